@@ -1,0 +1,3 @@
+"""Write, check, chat with and test LLM agents."""
+
+__version__ = "0.1.0"

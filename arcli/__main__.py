@@ -1,0 +1,3 @@
+from arcli.terminal.app import main
+
+main()

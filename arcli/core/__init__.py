@@ -1,0 +1,1 @@
+"""What every other layer shares: messages, events, interfaces, diagnostics and errors."""

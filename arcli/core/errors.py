@@ -1,0 +1,68 @@
+"""Expected failures. Each says what went wrong and, where it can, what to do."""
+
+from collections.abc import Iterable
+
+from arcli.core.diagnostics import Diagnostic, in_reading_order
+
+
+class ArcliError(Exception):
+    """The base of every failure that arcli expects. Anything else is a bug."""
+
+    def __init__(self, message: str, remedy: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.remedy}" if self.remedy else self.message
+
+
+class SetupError(ArcliError):
+    """The run cannot start: bad usage, or a missing model, key, input or extra."""
+
+
+class DefinitionError(SetupError):
+    """A user's files have problems, all of which are in `diagnostics`."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = tuple(in_reading_order(diagnostics))
+        super().__init__("\n".join(map(str, self.diagnostics)))
+
+
+class ModelError(ArcliError):
+    """A provider refused a request, or did not finish its reply."""
+
+
+class ContextWindowExceeded(ModelError):
+    """The provider says that the request is too long for the model."""
+
+
+class ToolError(ArcliError):
+    """A tool could not do its work. The message is written for the model."""
+
+
+class InvalidArguments(ToolError):
+    """A call's arguments do not fit the tool, so it was not run."""
+
+
+class Refused(ToolError):
+    """A guard or the user stopped a call before it ran."""
+
+
+class AgentFailed(ArcliError):
+    """A request ended without an answer. `__cause__` holds the original error."""
+
+
+def missing_extra(extra: str, purpose: str) -> SetupError:
+    # The distribution is not on an index, so the command has to name a checkout.
+    return SetupError(
+        f"{purpose} needs arcli's `{extra}` extra, which is not installed.",
+        f'In a checkout of arcli, run: pip install ".[{extra}]"',
+    )
+
+
+def describe(error: BaseException) -> str:
+    """Word any exception for a person or a model."""
+    if isinstance(error, ArcliError):
+        return str(error)
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__

@@ -1,0 +1,181 @@
+"""What a run reports. The REPL, `--events`, sessions and tests all read these."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from arcli.core.messages import Usage, to_json
+
+# `invalid` and `refused` calls never ran.
+ToolStatus = Literal["ok", "error", "invalid", "refused"]
+
+
+@dataclass(frozen=True)
+class Event:
+    """`depth` is 0 for the agent that was asked, 1 for an agent that it asked, and so on."""
+
+    type: ClassVar[str]
+    time: float = field(default_factory=time.time, kw_only=True, compare=False)
+    depth: int = field(default=0, kw_only=True)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": self.type, **to_json(self, defaults=True)}
+
+
+@dataclass(frozen=True)
+class AgentStarted(Event):
+    type = "agent_started"
+    agent: str
+
+
+@dataclass(frozen=True)
+class AgentFinished(Event):
+    """The last event of a request that succeeded. `output` is `text`, parsed if it is typed."""
+
+    type = "agent_finished"
+    agent: str
+    text: str
+    output: Any
+    usage: Usage
+    duration: float
+    # The answer came from `ctx.break_with`, not from the model.
+    broke: bool = False
+    # A tool marked `sensitive` was called.
+    sensitive: bool = False
+
+
+@dataclass(frozen=True)
+class RunFailed(Event):
+    """The last event of a request that failed. `AgentFailed` is raised after it."""
+
+    type = "run_failed"
+    agent: str
+    error: str
+    usage: Usage
+    duration: float
+
+
+@dataclass(frozen=True)
+class ModelStarted(Event):
+    type = "model_started"
+    model: str
+    round: int
+
+
+@dataclass(frozen=True)
+class TextDelta(Event):
+    type = "text"
+    text: str
+
+
+@dataclass(frozen=True)
+class ReasoningDelta(Event):
+    type = "reasoning"
+    text: str
+
+
+@dataclass(frozen=True)
+class ModelFinished(Event):
+    """With `tool_calls` above zero, the text of this round was not the answer."""
+
+    type = "model_finished"
+    model: str
+    usage: Usage
+    duration: float
+    tool_calls: int
+
+
+@dataclass(frozen=True)
+class ModelRetrying(Event):
+    """A request to the provider failed and will be sent again. Text already shown stands."""
+
+    type = "model_retrying"
+    reason: str
+    attempt: int
+    delay: float
+
+
+@dataclass(frozen=True)
+class Retrying(Event):
+    """The agent tries again, and the text of the failed try is not part of the answer."""
+
+    type = "retrying"
+    reason: str
+    attempt: int
+
+
+@dataclass(frozen=True)
+class ToolStarted(Event):
+    type = "tool_started"
+    call_id: str
+    tool: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolFinished(Event):
+    type = "tool_finished"
+    call_id: str
+    tool: str
+    arguments: Mapping[str, Any]
+    result: str
+    status: ToolStatus
+    duration: float
+
+
+@dataclass(frozen=True)
+class SkillLoaded(Event):
+    """Comes before the `ToolFinished` of the call that loaded it. By the user: no `call_id`."""
+
+    type = "skill_loaded"
+    skill: str
+    call_id: str = ""
+
+
+@dataclass(frozen=True)
+class FilterApplied(Event):
+    type = "filter_applied"
+    stage: Literal["input", "output"]
+    filter: str
+    changed: bool
+
+
+@dataclass(frozen=True)
+class RateLimited(Event):
+    """The run waits `wait` seconds for a permit or, if `timed_out`, has given up."""
+
+    type = "rate_limited"
+    limit: str
+    wait: float
+    timed_out: bool = False
+
+
+@dataclass(frozen=True)
+class Compacted(Event):
+    """Older messages now reach the model as a summary. Token counts are estimates."""
+
+    type = "compacted"
+    messages: int
+    tokens_before: int
+    tokens_after: int
+
+
+@dataclass(frozen=True)
+class Progress(Event):
+    """Slow preparation, such as a download. `total` is 0 where it is unknown."""
+
+    type = "progress"
+    task: str
+    done: int = 0
+    total: int = 0
+    unit: Literal["bytes", "steps"] = "steps"
+
+
+@dataclass(frozen=True)
+class Notice(Event):
+    """Something that the user should know and that does not stop the run."""
+
+    type = "notice"
+    text: str
+    severity: Literal["note", "warning"] = "warning"

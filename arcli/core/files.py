@@ -1,0 +1,92 @@
+"""Reading text as people really save it, and writing it so that nothing is lost."""
+
+import codecs
+import os
+from pathlib import Path
+
+from arcli.core.diagnostics import Diagnostic
+from arcli.core.errors import DefinitionError
+
+MAX_TEXT_BYTES = 10 * 2**20
+
+_MARKS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def detect_encoding(start: bytes) -> str:
+    """The encoding that a file's first bytes announce, and otherwise UTF-8."""
+    for mark, encoding in _MARKS:
+        if start.startswith(mark):
+            return encoding
+    # UTF-16 with no mark: text that starts in ASCII has a zero in every other byte.
+    if len(start) >= 4 and start[0] and start[2] and start[1] == start[3] == 0:
+        return "utf-16-le"
+    if len(start) >= 4 and start[1] and start[3] and start[0] == start[2] == 0:
+        return "utf-16-be"
+    return "utf-8"
+
+
+def decode(data: bytes, path: str) -> str:
+    """Decode a file's bytes, with every line ending as a line feed."""
+    encoding = detect_encoding(data[:4])
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start]
+        problem = Diagnostic(
+            path,
+            before.count(b"\n") + 1,
+            len(before) - before.rfind(b"\n"),
+            "encoding",
+            "error",
+            f"The byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}. "
+            "The file may be in Windows-1252 or Latin-1.",
+            "Save the file as UTF-8.",
+        )
+        raise DefinitionError([problem]) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, *, limit: int = MAX_TEXT_BYTES) -> str:
+    """Read a user's file, or raise a `DefinitionError` that says why not."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        message, remedy = f"Cannot read the file: {error.strerror}.", "Check its path and rights."
+    else:
+        if len(data) <= limit:
+            return decode(data, str(path))
+        message, remedy = f"The file is larger than {limit / 2**20:g} MiB.", "Use a smaller file."
+    raise DefinitionError([Diagnostic(str(path), 1, 1, "unreadable", "error", message, remedy)])
+
+
+def write_atomically(path: Path, content: str | bytes, *, mode: int | None = None) -> None:
+    """Replace a file in one step, keeping its rights and any symlink to it."""
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if mode is None and target.exists():
+        mode = target.stat().st_mode & 0o7777
+    draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    try:
+        with os.fdopen(os.open(draft, flags, 0o666 if mode is None else 0o600), "wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        if mode is not None:
+            draft.chmod(mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def shown_path(path: Path | str) -> str:
+    """A path as a user would type it here: relative where it lies below the working folder."""
+    text, prefix = str(path), os.path.join(Path.cwd(), "")  # noqa: PTH118 - adds the separator
+    return text.removeprefix(prefix) or "."

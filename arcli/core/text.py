@@ -1,0 +1,66 @@
+"""Small operations on text from users, files, models and tools."""
+
+import re
+from collections.abc import Iterable
+
+# C0 and C1 controls except tab and line feed, and the characters that reorder a line.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Show control characters instead of obeying them.
+
+    Each is replaced alone, so a sequence is harmless however it is split between chunks.
+    """
+    return _UNPRINTABLE.sub(_picture, text.replace("\r\n", "\n"))
+
+
+def _picture(match: re.Match[str]) -> str:
+    code = ord(match.group())
+    return chr(0x2400 + code) if code < 0x20 else "\ufffd"
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs and replace lone surrogates, which UTF-8 cannot hold."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def estimate_tokens(text: str) -> int:
+    """About four bytes of UTF-8 make a token. Always label the result as an estimate."""
+    size = len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
+    return (size + 3) // 4
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` most plausibly misspells."""
+    from difflib import get_close_matches
+
+    folded = {choice.casefold(): choice for choice in choices}
+    matches = get_close_matches(word.casefold(), folded, n=1, cutoff=0.7)
+    return folded[matches[0]] if matches else None
+
+
+def suggest(word: str, choices: Iterable[str], *, most: int = 30) -> str:
+    """A remedy for an unknown name: the nearest spelling, or else what there is to choose from."""
+    names = sorted(choices)
+    if match := nearest(word, names):
+        return f"Did you mean `{match}`?"
+    if not names:
+        return ""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return f"Choose from: {', '.join(names[:most])}{more}."
+
+
+def keep_ends(text: str, limit: int) -> str:
+    """Cut the middle out of text longer than `limit` characters, and say so."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    gap = f"\n[... {len(text) - 2 * half:,} characters left out ...]\n"
+    return text[:half] + gap + text[len(text) - half :]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Project config and agent files, parsed once into an `Agent`."""

@@ -1,0 +1,1 @@
+"""The routes to a model, all behind the `Model` interface."""

@@ -1,0 +1,1 @@
+"""An agent, and the loop that runs it."""

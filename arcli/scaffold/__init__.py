@@ -1,0 +1,1 @@
+"""New projects, agents and skills."""

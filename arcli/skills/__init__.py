@@ -1,0 +1,1 @@
+"""Reading skills, finding them, and showing them to a model."""

@@ -1,0 +1,1 @@
+"""The commands, the REPL and everything that is drawn."""

@@ -1,0 +1,100 @@
+"""Showing diagnostics and errors: the place, the line with a caret under it, and the remedy."""
+
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from arcli.core.diagnostics import Diagnostic
+from arcli.core.errors import AgentFailed, ArcliError, DefinitionError, SetupError
+from arcli.core.files import read_text, shown_path
+from arcli.core.secrets import redact
+from arcli.core.text import printable
+from arcli.terminal.output import console, say
+
+_COLOURS = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
+_WIDEST_EXCERPT = 110
+
+
+def print_diagnostics(diagnostics: Iterable[Diagnostic], *, stderr: bool = False) -> None:
+    lines_of = lru_cache(maxsize=1)(_read_lines)
+    parts = [part for diagnostic in diagnostics for part in _parts(diagnostic, lines_of)]
+    stream = sys.stderr if stderr else sys.stdout
+    if parts and stream.isatty():
+        from rich.segment import Segment, Segments
+        from rich.style import Style
+
+        segments = (Segment(printable(text), Style.parse(style or "none")) for text, style in parts)
+        console(stderr=stderr).print(Segments(segments), soft_wrap=True, end="")
+    else:
+        stream.write(printable("".join(text for text, _ in parts)))
+        stream.flush()
+
+
+def print_error(error: ArcliError) -> None:
+    cause = _root(error)
+    if isinstance(cause, DefinitionError):
+        print_diagnostics(cause.diagnostics, stderr=True)
+        return
+    say(f"error: {redact(error.message)}", "bold red", stderr=True)
+    if error.remedy:
+        say(redact(error.remedy), stderr=True)
+
+
+def exit_code(error: ArcliError) -> int:
+    return 2 if isinstance(_root(error), SetupError) else 1
+
+
+def _root(error: ArcliError) -> BaseException:
+    return (error.__cause__ or error) if isinstance(error, AgentFailed) else error
+
+
+def _read_lines(path: str) -> list[str]:
+    try:
+        return read_text(Path(path)).split("\n") if Path(path).is_file() else []
+    except (DefinitionError, OSError):
+        return []
+
+
+def _parts(found: Diagnostic, lines_of: Callable[[str], list[str]]) -> Iterator[tuple[str, str]]:
+    colour, margin = _COLOURS[found.severity], " " * len(str(found.line))
+    yield f"{found.severity}[{found.code}]", colour
+    headline, newline, details = found.message.partition("\n")
+    yield f": {headline}", "bold"
+    yield f"{newline}{details}\n", ""
+    yield f"{margin}--> ", "blue"
+    yield f"{shown_path(found.path)}:{found.line}:{found.column}\n", ""
+    line = found.source_line
+    if line is None:
+        line = "".join(lines_of(found.path)[found.line - 1 : found.line])
+    if line.strip():
+        before, marked, after = _excerpt(line, found.column - 1, found.length)
+        yield f"{found.line} | ", "blue"
+        yield redact(f"{before}{marked}{after}\n"), ""
+        yield f"{margin} | ", "blue"
+        yield " " * _width(before) + "^" * max(_width(marked), 1) + "\n", colour
+    if found.remedy:
+        yield f"{margin} = help: ", "blue"
+        yield f"{found.remedy}\n", ""
+    yield "\n", ""
+
+
+def _excerpt(line: str, start: int, length: int) -> tuple[str, str, str]:
+    """The marked text with what surrounds it, cut to fit a screen."""
+    before = line[:start]
+    if len(before) > _WIDEST_EXCERPT - 30:
+        before = "…" + before[-40:]
+    room = _WIDEST_EXCERPT - len(before)
+    rest = line[start : start + room] + ("…" if len(line) > start + room else "")
+    before, marked, after = (
+        t.replace("\t", "    ") for t in (before, rest[:length], rest[length:])
+    )
+    return before, marked, after
+
+
+def _width(text: str) -> int:
+    return sum(
+        0 if unicodedata.combining(char) else 2 if unicodedata.east_asian_width(char) in "WF" else 1
+        for char in text
+    )
