@@ -1,0 +1,89 @@
+"""What an agent's author lets its shell do."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+# In `ask_commands`: any line at all, once the user has approved that exact line.
+ANY_LINE = "*"
+
+# These decide which code a command runs, so not even `allowed_env` lets a model set them.
+_STEERING_VARIABLE = re.compile(
+    r"PATH|ENV|SHELLOPTS|CDPATH|IFS|PS[0-4]|PROMPT_COMMAND|GLOBIGNORE|EXECIGNORE|GCONV_PATH"
+    r"|POSIXLY_CORRECT|S?RANDOM|OPTIND|HISTCMD|SECONDS|(?:BASH|LD_|DYLD_).*"
+)
+_LOCALE_VARIABLE = re.compile(r"LANG|LANGUAGE|LC_[A-Z]+|TZ")
+
+_LAUNCHERS = re.compile(
+    # Shells, interpreters and wrappers.
+    r"(?:ba|da|z|k|c|tc|fi|a|pw)?sh|powershell|busybox|(?:python|pypy|perl|ruby|php|lua)[\d.]*"
+    r"|node|deno|bun|java|Rscript|osascript|[gmn]?awk|sed|sqlite3|psql|mysql|gdb|expect|tclsh"
+    r"|env|xargs|parallel|sudo|su|doas|nice|nohup|timeout|time|watch|stdbuf|setsid|strace|flock"
+    r"|chroot|script|ssh|scp|tmux|screen|open|xdg-open"
+    # Programs with an option, a hook or a project file that starts another program.
+    r"|find|fd|rg|sort|split|tar|zip|rsync|man|less|vi|vim|nvim|emacs|ed|git|gh|docker|podman"
+    r"|kubectl|make|cmake|just|npm|npx|pnpm|yarn|pip3?|pipx|uvx?|poetry|pytest|tox|cargo|go"
+    r"|mvn|gradle|dotnet|gcc|cc|clang"
+)
+_LAUNCHING_SUBCOMMANDS = frozenset(
+    {"run", "exec", "x", "dlx", "test", "install", "config", "rebase", "bisect", "submodule"}
+)
+_HAS_SUBCOMMANDS = frozenset(
+    {"git", "gh", "docker", "podman", "kubectl", "npm", "pnpm", "yarn", "pip", "pip3", "uv", "go"}
+)
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    mode: Literal["auto", "required", "off"] = "auto"
+    # Writable besides the working folder and a private temporary one.
+    write: Sequence[Path] = ()
+    network: bool = True
+
+
+@dataclass(frozen=True)
+class ShellPolicy:
+    """Paths are absolute. An entry of several words matches whole leading arguments."""
+
+    allowed_commands: Sequence[str] = ()
+    ask_commands: Sequence[str] = ()
+    script_dirs: Sequence[Path] = ()
+    allowed_env: Sequence[str] = ()
+    allow_redirects: bool = False
+    pass_env: Sequence[str] = ()
+    sandbox: Sandbox = Sandbox()
+    # Bundled scripts need approval too.
+    ask_scripts: bool = False
+
+    def may_assign(self, name: str) -> bool:
+        listed = name in self.allowed_env or bool(_LOCALE_VARIABLE.fullmatch(name))
+        return listed and not steers_commands(name)
+
+
+def steers_commands(variable: str) -> bool:
+    """Whether a variable can never be set in a command line, even if `allowed_env` names it."""
+    return bool(_STEERING_VARIABLE.fullmatch(variable))
+
+
+def entry_words(entry: str) -> list[str]:
+    try:
+        return shlex.split(entry)
+    except ValueError:
+        return entry.split()
+
+
+def launches_programs(entry: str) -> bool:
+    """Whether allowing this entry is known to let a model start any other program."""
+    program, *rest = entry_words(entry) or [""]
+    program = program.rpartition("/")[2]
+    if not _LAUNCHERS.fullmatch(program):
+        return False
+    if not rest or rest[-1].startswith("-"):
+        return rest[-1:] not in (["--version"], ["--help"])
+    if program in _HAS_SUBCOMMANDS:
+        return rest[-1] in _LAUNCHING_SUBCOMMANDS
+    # A named script fixes what an interpreter runs; `find .` still takes `-exec`.
+    return program in ("find", "fd", "rg", "sort", "tar", "rsync", "sed", "make", "timeout", "ssh")
