@@ -1,0 +1,109 @@
+"""HTTP clients that honour proxies, custom authorities and client certificates."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from arcli import __version__
+from arcli.core.errors import SetupError
+
+if TYPE_CHECKING:
+    import ssl
+
+    import httpx2
+
+CONNECT_TIMEOUT = 10.0
+_CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+
+
+def http_client(
+    *,
+    timeout: float = 60.0,
+    ca_file: str | None = None,
+    cert_file: str | None = None,
+    key_file: str | None = None,
+    tls: bool = True,
+    **options: Any,
+) -> "httpx2.Client":
+    """A client that threads may share. `options` go to `httpx2.Client`.
+
+    Loading the system's authorities is slow. With `tls=False`, for a client that only ever speaks
+    plain HTTP, none are loaded and so no certificate is trusted.
+    """
+    import ssl
+
+    import httpx2
+
+    if tls:
+        context = tls_context(ca_file, cert_file, key_file)
+    else:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        return httpx2.Client(
+            verify=context,
+            timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),
+            headers={"User-Agent": f"arcli/{__version__}", **options.pop("headers", {})},
+            **options,
+        )
+    except ImportError:
+        message, remedy = "A SOCKS proxy needs the socksio package.", "Run: pip install socksio"
+    except (ValueError, httpx2.InvalidURL):
+        # The original message would show the proxy's password.
+        message = "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY holds an address that cannot be used."
+        remedy = "Write it as http://HOST:PORT."
+    raise SetupError(message, remedy)
+
+
+def tls_context(
+    ca_file: str | None = None, cert_file: str | None = None, key_file: str | None = None
+) -> "ssl.SSLContext":
+    """Trust `ca_file`, else the file that the environment names, else the system's authorities."""
+    import ssl
+
+    import httpx2
+
+    named = [("ca_file", ca_file), *((name, os.environ.get(name)) for name in _CA_VARIABLES)]
+    setting, authorities = next((pair for pair in named if pair[1]), ("SSL_CERT_DIR", None))
+    try:
+        if not authorities:
+            context = httpx2.create_ssl_context()
+        elif Path(authorities).is_dir():
+            context = ssl.create_default_context(capath=authorities)
+        else:
+            context = ssl.create_default_context(cafile=authorities)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot load certificates from {authorities}: {error.strerror}.",
+            f"Set {setting} to a file of PEM certificates.",
+        ) from None
+    if key_file and not cert_file:
+        raise SetupError("key_file is set without cert_file.", "Set both, or neither.")
+    if cert_file:
+        try:
+            # Without a password, OpenSSL would prompt for one on the terminal.
+            context.load_cert_chain(cert_file, key_file, password="")
+        except OSError as error:
+            raise SetupError(
+                f"Cannot load the client certificate {cert_file}: {error.strerror}.",
+                "Set cert_file to a PEM certificate and key_file to its unencrypted key.",
+            ) from None
+    return context
+
+
+def shown_url(url: str) -> str:
+    """An address without its user, password and query, any of which may be a secret."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def proxy_for(url: str) -> str | None:
+    """The proxy that the environment sends a request through, fit to be shown."""
+    from urllib.request import getproxies, proxy_bypass
+
+    parts, proxies = urlsplit(url), getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(parts.netloc.rpartition("@")[2]):
+        return None
+    return shown_url(proxy if "://" in proxy else f"http://{proxy}")

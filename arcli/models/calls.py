@@ -1,0 +1,138 @@
+"""Joining streamed fragments into tool calls, however a server numbers and repeats them."""
+
+import json
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from arcli.core.messages import ToolCall
+from arcli.core.text import keep_ends
+
+_STANDARD_FIELDS = frozenset({"id", "index", "type", "function"})
+_CUT_OFF = "The reply was cut off in the middle of this call. Send it again, shorter."
+_SPACE = re.compile(r"\s*")
+
+
+@dataclass
+class _Draft:
+    id: str
+    index: int | None
+    name: str = ""
+    fragments: list[str] = field(default_factory=list)
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    def is_complete(self) -> bool:
+        if not (self.fragments and self.fragments[-1].rstrip().endswith("}")):
+            return False
+        try:
+            _parse_arguments("".join(self.fragments))
+        except ValueError:
+            return False
+        return True
+
+
+class CallCollector:
+    def __init__(self) -> None:
+        self._drafts: list[_Draft] = []
+        self._by_id: dict[str, _Draft] = {}
+        self._by_index: dict[int | None, _Draft] = {}
+
+    def add(self, delta: Mapping[str, Any]) -> None:
+        function = delta.get("function") or {}
+        call_id, index = str(delta.get("id") or ""), delta.get("index")
+        name, arguments = str(function.get("name") or ""), function.get("arguments")
+        if not isinstance(arguments, str):
+            arguments = "" if arguments is None else json.dumps(arguments)
+        extra = {key: item for key, item in delta.items() if item and key not in _STANDARD_FIELDS}
+        if not (call_id or name or arguments or extra):
+            return
+        draft = self._continued(call_id, index, name, arguments)
+        if draft is None:
+            draft = _Draft(call_id, index)
+            self._drafts.append(draft)
+        if call_id:
+            self._by_id[call_id] = draft
+        # The key None holds the latest call, for fragments that have no index.
+        self._by_index[index] = self._by_index[None] = draft
+        # A name may come once, come in pieces, or come again with every fragment.
+        draft.name = name if name.startswith(draft.name) else draft.name + name
+        draft.extra.update(extra)
+        if arguments:
+            draft.fragments.append(arguments)
+
+    def _continued(self, call_id: str, index: Any, name: str, arguments: str) -> _Draft | None:
+        """The call that a fragment belongs to, or None if it starts one."""
+        if known := self._by_id.get(call_id):
+            # Some servers give all the calls of a reply one id.
+            numbered_apart = None not in (index, known.index) and index != known.index
+            if not numbered_apart:
+                return known
+            return self._by_index.get(index) or (None if name else known)
+        draft = self._by_index.get(index)
+        if draft is None:
+            return None
+        if call_id:
+            return None if name or draft.is_complete() else draft
+        if not name or not draft.name:
+            return draft
+        if name != draft.name:
+            return draft if draft.id and not draft.fragments else None
+        starts_again = not draft.id and arguments[:1] in ("", "{") and draft.is_complete()
+        return None if starts_again else draft
+
+    def finish(self, *, cut_off: bool = False) -> tuple[ToolCall, ...]:
+        """The calls, each with its own id. With `cut_off`, the last one must not run."""
+        calls: dict[str, ToolCall] = {}
+        for draft in self._drafts:
+            arguments, error = _read(draft, cut_off and draft is self._drafts[-1])
+            twin = calls.get(draft.id)
+            if twin and (twin.name, twin.arguments) == (draft.name, arguments):
+                continue
+            # Nine letters and digits are the one form of id that every provider accepts.
+            call_id = draft.id if draft.id and not twin else os.urandom(5).hex()[:9]
+            name = draft.name or "unnamed"
+            calls[call_id] = ToolCall(call_id, name, arguments, error, draft.extra)
+        return tuple(calls.values())
+
+
+def _read(draft: _Draft, cut_off: bool) -> tuple[dict[str, Any], str]:
+    if cut_off:
+        return {}, _CUT_OFF
+    text = "".join(draft.fragments)
+    try:
+        return _parse_arguments(text), ""
+    except ValueError as error:
+        return {}, f"The arguments are not a valid JSON object ({error}): {keep_ends(text, 400)}"
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number
+
+
+_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+
+
+def _parse_arguments(text: str) -> dict[str, Any]:
+    """One object, which a server may have repeated, encoded twice or put after an empty one."""
+    arguments: dict[str, Any] = {}
+    position = 0
+    try:
+        while (space := _SPACE.match(text, position)) and space.end() < len(text):
+            value, position = _DECODER.raw_decode(text, space.end())
+            if isinstance(value, str) and value.lstrip().startswith("{"):
+                value = _DECODER.decode(value)
+            if value in (None, "", {}):
+                continue
+            if not isinstance(value, dict):
+                raise ValueError("another kind of value was sent")
+            if arguments and value != arguments:
+                raise ValueError("several objects were sent")
+            arguments = value
+    except RecursionError:
+        raise ValueError("they are nested too deeply") from None
+    return arguments

@@ -1,0 +1,105 @@
+"""What a provider's refusal means, and what the user can do about it."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from arcli.core.errors import ContextWindowExceeded, ModelError
+from arcli.core.secrets import redact
+from arcli.core.text import keep_ends
+
+_TOO_LONG = re.compile(
+    r"context[_ ](?:length|window|size|limit)|(?:prompt|input) (?:is )?too long"
+    r"|maximum (?:prompt|input|model) length|input token count.*exceeds|too many input tokens"
+    r"|exceeded model token limit|reduce the length of the messages|request_too_large"
+    r"|tokens \+ `max_new_tokens`",
+    re.IGNORECASE,
+)
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance|insufficient balance", re.IGNORECASE)
+# Inside a stream, an error has a type in place of a status.
+_STATUS_OF_TYPE = {"overloaded_error": 529, "rate_limit_error": 429, "rate_limit_exceeded": 429}
+
+
+class Rejected(ModelError):
+    """The provider answered with an error. `said` is all that it sent, for matching."""
+
+    def __init__(
+        self, message: str, remedy: str, status: int, said: str, retry_after: float | None
+    ) -> None:
+        super().__init__(message, remedy)
+        self.status = status
+        self.said = said
+        self.retry_after = retry_after
+
+
+class ConnectionLost(ModelError):
+    """No connection was made, or it broke or fell silent before the reply was complete."""
+
+
+def cut_short(source: str) -> ConnectionLost:
+    return ConnectionLost(
+        f"The reply from {source} broke off before it was finished.",
+        "Try again. If it keeps happening, check the server and any proxy on the way.",
+    )
+
+
+def timed_out(source: str, seconds: float) -> ConnectionLost:
+    return ConnectionLost(
+        f"The request timed out: {source} sent nothing for {seconds:g} s.",
+        "Try again, or raise the model's `timeout`.",
+    )
+
+
+def rejection(
+    source: str,
+    status: int,
+    said: str,
+    *,
+    retry_after: float | None = None,
+    remedies: Mapping[int, str] | None = None,
+) -> ModelError:
+    """The error for a response with this status and body. Status 0 stands for none."""
+    how = f"answered with HTTP {status}" if status else "reported an error"
+    message = f"{source} {how}: {_summary(said) or 'no reason given.'}"
+    if status != 429 and _TOO_LONG.search(said):
+        remedy = "Shorten the input, start a new conversation, or use a model with a larger window."
+        return ContextWindowExceeded(message, remedy)
+    if status == 402 or _NO_CREDIT.search(said):
+        return ModelError(message, "Add credit to the account, or choose another model with -m.")
+    if status == 429:
+        remedy = "Wait and try again, or send fewer requests at once."
+        if retry_after:
+            remedy = f"The provider asks for a wait of {retry_after:,.0f} s. Try again after that."
+    elif status >= 500:
+        remedy = "The fault is on the server's side. Try again later, or choose another model."
+    else:
+        remedy = (remedies or {}).get(status, "")
+    return Rejected(message, remedy, status, redact(said), retry_after)
+
+
+def streamed_error(source: str, error: Any) -> ModelError:
+    """The error for an `error` field inside a response that began with HTTP 200."""
+    status = 0
+    if isinstance(error, Mapping):
+        code = str(error.get("code"))
+        kinds = (_STATUS_OF_TYPE.get(kind, 0) for kind in (code, str(error.get("type"))))
+        status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else max(kinds)
+    return rejection(source, status, json.dumps(error, default=str))
+
+
+def _summary(said: str) -> str:
+    """The sentence inside an error's body, on one line and without any key."""
+    try:
+        found = json.loads(said)
+    except (ValueError, RecursionError):
+        title = re.search(r"<title>([^<]*)</title>", said, re.IGNORECASE)
+        found = title[1] if title else said
+    while found and isinstance(found, dict | list):
+        if isinstance(found, list):
+            found = found[0]
+        elif inner := found.get("message") or found.get("error") or found.get("detail"):
+            found = inner
+        else:
+            found = json.dumps(found, ensure_ascii=False)
+    return " ".join(keep_ends(redact(str(found or "")), 800).split())

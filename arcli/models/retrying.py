@@ -1,0 +1,74 @@
+"""Sending a failed request again, without showing any text twice."""
+
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+from itertools import count
+
+from arcli.core.backoff import retry_delay, should_retry
+from arcli.core.errors import ModelError
+from arcli.core.events import Event, ModelRetrying, ReasoningDelta, TextDelta
+from arcli.core.model import Reply, RetryPolicy
+from arcli.models.failures import ConnectionLost, Rejected
+
+Stream = Generator[Event | Reply, None, None]
+
+
+def with_retries(attempt: Callable[[], Stream], policy: RetryPolicy) -> Stream:
+    """Text that was shown cannot be taken back, so a retry stands only if it begins the same way.
+
+    Where it does not, the failure that interrupted the text is raised.
+    """
+    shown: list[str] = []
+    reasoned = False
+    interruption: ModelError | None = None
+    for number in count(1):
+        events = attempt()
+        if interruption:
+            events = _continuation(events, "".join(shown), interruption)
+        hide_reasoning = reasoned or bool(shown)
+        try:
+            with closing(events):
+                for event in events:
+                    if isinstance(event, TextDelta):
+                        shown.append(event.text)
+                    elif isinstance(event, ReasoningDelta):
+                        reasoned = True
+                        if hide_reasoning:
+                            continue
+                    yield event
+            return
+        except ModelError as error:
+            delay = None if error is interruption else _delay(error, policy, number)
+            if delay is None:
+                raise interruption or error from None
+            if shown:
+                interruption = interruption or error
+            reason = error.message
+        yield ModelRetrying(reason, number, delay)
+        time.sleep(delay)
+
+
+def _delay(error: ModelError, policy: RetryPolicy, attempt: int) -> float | None:
+    if isinstance(error, ConnectionLost):
+        return retry_delay(policy, attempt)
+    if isinstance(error, Rejected) and should_retry(policy, error.status):
+        return retry_delay(policy, attempt, error.retry_after)
+    return None
+
+
+def _continuation(events: Stream, shown: str, interruption: ModelError) -> Stream:
+    position = 0
+    with closing(events):
+        for event in events:
+            if position < len(shown) and isinstance(event, TextDelta):
+                left = len(shown) - position
+                if not shown.startswith(event.text[:left], position):
+                    raise interruption
+                position += len(event.text)
+                if rest := event.text[left:]:
+                    yield TextDelta(rest)
+            elif position < len(shown) and isinstance(event, Reply):
+                raise interruption
+            else:
+                yield event

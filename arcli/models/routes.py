@@ -1,0 +1,92 @@
+"""Opening a model: its name picks a route, and every route gets the same treatment."""
+
+from typing import Protocol
+
+from arcli.core.errors import SetupError
+from arcli.core.model import Model, ModelConfig, Request
+from arcli.models.assembler import Chunks, assemble
+from arcli.models.concessions import Concessions
+from arcli.models.direct import DirectRoute
+from arcli.models.endpoint import Endpoint, resolve
+from arcli.models.providers import PROVIDERS
+from arcli.models.retrying import Stream, with_retries
+from arcli.models.wire import Json
+
+__all__ = ["PROVIDERS", "key_variable", "open_model", "warm_up"]
+
+
+class Route(Protocol):
+    """A way to reach a provider, whose reply it gives as OpenAI-shaped chunks."""
+
+    @property
+    def context_window(self) -> int | None: ...
+
+    def body(self, request: Request) -> Json: ...
+
+    def send(self, body: Json) -> Chunks: ...
+
+
+class RemoteModel:
+    def __init__(self, endpoint: Endpoint, route: Route) -> None:
+        self.name = endpoint.config.name
+        self.context_window = route.context_window
+        self._endpoint = endpoint
+        self._route = route
+        self._concessions = Concessions()
+
+    def stream(self, request: Request) -> Stream:
+        endpoint, body = self._endpoint, self._route.body(request)
+        return with_retries(
+            lambda: assemble(
+                self._concessions.send(body, self._route.send),
+                source=self.name,
+                provider=endpoint.origin,
+                tools=request.tools,
+                listing=endpoint.listing,
+            ),
+            endpoint.config.retry,
+        )
+
+
+def open_model(config: ModelConfig) -> Model:
+    """Check the name and the key. Nothing heavy is imported and nothing is contacted."""
+    if _is_local(config):
+        from arcli.models.local.backend import open_local
+
+        return open_local(config)
+    endpoint = resolve(config)
+    if endpoint.route == "ollama":
+        from arcli.models.ollama import OllamaRoute
+
+        return RemoteModel(endpoint, OllamaRoute(endpoint))
+    if endpoint.route == "litellm":
+        from arcli.models.litellm_route import LitellmRoute
+
+        return RemoteModel(endpoint, LitellmRoute(endpoint))
+    return RemoteModel(endpoint, DirectRoute(endpoint))
+
+
+def warm_up(config: ModelConfig) -> None:
+    """Start importing litellm on a thread, if this model needs it."""
+    endpoint = _endpoint_if_any(config)
+    if endpoint and endpoint.route == "litellm":
+        from arcli.models.litellm_route import load_in_background
+
+        load_in_background()
+
+
+def key_variable(config: ModelConfig) -> str | None:
+    """The variable that this model's key must be in, where it needs one and arcli knows which."""
+    endpoint = _endpoint_if_any(config)
+    return endpoint.key_variable if endpoint else None
+
+
+def _is_local(config: ModelConfig) -> bool:
+    return config.name.partition("/")[0] == "local" and not config.api_base
+
+
+def _endpoint_if_any(config: ModelConfig) -> Endpoint | None:
+    try:
+        return None if _is_local(config) else resolve(config)
+    except SetupError:
+        return None  # `open_model` reports it.

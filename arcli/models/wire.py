@@ -1,0 +1,101 @@
+"""A `Request` as the body of an OpenAI chat completion."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from arcli.core.messages import Message, ToolCall
+from arcli.core.model import Request, ToolSpec
+from arcli.core.text import well_formed
+
+Json = dict[str, Any]
+
+# Building an encoder costs more than encoding a call's arguments does.
+_dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=dict).encode
+
+
+def request_body(request: Request, *, provider: str = "", schema_with_tools: bool = False) -> Json:
+    """Messages, tools and response format. The caller adds the model and its parameters.
+
+    Reasoning and opaque fields are included only in the messages that `provider` wrote.
+    """
+    body: Json = {"messages": [_message(message, provider) for message in request.messages]}
+    if request.tools:
+        body["tools"] = [tool_json(tool) for tool in request.tools]
+        if request.tool_choice != "auto":
+            body["tool_choice"] = request.tool_choice
+    if schema := enforced_schema(request, with_tools=schema_with_tools):
+        described = {"name": "answer", "schema": schema, "strict": _is_strict(schema)}
+        body["response_format"] = {"type": "json_schema", "json_schema": described}
+    return body
+
+
+def enforced_schema(request: Request, *, with_tools: bool = False) -> Json | None:
+    """The schema to constrain the reply with.
+
+    Most servers enforce one with a grammar that leaves no room for a tool call, so by default it
+    is sent only when no tool may be called.
+    """
+    may_call = bool(request.tools) and request.tool_choice != "none"
+    if not request.output_schema or (may_call and not with_tools):
+        return None
+    return dict(request.output_schema)
+
+
+def tool_json(tool: ToolSpec) -> Json:
+    parameters = {"type": "object", "properties": {}, **tool.parameters}
+    function = {"name": tool.name, "description": tool.description, "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def encode(body: Json) -> bytes:
+    text = _dumps(body)
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return well_formed(text).encode()
+
+
+def _message(message: Message, provider: str) -> Json:
+    data: Json = {"role": message.role, "content": _content(message)}
+    if message.role == "tool":
+        data["tool_call_id"] = message.call_id
+    own = bool(provider) and message.provider == provider
+    if message.tool_calls:
+        data["tool_calls"] = [_call(call, own) for call in message.tool_calls]
+        data["content"] = message.content or None
+    if own:
+        data.update(message.extra)
+        field = data.pop("reasoning_field", "reasoning_content")
+        if message.reasoning:
+            data[field] = message.reasoning
+    return data
+
+
+def _content(message: Message) -> str | list[Json]:
+    if not message.images:
+        return message.content
+    parts: list[Json] = [{"type": "text", "text": message.content}] if message.content else []
+    for image in message.images:
+        url = f"data:{image.media_type};base64,{image.base64}"
+        parts.append({"type": "image_url", "image_url": {"url": url}})
+    return parts
+
+
+def _call(call: ToolCall, own: bool) -> Json:
+    function = {"name": call.name, "arguments": _dumps(call.arguments)}
+    return {**(call.extra if own else {}), "id": call.id, "type": "function", "function": function}
+
+
+def _is_strict(schema: Any) -> bool:
+    """OpenAI's strict mode takes only objects that are closed and require all their properties."""
+    if isinstance(schema, list):
+        return all(map(_is_strict, schema))
+    if not isinstance(schema, Mapping):
+        return True
+    if schema.get("type") == "object" and (
+        schema.get("additionalProperties") is not False
+        or set(schema.get("required", ())) != set(schema.get("properties", ()))
+    ):
+        return False
+    return all(map(_is_strict, schema.values()))
