@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+_THREAD = "arcli-async"
+
 _lock = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
 
@@ -16,12 +18,18 @@ def background_loop() -> asyncio.AbstractEventLoop:
     with _lock:
         if _loop is None:
             _loop = asyncio.new_event_loop()
-            threading.Thread(target=_loop.run_forever, name="arcli-async", daemon=True).start()
+            threading.Thread(target=_loop.run_forever, name=_THREAD, daemon=True).start()
         return _loop
 
 
 def run_async(coroutine: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
     """Wait for a coroutine from ordinary code. A time-out or Ctrl-C cancels it."""
+    if threading.current_thread().name == _THREAD:
+        coroutine.close()
+        raise RuntimeError(
+            "An async tool cannot wait for an agent directly, as that would block the loop "
+            "that both need. Use `await asyncio.to_thread(...)`."
+        )
     future = asyncio.run_coroutine_threadsafe(coroutine, background_loop())
     try:
         return future.result(timeout)

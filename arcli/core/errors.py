@@ -37,6 +37,14 @@ class ContextWindowExceeded(ModelError):
     """The provider says that the request is too long for the model."""
 
 
+class ModelTimeout(ModelError, TimeoutError):
+    """A provider stayed silent for too long."""
+
+
+class RateLimitTimeout(ArcliError):
+    """The agent's `limit` gave no permit in time."""
+
+
 class ToolError(ArcliError):
     """A tool could not do its work. The message is written for the model."""
 

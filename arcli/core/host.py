@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from arcli.core.errors import SetupError
-from arcli.core.model import Model, ModelConfig
+from arcli.core.model import Model, ModelChoice
 from arcli.core.tool import Tool, Toolbox
 
 
@@ -20,6 +20,8 @@ class ApprovalRequest:
     kind: Literal["command", "arguments", "diff"]
     # What "always" covers, in words. Requests with equal `tool` and `scope` share the answer.
     scope: str
+    # Only a person at the terminal can grant this, each time: not `--yes`, and not "always".
+    in_person: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,12 +34,12 @@ def nobody_to_ask(request: ApprovalRequest) -> Decision:
     return Decision(False, "nobody can be asked here. The user can run in a terminal or add --yes.")
 
 
-def _no_model(config: ModelConfig | Model | None) -> Model:
-    raise SetupError("This host has no models.")
+def _unavailable(*wanted: Any) -> Any:
+    raise SetupError(f"This host cannot provide {wanted[0]!r}.")
 
 
-def _no_agents(name: str) -> Any:
-    raise SetupError(f"There is no agent named {name!r}.")
+def _open(toolbox: Toolbox, host: "Host") -> Sequence[Tool]:
+    return toolbox.open_tools(host)
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,26 @@ class Host:
     # Files and folders whose contents decide what a model may do, so it cannot write them unasked.
     protected: Sequence[Path] = ()
     # Takes the agent's own choice, and applies the flag, the defaults and the aliases.
-    open_model: Callable[[ModelConfig | Model | None], Model] = _no_model
+    open_model: Callable[[ModelChoice], Model] = _unavailable
     # Gives the `Agent` of that name.
-    find_agent: Callable[[str], Any] = _no_agents
+    find_agent: Callable[[str], Any] = _unavailable
+    # Reads an entry of `tools` that a Python agent wrote as YAML would, from the agent's folder.
+    read_tool: Callable[[Any, Path], Any] = _unavailable
     approve: Callable[[ApprovalRequest], Decision] = nobody_to_ask
     # Puts a question to the user. Gives None where nobody can answer.
     ask: Callable[[str], str | None] = lambda question: None
     # Every toolbox and every tool passes through these, which lets a test record or replay them.
-    open_toolbox: Callable[[Toolbox, "Host"], Sequence[Tool]] = lambda box, host: box.open_tools(
-        host
-    )
+    open_toolbox: Callable[[Toolbox, "Host"], Sequence[Tool]] = _open
     wrap_tool: Callable[[Tool], Tool] = lambda tool: tool
+
+
+_default: list[Callable[[], Host]] = []
+
+
+def use_by_default(make_host: Callable[[], Host]) -> None:
+    """Say where `Agent.ask` gets its host, which lower layers cannot build."""
+    _default[:] = [make_host]
+
+
+def default_host() -> Host:
+    return _default[0]()

@@ -29,6 +29,8 @@ class Message:
     role: Role
     content: str = ""
     images: tuple[Image, ...] = ()
+    # In a user's message: the inputs that the prompt has no place for, which are sent with it.
+    inputs: Mapping[str, Any] = field(default_factory=dict)
     tool_calls: tuple[ToolCall, ...] = ()
     # In a tool's result: the call that it answers, and whether that failed.
     call_id: str = ""

@@ -87,3 +87,7 @@ class ModelConfig:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     # Handed to litellm as keyword arguments: a Vertex project, an OCI compartment.
     provider_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+
+# A name, a mapping with the keys of YAML's `model`, a model itself, or None for the default.
+ModelChoice = str | Mapping[str, Any] | ModelConfig | Model | None
