@@ -1,0 +1,54 @@
+"""Which paths hold secrets, and which decide what a model may do."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from arcli.core.host import Host
+
+_ENV_FILE = re.compile(r"\.envrc|.*\.env|\.env[._-].*", re.IGNORECASE | re.DOTALL)
+_ENV_TEMPLATE = re.compile(r".*\.(?:example|sample|template|dist)", re.IGNORECASE)
+# Wherever they lie: git runs what its hooks and config name, and these files mark a project
+# and a skill.
+_PROTECTED_NAMES = frozenset({".git", "arcli.yaml", "arcli.yml", "skill.md"})
+
+
+def real_path(path: Path) -> Path:
+    """Follow every symlink. Unlike `Path.resolve`, this does not fail on a loop."""
+    return Path(os.path.realpath(path))
+
+
+def folder_holding(path: Path, folders: Iterable[Path]) -> Path | None:
+    return next((folder for folder in folders if path.is_relative_to(folder)), None)
+
+
+def holds_secrets(path: Path, host: Host) -> bool:
+    """Whether this is a `.env` file, by its own name or through a symlink."""
+    real = real_path(path)
+    return is_env_name(path.name) or is_env_name(real.name) or real == project_env(host)
+
+
+def is_env_name(name: str) -> bool:
+    return bool(_ENV_FILE.fullmatch(name)) and not _ENV_TEMPLATE.fullmatch(name)
+
+
+def project_env(host: Host) -> Path:
+    return real_path(host.root / ".env")
+
+
+def is_protected(path: Path, host: Host, also: Iterable[Path] = ()) -> bool:
+    """Whether writing here could widen a model's own rights."""
+    # Letter case is ignored, as it is by the usual file systems of macOS and Windows.
+    spellings = {_folded(Path(os.path.normpath(path))), _folded(real_path(path))}
+    places = {
+        _folded(form) for each in (*host.protected, *also) for form in (each, real_path(each))
+    }
+    return holds_secrets(path, host) or any(
+        _PROTECTED_NAMES.intersection(each.parts) or places.intersection((each, *each.parents))
+        for each in spellings
+    )
+
+
+def _folded(path: Path) -> Path:
+    return Path(str(path).casefold())
