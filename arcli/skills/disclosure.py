@@ -1,0 +1,130 @@
+"""What the model is shown: names and descriptions first, then a body, then a bundled file."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+from arcli.core.errors import DefinitionError, InvalidArguments, ToolError
+from arcli.core.files import decode
+from arcli.core.text import nearest
+from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
+from arcli.skills.discovery import FILE_NAME, bundled_files
+from arcli.skills.document import read_bytes
+from arcli.skills.skill import Skill
+
+MAX_LISTED_FILES = 200
+MAX_BUNDLED_BYTES = 2**20
+# Naming the choices in the schema steers small models, but repeats the catalog in every request.
+_MOST_CHOICES = 50
+
+
+def catalog(skills: Sequence[Skill], tool_name: str) -> str:
+    """The part of the system message that lists the skills, or "" if the model may load none."""
+    entries = "".join(catalog_entry(skill) for skill in skills if skill.model_invocable)
+    if not entries:
+        return ""
+    return (
+        "## Available Skills\n\n"
+        f"A skill holds the instructions for one kind of task. When a task fits a description "
+        f"below, first call the `{tool_name}` tool with that skill's name, then follow what it "
+        f"returns.\n\n<available_skills>\n{entries}</available_skills>"
+    )
+
+
+def catalog_entry(skill: Skill) -> str:
+    name, description = (escape(text, quote=False) for text in (skill.name, skill.description))
+    return f"<skill>\n<name>{name}</name>\n<description>{description}</description>\n</skill>\n"
+
+
+def skill_text(skill: Skill, tool_name: str) -> str:
+    """What loading the skill gives the model."""
+    body = skill.instructions.strip()
+    if tool_name == "activate_skill":
+        return body
+    lines = [f'<skill_content name="{escape(skill.name)}">', f"# Skill: {skill.name}", "", body]
+    if skill.folder:
+        lines += ["", f"Base directory: {skill.folder}"]
+        lines.append("Relative paths in this skill start at its base directory.")
+    if skill.folder and (files := _files(skill)):
+        lines.append(f"To read a file below, call `{tool_name}` with its relative `path`.")
+        paths = (escape(str(skill.folder / name), False) for name in files[:MAX_LISTED_FILES])
+        lines += ["<skill_files>", *(f"<file>{path}</file>" for path in paths), "</skill_files>"]
+        if len(files) > MAX_LISTED_FILES:
+            lines.append(f"{len(files) - MAX_LISTED_FILES:,} more files are not listed.")
+    return "\n".join([*lines, "</skill_content>"])
+
+
+def skill_tool(skills: Sequence[Skill], tool_name: str) -> Tool:
+    """`load_skill` or `activate_skill`, which accepts these skills and no others."""
+    by_name = {skill.name: skill for skill in skills}
+    offered = [skill.name for skill in skills if skill.model_invocable]
+    reads_files = tool_name != "activate_skill"
+
+    def run(arguments: Arguments, context: ToolContext) -> ToolResult:
+        name, path = arguments["name"], (reads_files and arguments.get("path")) or FILE_NAME
+        skill = by_name.get(name)
+        # A skill that the user loaded still needs its files.
+        if skill and path != FILE_NAME and (skill.model_invocable or path in _files(skill)):
+            return _read_bundled(skill, path)
+        if skill and skill.model_invocable:
+            return ToolResult(skill_text(skill, tool_name), skill=skill.name)
+        message = f"There is no skill named `{name}`. {_choices(name, offered, 'skills')}"
+        if skill:
+            message = f"Only the user can load the skill `{name}`."
+        if not reads_files:
+            raise ToolError(message)
+        return ToolResult(message, is_error=True)
+
+    properties: dict[str, Any] = {"name": {"type": "string", "description": "The skill's name."}}
+    if offered and len(offered) == len(skills) <= _MOST_CHOICES:
+        properties["name"]["enum"] = offered
+    description = "Load the instructions of one of the available skills."
+    if reads_files:
+        purpose = "A bundled file's relative path. Leave it out to get the instructions."
+        properties["path"] = {"type": "string", "description": purpose}
+    parameters = {"type": "object", "properties": properties, "required": ["name"]}
+    return Tool(tool_name, description, parameters, run, _validate)
+
+
+def _validate(arguments: Arguments) -> Arguments:
+    """Looser than the schema, so that a null path passes and a wrong name gets the choices."""
+    if not isinstance(arguments.get("name"), str):
+        raise InvalidArguments("`name` is required: the name of a skill, as a string.")
+    if not isinstance(arguments.get("path"), str | None):
+        raise InvalidArguments("`path` must be a string, or be left out.")
+    return arguments
+
+
+def _files(skill: Skill) -> list[str]:
+    own = skill.path.name if skill.path else FILE_NAME
+    return [name for name in bundled_files(skill.folder) if name != own] if skill.folder else []
+
+
+def _read_bundled(skill: Skill, path: str) -> ToolResult:
+    files = _files(skill)
+    if path not in files or not skill.folder:
+        message = f"The skill `{skill.name}` has no file `{path}`. {_choices(path, files, 'files')}"
+        return ToolResult(f"{message} Leave `path` out to get its instructions.", is_error=True)
+    try:
+        data = read_bytes(str(skill.folder / path), MAX_BUNDLED_BYTES + 1)
+    except OSError as error:
+        return ToolResult(f"`{path}` cannot be read: {error.strerror}.", is_error=True)
+    if len(data) > MAX_BUNDLED_BYTES:
+        message = f"`{path}` is larger than 1 MiB. Use a command on {skill.folder / path} instead."
+        return ToolResult(message, is_error=True)
+    try:
+        if "\0" not in (text := decode(data, path)):
+            return ToolResult(text)
+    except DefinitionError:
+        pass
+    return ToolResult(f"base64: {b64encode(data).decode()}")
+
+
+def _choices(wrong: str, names: Sequence[str], noun: str) -> str:
+    if not names:
+        return f"There are no {noun}."
+    listed = list(names[:MAX_LISTED_FILES])
+    if len(listed) < len(names):
+        listed.append(f"and more, of which the nearest is {nearest(wrong, names) or 'none'}")
+    return f"Available {noun}: {', '.join(listed)}."

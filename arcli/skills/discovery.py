@@ -1,0 +1,144 @@
+"""Finding the skill files below a folder.
+
+Paths are plain strings here, as a `Path` for each of thousands of entries doubles the time.
+"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+FILE_NAME = "SKILL.md"
+
+# Notepad adds the `.txt`.
+_FILE_NAMES = ("skill.md", "skill.md.txt")
+_TOOL_FOLDERS = frozenset(
+    (".git", ".hg", ".svn", "node_modules", "__pycache__", "__MACOSX", ".venv", ".tox")
+)
+_SECRETS_AND_LITTER = frozenset((".env", ".env.local", ".DS_Store", "Thumbs.db", ".git"))
+
+
+class SkillFile(NamedTuple):
+    path: str
+    # The folder of its bundled files, or "" for a lone Markdown file.
+    folder: str = ""
+    # The name that its folder gives it, or "" where that says nothing, as at the top of a zip.
+    expected_name: str = ""
+    # The folder within which no other skill may have its name.
+    collection: str = ""
+    # Whether it lies inside another skill.
+    nested: bool = False
+
+
+def skill_file_at(path: Path) -> SkillFile | None:
+    """The skill that `path` names, as its folder or its file."""
+    if path.is_dir():
+        name = _skill_name(_entries(str(path)), exact=False)
+        return skill_file_at(path / name) if name else None
+    if not (path.is_file() or path.is_symlink()):
+        return None
+    path = absolute(path)
+    if path.name.lower() not in _FILE_NAMES:
+        return SkillFile(str(path), collection=str(path.parent))
+    folder = path.parent
+    return SkillFile(str(path), str(folder), folder.name, str(folder.parent), _in_a_skill(folder))
+
+
+def absolute(path: Path) -> Path:
+    """Without `..`, but with symlinks kept, as a skill is named after the link to its folder."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def expanded(path: Path | str) -> Path:
+    """With `~` filled in. Unlike `Path.expanduser`, this leaves the name of no user as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def find_skill_files(root: Path, *, nested: bool = False, named: bool = True) -> list[SkillFile]:
+    """The skills at any depth, sorted, each once however many links lead to it.
+
+    `nested` goes on inside skills. `named` is false where the name of `root` means nothing.
+    """
+    root = absolute(root)
+    found: list[SkillFile] = []
+    seen: set[str] = set()
+    # Links wait until the real folders are done, so that a skill is known by its own path.
+    links: list[tuple[str, str, bool]] = []
+    pending = [(str(root), str(root.resolve()), str(root), named and _in_a_skill(root))]
+    while pending or links:
+        if not pending:
+            link, collection, inside = links.pop(0)
+            pending.append((link, os.path.realpath(link), collection, inside))
+        folder, real, collection, inside = pending.pop()
+        if real in seen:
+            continue
+        seen.add(real)
+        entries, folder_name = _entries(folder), folder.rpartition(os.sep)[2]
+        if name := _skill_name(entries, exact=inside):
+            is_root = folder == str(root)
+            expected = folder_name if named or not is_root else ""
+            among = str(root.parent) if is_root else collection
+            found.append(SkillFile(folder + os.sep + name, folder, expected, among, inside))
+            if not nested:
+                continue
+            collection, inside = folder, True
+        elif folder_name == "skills":
+            collection = folder
+        elif any(entry.name == "pyvenv.cfg" for entry in entries):
+            continue
+        for entry in entries:
+            if entry.name in _TOOL_FOLDERS or not _is_folder(entry):
+                continue
+            if not entry.is_symlink():
+                pending.append((entry.path, real + os.sep + entry.name, collection, inside))
+            elif not inside and not root.resolve().is_relative_to(os.path.realpath(entry)):
+                links.append((entry.path, collection, inside))
+    return sorted(found, key=lambda file: file.folder.split(os.sep))  # noqa: PTH206
+
+
+def bundled_files(folder: Path | str, *, evals: bool = False) -> list[str]:
+    """The sorted relative paths of a skill's files. None of them leads out of the skill."""
+    return sorted(_walk(str(folder), str(folder), "", evals))
+
+
+def _walk(top: str, folder: str, prefix: str, evals: bool) -> Iterator[str]:
+    for entry in _entries(folder):
+        relative = prefix + entry.name
+        if entry.name in _SECRETS_AND_LITTER or entry.name in _TOOL_FOLDERS:
+            continue
+        if entry.is_symlink():
+            target = Path(os.path.realpath(entry))
+            inside = target.is_relative_to(os.path.realpath(top))
+            if inside and target.is_file() and target.name not in _SECRETS_AND_LITTER:
+                yield relative
+        elif entry.is_file():
+            yield relative
+        elif entry.is_dir() and (evals or relative != "evals"):
+            yield from _walk(top, entry.path, relative + "/", evals)
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except OSError:
+        return []
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A link that leads to itself.
+        return False
+
+
+def _skill_name(entries: list[os.DirEntry[str]], *, exact: bool) -> str | None:
+    """Inside a skill only the exact name counts, as `references/skill.md` is just a page."""
+    names = [e.name for e in entries if e.name.lower() in _FILE_NAMES and not _is_folder(e)]
+    if FILE_NAME in names:
+        return FILE_NAME
+    return min(names) if names and not exact else None
+
+
+def _in_a_skill(folder: Path) -> bool:
+    return any(os.path.lexists(parent / FILE_NAME) for parent in folder.parents)

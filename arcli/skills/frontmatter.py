@@ -1,0 +1,98 @@
+"""Finding the frontmatter of a SKILL.md and reading it as YAML, with repairs where needed."""
+
+import re
+from typing import NamedTuple
+
+from arcli.core.diagnostics import Diagnostic
+from arcli.core.errors import DefinitionError
+from arcli.core.node import Node
+from arcli.core.yamlfile import parse_yaml
+from arcli.skills.repairs import repair
+from arcli.skills.report import Edit, Place, Report
+
+MAX_FRONTMATTER = 64 * 2**10
+
+_OPENING = re.compile(r"([\s\ufeff]*)---[ \t]*(?:\n|\Z)")
+_FENCE = re.compile(r"\n---[ \t]*(?=\n|\Z)")
+# What can be misread although it parses.
+_DOUBTFUL = re.compile(r"\t|\xa0| #|: +[!&]|:\n")
+# Repairs would hide these refusals, by turning the offending value into text.
+_PAST_A_LIMIT = ("Nested more than", "The file expands")
+
+
+class Frontmatter(NamedTuple):
+    # None if there is nothing that can be read.
+    root: Node | None
+    # The YAML that was read, after any repairs. Its line numbers are the file's.
+    yaml: str = ""
+    # Where the body starts in the file's text.
+    end: int = 0
+
+
+def read_frontmatter(report: Report) -> Frontmatter:
+    text = report.text
+    opening = _OPENING.match(text)
+    if not opening:
+        _report_missing(report)
+        return Frontmatter(None)
+    above = opening[1].count("\n")
+    if opening[1]:
+        edits = [Edit(number + 1, 0, None, "") for number in range(above)]
+        edits.append(Edit(above + 1, 0, len(opening[1].rpartition("\n")[2]), ""))
+        message = "Most tools see no frontmatter unless `---` is the very start of the file."
+        report.add("warning", "leading-space", Place(), message, "Remove what is before it.", edits)
+    fence = Place(above + 1, 1, 3)
+    closing = _FENCE.search(text, opening.end() - 1)
+    if not closing:
+        remedy = "End it with a line that holds only `---`."
+        report.add("error", "frontmatter", fence, "The frontmatter is never closed.", remedy)
+        return Frontmatter(None)
+    if closing.start() > MAX_FRONTMATTER:
+        message = f"The frontmatter is longer than {MAX_FRONTMATTER:,} characters."
+        remedy = "Check that it ends with a `---` line, and move long text to the body."
+        report.add("error", "frontmatter", fence, message, remedy)
+        return Frontmatter(None)
+    yaml = "\n" * (above + 1) + text[opening.end() : closing.start() + 1]
+    root, problems = _parse(yaml)
+    doubtful = root is None or not isinstance(root.value, dict) or _DOUBTFUL.search(yaml)
+    if doubtful and not any(found.message.startswith(_PAST_A_LIMIT) for found in problems):
+        repaired = "\n".join(repair(yaml.split("\n"), report))
+        if repaired != yaml:
+            yaml, (root, problems) = repaired, _parse(repaired)
+    if root is None:
+        # What looks like frontmatter may be a body whose fence is missing, so it is left alone.
+        report.edits.clear()
+    for found in problems:
+        code = "yaml-syntax" if found.code == "syntax" else found.code
+        message = found.message.replace("The file", "The frontmatter")
+        place = Place(found.line, found.column, found.length)
+        report.add("error", code, place, message, found.remedy)
+    if root and root.given and not isinstance(root.value, dict):
+        message, remedy = (
+            "The frontmatter holds no keys.",
+            "Write `name:` and `description:` lines.",
+        )
+        report.add("error", "frontmatter", Place(root.line, root.column), message, remedy)
+        root = None
+    return Frontmatter(root, yaml, closing.end() + 1)
+
+
+def _parse(yaml: str) -> tuple[Node | None, list[Diagnostic]]:
+    try:
+        root = parse_yaml(yaml, "")
+    except DefinitionError as error:
+        return None, list(error.diagnostics)
+    return root, root.source.diagnostics
+
+
+def _report_missing(report: Report) -> None:
+    text = report.text
+    message = "The file does not start with frontmatter."
+    remedy = "Start it with a `---` line, `name:` and `description:`, and another `---` line."
+    if not text.strip():
+        message = "The file is empty."
+    elif late := re.search(r"\n---[ \t]*\n(?:name|description):", text, re.IGNORECASE):
+        line = text.count("\n", 0, late.start()) + 2
+        message = f"The frontmatter starts on line {line}, below other text."
+        remedy = "Move that text below the frontmatter."
+    report.add("error", "frontmatter", Place(), message, remedy)

@@ -1,0 +1,185 @@
+"""Frontmatter as people write it: finding values that YAML would refuse or cut short.
+
+Every repair stays within its lines, so places in the repaired text are places in the file.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from arcli.core.errors import DefinitionError
+from arcli.core.yamlfile import parse_yaml
+from arcli.skills.report import Edit, Place, Report, apply_edits
+
+_ENTRY = re.compile(r"( *)([\w.-]+) *:(?:[ \t]+|$)")
+_NO_SPACE = re.compile(r"(?:name|description|license|compatibility):(?=\S)", re.IGNORECASE)
+_BLOCK = re.compile(r"[|>][-+\d]{0,2}\s*(?:#.*)?$")
+_ALIAS = re.compile(r"\*[\w-]+\s*(?:#.*)?$")
+_HASH = re.compile(r"[ \t]#")
+_COMMENT = re.compile(r"(?:(?<=[ \t.!?\"'])[ \t])#(?: |$)")
+_MISREAD_START = re.compile(r"![^!\s]*\s|&\s")
+_ENCLOSED = re.compile(r"([\"']).+\1", re.DOTALL)
+_QUOTED_WORDS = re.compile(r"([\"'])[^\"']*\w\1\s.*\s\1", re.DOTALL)
+_PROSE_KEYS = ("description", "compatibility", "when_to_use")
+
+
+@dataclass(frozen=True, slots=True)
+class _Value:
+    """A key's value as it was typed. Each piece is a line's number, a column and the text there."""
+
+    key: str
+    indent: int
+    pieces: list[tuple[int, int, str]]
+
+
+def repair(lines: list[str], report: Report) -> list[str]:
+    """Report what needs mending in the lines up to the closing fence, and return them mended."""
+    lines = apply_edits(lines, _spacing_edits(lines, report))
+    edits = [edit for value in _values(lines) for edit in _value_edits(value, report)]
+    return apply_edits(lines, edits)
+
+
+def quoted(text: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{escaped}"'
+
+
+def _spacing_edits(lines: list[str], report: Report) -> Iterator[Edit]:
+    block_indent = None
+    for number, line in enumerate(lines, 1):
+        indent = len(line) - len(line.lstrip(" \t\xa0"))
+        if block_indent is not None and line.startswith(" " * (block_indent + 1)):
+            continue
+        if entry := _ENTRY.match(line):
+            block_indent = len(entry[1]) if _BLOCK.match(line, entry.end()) else None
+        if line[:indent].strip(" ") and line.strip():
+            edit = Edit(number, 0, indent, line[:indent].expandtabs(2).replace("\xa0", " "))
+            place, remedy = Place(number, 1, indent), "Indent with spaces."
+            message = "YAML does not allow a tab or a no-break space as indentation."
+        elif match := _NO_SPACE.match(line):
+            edit = Edit(number, match.end(), match.end(), " ")
+            place, remedy = Place(number, match.end()), "Add a space after the colon."
+            message = "Without a space after its colon, YAML does not take this as a key."
+        elif entry and "\t" in entry[0] and entry.end() < len(line):
+            edit = Edit(number, line.index(":") + 1, entry.end(), " ")
+            place, remedy = Place(number, edit.start + 1), "Use a space."
+            message = "Many YAML parsers refuse a tab after a key."
+        else:
+            continue
+        report.add("error", "yaml-syntax", place, message, remedy, [edit])
+        yield edit
+
+
+def _values(lines: list[str]) -> Iterator[_Value]:
+    """Each value that is meant as text, with the lines that continue it."""
+    index = 0
+    while index < len(lines):
+        entry = _ENTRY.match(lines[index])
+        index += 1
+        if not entry:
+            continue
+        indent, key, first = len(entry[1]), entry[2], entry.string[entry.end() :].rstrip()
+        pieces = [(index, entry.end(), first)] if first and not first.startswith("# ") else []
+        if not pieces and (indent or key.lower() not in _PROSE_KEYS):
+            continue
+        while index < len(lines) and _continues(lines, index, indent):
+            text = lines[index].lstrip()
+            if text:
+                pieces.append((index + 1, len(lines[index]) - len(text), text.rstrip()))
+            index += 1
+        is_block = _BLOCK.match(first)
+        while not is_block and len(pieces) > 1 and pieces[-1][2].startswith("# "):
+            pieces.pop()
+        if pieces:
+            yield _Value(key, indent, pieces)
+
+
+def _continues(lines: list[str], index: int, indent: int) -> bool:
+    line = lines[index]
+    if not line.strip() or line.startswith(" " * (indent + 1)):
+        return True
+    # After a gap, unindented prose is more likely a body whose closing fence is missing.
+    follows_text = bool(lines[index - 1].strip())
+    starts_anew = _ENTRY.match(line) or line.startswith(("#", "- ", '"', "'", "<<", "? "))
+    return indent == 0 and follows_text and not starts_anew
+
+
+def _value_edits(value: _Value, report: Report) -> list[Edit]:
+    edits = []
+    margin = max(value.pieces[1][1], 2) if len(value.pieces) > 1 else 2
+    for number, column, text in value.pieces:
+        if column == 0:
+            edits.append(Edit(number, 0, 0, " " * margin))
+            message = f"This line continues `{value.key}`, but is not indented."
+            place = Place(number, 1, len(text))
+            report.add("error", "yaml-syntax", place, message, "Indent it.", edits[-1:])
+    first = value.pieces[0][2]
+    if _BLOCK.match(first) or _ALIAS.match(first):
+        return edits
+    pieces = _without_comment(value)
+    if fault := _fault(value.key, pieces):
+        code, place, message = fault
+        quotes = _quote(pieces)
+        report.add("error", code, place, message, "Put the value in double quotes.", quotes)
+        return quotes + edits
+    return edits
+
+
+def _without_comment(value: _Value) -> list[tuple[int, int, str]]:
+    """In prose, a `#` starts a comment only where it is set off as one. `#42` never does."""
+    *above, (number, column, text) = value.pieces
+    is_prose = value.key.lower() in _PROSE_KEYS
+    comment = (_COMMENT if is_prose else _HASH).search(text)
+    if comment and _parses(value.pieces) and value.pieces[0][2][0] in "\"'[{":
+        return value.pieces
+    return [*above, (number, column, text[: comment.start()].rstrip() if comment else text)]
+
+
+def _fault(key: str, pieces: list[tuple[int, int, str]]) -> tuple[str, Place, str] | None:
+    number, column, first = pieces[0]
+    start = Place(number, column + 1)
+    parses = _parses(pieces)
+    if first[0] in "\"'":
+        message = f"The quotes in `{key}` do not enclose the whole value."
+        return None if parses else ("yaml-syntax", start, message)
+    if first[0] in "[{" and parses:
+        return None
+    if first[0] in "[]{}*`@%>|,#" or _MISREAD_START.match(first) or first.startswith(("- ", "? ")):
+        is_list = parses and first.startswith("- ")
+        message = f"YAML gives `{first[0]}` a meaning at the start of a value."
+        return None if is_list else ("yaml-syntax", start, message)
+    for number, column, text in pieces:
+        colon, cut = f"{text} ".find(": "), _HASH.search(f" {text}")
+        if cut and not 0 <= colon < cut.start():
+            lost = text[cut.start() :]
+            message = f"YAML takes ` #` as a comment, so other tools lose `{lost}` from `{key}`."
+            return "yaml-cut-short", Place(number, column + cut.start() + 1, len(lost)), message
+        if colon >= 0 and (not parses or key.lower() == "description"):
+            if _ENTRY.match(text) and number > start.line and key.lower() not in _PROSE_KEYS:
+                return None  # A key that is indented by mistake, which quotes would swallow.
+            message = f"YAML takes `: ` as the start of a mapping, so other tools refuse `{key}`."
+            return "yaml-syntax", Place(number, column + colon + 1), message
+    return None
+
+
+def _parses(pieces: list[tuple[int, int, str]]) -> bool:
+    lines = (f"\n {' ' * column}{text}" for _, column, text in pieces[1:])
+    _, column, first = pieces[0]
+    alone = "key:\n " + " " * column if first.startswith("- ") else "key: "
+    try:
+        parse_yaml(alone + first + "".join(lines), "")
+    except DefinitionError:
+        return False
+    return True
+
+
+def _quote(pieces: list[tuple[int, int, str]]) -> list[Edit]:
+    whole = "\n".join(text for _, _, text in pieces)
+    # In 'It's done' the outer quotes were meant as such. In "Fast" or "slow" they were not.
+    if _ENCLOSED.fullmatch(whole) and not _QUOTED_WORDS.match(whole):
+        whole = whole[1:-1]
+    texts = quoted(whole).split("\n")
+    return [
+        Edit(number, column, column + len(old), new)
+        for (number, column, old), new in zip(pieces, texts, strict=True)
+    ]

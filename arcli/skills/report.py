@@ -1,0 +1,68 @@
+"""The problems of one file, each with the edits that would mend it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from arcli.core.diagnostics import Diagnostic, Severity
+from arcli.core.node import Node
+from arcli.skills.credentials import mask_credentials
+
+
+class Place(NamedTuple):
+    line: int = 1
+    column: int = 1
+    length: int = 1
+
+    @classmethod
+    def of(cls, node: Node) -> "Place":
+        return cls(node.line, node.column, len(node.written or " "))
+
+
+class Edit(NamedTuple):
+    """Put `text` in place of `line[start:end]`. An `end` of None takes the line break too."""
+
+    line: int
+    start: int
+    end: int | None
+    text: str
+
+
+@dataclass
+class Report:
+    path: str
+    text: str = ""
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    edits: dict[Diagnostic, tuple[Edit, ...]] = field(default_factory=dict)
+
+    @cached_property
+    def shown_lines(self) -> list[str]:
+        """The lines as they may be quoted: without credentials."""
+        return mask_credentials(self.text).split("\n")
+
+    def add(
+        self,
+        severity: Severity,
+        code: str,
+        place: Place,
+        message: str,
+        remedy: str,
+        edits: Iterable[Edit] = (),
+    ) -> None:
+        line, column, length = place
+        shown = "".join(self.shown_lines[line - 1 : line])
+        message, remedy = mask_credentials(message), mask_credentials(remedy)
+        found = Diagnostic(self.path, line, column, code, severity, message, remedy, length, shown)
+        self.diagnostics.append(found)
+        if edits := tuple(edits):
+            self.edits[found] = edits
+
+
+def apply_edits(lines: list[str], edits: Iterable[Edit]) -> list[str]:
+    """The lines after edits that do not overlap."""
+    edited = list(lines)
+    for number, start, end, text in sorted(edits, key=lambda edit: edit[:2], reverse=True):
+        line = edited[number - 1]
+        edited[number - 1] = line[:start] + text + ("" if end is None else line[end:])
+    return edited

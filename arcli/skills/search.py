@@ -1,0 +1,191 @@
+"""From the names that an agent lists to its skills, in the order of precedence."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from arcli.core.diagnostics import Diagnostic
+from arcli.core.files import shown_path
+from arcli.core.text import suggest
+from arcli.skills.discovery import expanded, skill_file_at
+from arcli.skills.document import parse_document, read_document
+from arcli.skills.shelf import Found, Shelf, as_warning, inline_skill, problem, rank
+from arcli.skills.skill import Skill, SkillProvider
+from arcli.skills.sources import SkillSource
+
+__all__ = ["EVERY_SKILL", "Found", "Resolution", "SkillSearch", "resolve_skills", "survey"]
+
+# Like "*", and the home folder's too.
+EVERY_SKILL = "**"
+
+_SHARED_FOLDERS = (".agents/skills", ".claude/skills")
+
+
+@dataclass(frozen=True)
+class SkillSearch:
+    """Everywhere that one agent's skills may come from."""
+
+    # The folder of the agent's file.
+    base: Path
+    root: Path
+    home: Path | None = None
+    inline: Sequence[Skill] = ()
+    provider: SkillProvider | None = None
+    request_provider: SkillProvider | None = None
+    sources: Sequence[SkillSource] = ()
+    project_sources: Sequence[SkillSource] = ()
+
+
+class Resolution(NamedTuple):
+    skills: tuple[Skill, ...]
+    diagnostics: tuple[Diagnostic, ...]
+
+
+def resolve_skills(wanted: Sequence[str | Skill], search: SkillSearch) -> Resolution:
+    """Read the wanted skills afresh. A problem that lies in no file has an empty `path`."""
+    if not wanted:
+        return Resolution((), ())
+    library = _Library(search)
+    skills: dict[str, Skill] = {}
+    named: set[str] = set()
+    for entry in dict.fromkeys(wanted):
+        if entry in ("*", EVERY_SKILL):
+            for skill in library.every_skill(home=entry == EVERY_SKILL):
+                skills.setdefault(skill.name, skill)
+        elif chosen := library.one_skill(entry):
+            if chosen.name in named and not _same(skills[chosen.name], chosen):
+                places = " and ".join(_place(each) for each in (skills[chosen.name], chosen))
+                message = f"Two skills are named `{chosen.name}`: {places}."
+                library.problems.append(problem("duplicate-name", message, "Keep one of them."))
+            skills[chosen.name] = chosen
+            named.add(chosen.name)
+    return Resolution(tuple(skills.values()), tuple(dict.fromkeys(library.problems)))
+
+
+def survey(search: SkillSearch, problems: list[Diagnostic] | None = None) -> list[Found]:
+    """Every skill that can be listed, the winners first. `problems` gains those of the sources."""
+    library = _Library(search)
+    found = library.survey(home=True)
+    if problems is not None:
+        problems.extend(library.problems)
+    return found
+
+
+def shelves(search: SkillSearch, problems: list[Diagnostic]) -> list[Shelf]:
+    """The places on disk that a search covers, in the order of precedence."""
+    library = _Library(search, problems)
+    return library.own + library.project + library.home
+
+
+class _Library:
+    def __init__(self, search: SkillSearch, problems: list[Diagnostic] | None = None) -> None:
+        self.search = search
+        self.problems = [] if problems is None else problems
+        self.taken: set[SkillSource] = set()
+        self.own = self.declared(search.sources)
+        beside = self.usual(search.base, ["skills"]) if search.base != search.root else []
+        in_root = self.usual(search.root, ["skills", *_SHARED_FOLDERS])
+        self.project = beside + self.declared(search.project_sources) + in_root
+        self.home = self.usual(search.home, _SHARED_FOLDERS) if search.home else []
+
+    def declared(self, sources: Sequence[SkillSource]) -> list[Shelf]:
+        """The later of two sources wins, so it comes first."""
+        fresh = [source for source in dict.fromkeys(sources) if source not in self.taken]
+        self.taken.update(fresh)
+        return [Shelf(source, self.problems, self.search.base, True) for source in reversed(fresh)]
+
+    def usual(self, parent: Path, names: Sequence[str]) -> list[Shelf]:
+        sources = [SkillSource.from_local_dir(parent / n) for n in names if (parent / n).is_dir()]
+        fresh = [source for source in sources if source not in self.taken]
+        self.taken.update(fresh)
+        return [Shelf(source, self.problems) for source in fresh]
+
+    def survey(self, *, home: bool) -> list[Found]:
+        places = self.own + self.project + (self.home if home else [])
+        return rank(
+            [list(map(inline_skill, self.search.inline)), *(s.everything() for s in places)]
+        )
+
+    def every_skill(self, *, home: bool) -> Iterator[Skill]:
+        if self.search.request_provider:
+            message = '"*" finds no skills, as the provider of this request cannot list its own.'
+            self.problems.append(as_warning(problem("skill-not-found", message, "Name them.")))
+            return
+        for found in self.survey(home=home):
+            if found.status == "ok" and found.skill:
+                self.problems.extend(found.diagnostics)
+                yield found.skill
+            elif found.status == "broken":
+                for each in found.diagnostics:
+                    message = f"The skill `{found.name}` was skipped. {each.message}"
+                    self.problems.append(replace(each, severity="warning", message=message))
+            elif found.declared:
+                self.problems.append(found.diagnostics[-1])
+
+    def one_skill(self, entry: str | Skill) -> Skill | None:
+        name = entry if isinstance(entry, str) else entry.name
+        if provider := self.search.request_provider:
+            matches = _provided(provider, name)
+        else:
+            matches = self.matches(name) if isinstance(entry, str) else [inline_skill(entry)]
+        if not matches:
+            self.problems.append(self.not_found(name))
+            return None
+        self.problems.extend(matches[0].diagnostics)
+        self.problems.extend(each.diagnostics[-1] for each in matches if each.status == "shadowed")
+        return matches[0].skill if matches[0].status == "ok" else None
+
+    def matches(self, name: str) -> list[Found]:
+        """What the first place that has the name holds under it."""
+        search = self.search
+        inline = [inline_skill(skill) for skill in search.inline if skill.name == name]
+        declared = [shelf for shelf in self.project if shelf.declared]
+        usual = [shelf for shelf in self.project + self.home if not shelf.declared]
+        return (
+            rank([inline])
+            or _provided(search.provider, name)
+            or rank(shelf.named(name) for shelf in self.own)
+            or self.at_path(name)
+            or rank(shelf.named(name) for shelf in declared)
+            or next(filter(None, (rank([shelf.named(name)]) for shelf in usual)), [])
+            or rank(shelf.named(name, nested=True) for shelf in self.own + declared + usual)
+        )
+
+    def at_path(self, name: str) -> list[Found]:
+        base = self.search.base
+        for path in (base / "skills" / name, base / expanded(name)):
+            file = skill_file_at(path) if name.strip() and "\0" not in name else None
+            # A program or a note that happens to bear the skill's name is not the skill.
+            if file and (file.folder or "/" in name or "." in name or read_document(file).name):
+                found = Found.of(read_document(file), shown_path(file.collection))
+                same = (s.named(found.name) for s in self.project if s.is_at(file.collection))
+                return rank([next(same, None) or [found]]) if found.name == name else [found]
+        return []
+
+    def not_found(self, name: str) -> Diagnostic:
+        message = f"There is no skill named `{name}`."
+        if self.search.request_provider:
+            return problem("skill-not-found", message, "The request's provider did not have it.")
+        names = {found.name for found in self.survey(home=True)}
+        remedy = suggest(name, names) or f"Create it with: arcli skills new {name}"
+        for folder in (self.search.root / "skills" / name, self.search.base / name):
+            if name.strip() and "\0" not in name and folder.is_dir():
+                remedy = f"The folder {shown_path(folder)} holds no SKILL.md."
+        return problem("skill-not-found", message, remedy)
+
+
+def _provided(provider: SkillProvider | None, name: str) -> list[Found]:
+    text = provider.load(name) if provider else None
+    if text is None:
+        return []
+    source = type(provider).__name__
+    return [Found.of(parse_document(text, f"{source}:{name}"), source)]
+
+
+def _same(one: Skill, other: Skill) -> bool:
+    return one.path.samefile(other.path) if one.path and other.path else one == other
+
+
+def _place(skill: Skill) -> str:
+    return shown_path(skill.path) if skill.path else "one that has no file"
