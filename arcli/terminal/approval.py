@@ -1,0 +1,145 @@
+"""Asking the user whether a call may run, and any other question that comes up in a turn."""
+
+import sys
+import unicodedata
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from arcli.core.host import ApprovalRequest, Decision, nobody_to_ask
+from arcli.core.text import printable
+from arcli.terminal.render import keyboard
+from arcli.terminal.render.code import diff_lines
+from arcli.terminal.render.lines import (
+    Line,
+    fold,
+    is_styled,
+    paint,
+    print_lines,
+    split,
+    window,
+    write,
+)
+
+if TYPE_CHECKING:
+    from arcli.terminal.render.turn import TurnView
+
+_BAR = ("┃ ", "yellow")
+_IN_PERSON = "only a person at a terminal can allow this, and --yes does not."
+# Letters, marks and symbols that draw nothing: fillers, joiners and variation selectors.
+_BLANKS = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0")
+
+
+class Prompter:
+    """Gives a `Host` its `approve` and `ask`. It remembers "always" for as long as it lives."""
+
+    def __init__(self, *, yes: bool) -> None:
+        self.view: TurnView | None = None
+        self._yes = yes
+        self._always: set[tuple[str, str]] = set()
+        self._typed_ahead = ""
+
+    def approve(self, request: ApprovalRequest) -> Decision:
+        if not request.in_person and (self._yes or (request.tool, request.scope) in self._always):
+            return Decision(True)
+        with self._attention() as keys:
+            if keys is None:
+                return Decision(False, _IN_PERSON) if request.in_person else nobody_to_ask(request)
+            print_lines(_describe(request, window(sys.stderr).columns), sys.stderr)
+            return self._decide(request, keys)
+
+    def ask(self, question: str) -> str | None:
+        """The user's answer, or None where there is nobody or they press Ctrl-D."""
+        with self._attention() as keys:
+            if keys is None:
+                return None
+            lines = split([(printable(question), "bold")])
+            print_lines(([_BAR, *line] for line in lines), sys.stderr)
+            return self._read_text(keys, [("Your answer: ", "")])
+
+    def take_typed_ahead(self) -> str:
+        """The keys and pastes that were not taken as answers, as the terminal sent them."""
+        typed, self._typed_ahead = self._typed_ahead, ""
+        return typed
+
+    @contextmanager
+    def _attention(self) -> Iterator[int | None]:
+        with ExitStack() as undo:
+            keys = undo.enter_context(keyboard.open_keyboard())
+            if keys is None or not keyboard.in_foreground(keys):
+                yield None
+                return
+            self._typed_ahead += keyboard.read_waiting(keys)
+            if self.view:
+                undo.enter_context(self.view.paused())
+            undo.enter_context(keyboard.input_mode(keys, typing=True))
+            if is_styled(sys.stderr):
+                write(sys.stderr, keyboard.MARK_PASTES)
+                undo.callback(write, sys.stderr, keyboard.UNMARK_PASTES)
+            yield keys
+
+    def _decide(self, request: ApprovalRequest, keys: int) -> Decision:
+        choices = "[y]es, [n]o" if request.in_person else "[y]es, [n]o, [a]lways"
+        while (line := _read(keys, [("Allow? ", "bold"), (f"{choices}: ", "")])) is not None:
+            typed, pasted = keyboard.separate(line)
+            self._typed_ahead += pasted
+            answer, _, reason = typed.strip().partition(" ")
+            answer = answer.lower().rstrip(",.:")
+            if answer in ("n", "no"):
+                prompt = [("Tell the model why (or press Enter): ", "")]
+                reason = reason.strip() or self._read_text(keys, prompt) or ""
+                return Decision(False, f"the user said no: {reason}" if reason else "")
+            if answer in ("y", "yes") and not reason:
+                return Decision(True)
+            if answer in ("a", "always") and not reason and not request.in_person:
+                self._always.add((request.tool, request.scope))
+                return Decision(True)
+        return Decision(False)
+
+    def _read_text(self, keys: int, prompt: Line) -> str | None:
+        line = _read(keys, prompt)
+        return None if line is None else keyboard.without_marks(line).strip()
+
+
+def _read(keys: int, prompt: Line) -> str | None:
+    write(sys.stderr, paint([[_BAR, *prompt]], styled=is_styled(sys.stderr))[:-1])
+    line = None
+    try:
+        line = keyboard.read_line(keys)
+    finally:
+        if line is None or "\n" not in line:
+            write(sys.stderr, "\n")
+    return line
+
+
+def _describe(request: ApprovalRequest, columns: int) -> list[Line]:
+    text = request.detail.removesuffix("\n")
+    detail = diff_lines(text) if request.kind == "diff" else split([(text, "")])
+    lines = [[(request.title, "bold")], [], *detail, []]
+    if not request.in_person:
+        lines.append([(f"“Always” covers {request.scope}, in this chat.", "dim")])
+    # Every row has the bar, and a row that carries on a line says so: no text can pose as another.
+    return [
+        [_BAR if number == 0 else ("┃↪", "yellow"), *row]
+        for line in lines
+        for number, row in enumerate(fold(_revealed(line), columns - 2))
+    ]
+
+
+def _revealed(line: Line) -> Line:
+    """Spell out each character that would draw nothing, move the cursor or reorder the line."""
+    spans: Line = []
+    for text, style in line:
+        start = 0
+        for index, char in enumerate("" if text.isascii() and text.isprintable() else text):
+            if _is_hidden(char):
+                name = {"\t": "⇥   ", "\r": "␍"}.get(char, f"<U+{ord(char):04X}>")
+                spans += [(text[start:index], style), (name, "dim" if char == "\t" else "reverse")]
+                start = index + 1
+        spans.append((text[start:], style))
+    return spans
+
+
+def _is_hidden(char: str) -> bool:
+    selector = "VARIATION SELECTOR" in unicodedata.name(char, "")
+    return not char.isprintable() or char in _BLANKS or selector

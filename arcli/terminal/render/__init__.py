@@ -1,0 +1,1 @@
+"""Showing a turn: streamed Markdown, and the activity around it."""

@@ -1,0 +1,153 @@
+"""The wording of all that is not the answer: calls, results, retries and the closing line."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from arcli.core import events
+from arcli.core.messages import Usage
+from arcli.core.secrets import redact
+from arcli.core.text import plural, printable
+from arcli.terminal.render.lines import Line, cells, crop, wrap
+
+_CALL_ROWS = 6
+_RESULT_ROWS = 4
+_LONGEST_VALUE = 160
+_BAR = 20
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_FAILURES = {
+    "error": ("✗ failed", "red"),
+    "invalid": ("✗ invalid call", "red"),
+    "refused": ("⊘ refused", "yellow"),
+}
+
+
+def call(event: events.ToolStarted, width: int) -> list[Line]:
+    name = crop(_clean(event.tool).replace("\n", " "), 64)
+    command = event.arguments.get("command")
+    if event.tool == "bash" and isinstance(command, str):
+        detail = [("$ ", "dim"), (_clean(command).strip(), "")]
+    else:
+        detail = _arguments(event.arguments)
+    rows = wrap([(name, "bold"), (" " if detail else "", ""), *detail], width - 2)
+    if len(rows) > _CALL_ROWS + 1:
+        rows[_CALL_ROWS:] = [[(f"… {plural(len(rows) - _CALL_ROWS, 'more line')}", "dim")]]
+    return _marked("●", "cyan", rows)
+
+
+def _arguments(arguments: Mapping[str, Any]) -> Line:
+    line: Line = []
+    for key, value in arguments.items():
+        shown = crop(_clean(json.dumps(value, ensure_ascii=False, default=str)), _LONGEST_VALUE)
+        line += [(f"{' ' if line else ''}{_clean(str(key))}=", "dim"), (shown, "")]
+    return line
+
+
+def result(event: events.ToolFinished, duration: float, width: int) -> list[Line]:
+    """The start of a result, and how the call ended."""
+    text, took = _clean(event.result).strip("\n").rstrip(), seconds(duration)
+    lines = text.split("\n") if text else []
+    if event.status == "ok":
+        ending, widest = ("✓", "green"), min(width, _LONGEST_VALUE)
+        if len(lines) == 1 and cells(text) + len(took) + 7 <= widest:
+            return [[("  ", ""), ending, (f" {text} · {took}", "dim")]]
+        shown = [[(crop(line, widest - 4), "dim")] for line in lines[: _RESULT_ROWS + 1]]
+        hidden = len(lines) - len(shown)
+    else:
+        # The reason for a failure is worth reading whole, and often stands last.
+        ending = _FAILURES[event.status]
+        shown = wrap([(text, "")], width - 4) if text else []
+        if (gap := len(shown) - 2 * _RESULT_ROWS) > 1:
+            shown[_RESULT_ROWS:-_RESULT_ROWS] = [[(f"… {plural(gap, 'more line')}", "dim")]]
+        hidden = 0
+    notes = [took] if event.status in ("ok", "error") else []
+    notes += [plural(hidden, "more line")] if hidden else []
+    note = "".join(f" · {each}" for each in notes).removeprefix(" ·" * (event.status == "ok"))
+    return [*([("  │ ", "dim"), *row] for row in shown), [("  ", ""), ending, (note, "dim")]]
+
+
+def remark(event: events.Event, width: int) -> list[Line]:
+    """The lines for an event that stands alone, or none."""
+
+    def noted(mark: str, style: str, text: str) -> list[Line]:
+        return _marked(mark, style, wrap([(_clean(text), style)], width - 2, whole_urls=True))
+
+    match event:
+        case events.SkillLoaded():
+            return [[("◆ skill ", "magenta"), (_clean(event.skill), "bold magenta")]]
+        case events.AgentStarted() if event.depth:
+            return noted("↳", "blue", f"agent {event.agent}")
+        case events.RunFailed() if event.depth:
+            return noted("✗", "red", f"{event.agent} failed")
+        case events.ModelRetrying():
+            again = f"Retry {event.attempt} in {seconds(event.delay)}"
+            return noted("↻", "yellow", f"{again}: {event.reason}")
+        case events.Retrying():
+            reason = f": {event.reason}" if event.reason else ""
+            return noted("↻", "yellow", f"Starting over (retry {event.attempt}){reason}")
+        case events.RateLimited():
+            outcome = "gave up waiting" if event.timed_out else f"waiting {seconds(event.wait)}"
+            return noted("!", "yellow", f"Rate limit {event.limit}: {outcome}")
+        case events.FilterApplied() if event.changed:
+            return noted("·", "dim", f"The {event.stage} was changed by the filter {event.filter}")
+        case events.Compacted():
+            tokens = f"about {event.tokens_before:,} → {event.tokens_after:,} tokens"
+            return noted("·", "dim", f"Summarised {plural(event.messages, 'message')}: {tokens}")
+        case events.Notice(severity="note"):
+            return noted("·", "dim", event.text)
+        case events.Notice():
+            return noted("!", "yellow", event.text)
+    return []
+
+
+def progress(event: events.Progress, width: int, *, bar: bool) -> Line:
+    task = _clean(event.task).replace("\n", " ")
+    if not event.total:
+        return [(f"{task} {_amount(event.done, event.unit)}" if event.done else task, "dim")]
+    share = min(event.done / event.total, 1)
+    amounts = f" {share:.0%} of {_amount(event.total, event.unit)}"
+    if not bar:
+        return [(task + amounts, "dim")]
+    length = min(_BAR, width // 5)
+    full = round(share * length)
+    task = crop(task, width - length - len(amounts) - 1)
+    return [(f"{task} ", "dim"), ("━" * full, "cyan"), ("─" * (length - full) + amounts, "dim")]
+
+
+def waiting(label: str, task: events.Progress | None, elapsed: float, width: int) -> Line:
+    spinner = (f"{_SPINNER[int(elapsed * 10) % len(_SPINNER)]} ", "cyan")
+    if task:
+        return [spinner, *progress(task, width - 2, bar=True)]
+    clock = f"{int(elapsed)}s" if elapsed >= 1 else ""
+    return [spinner, (f"{crop(printable(label), width - 10)} {clock}".strip(), "dim")]
+
+
+def summary(usage: Usage, duration: float) -> Line:
+    parts = [seconds(duration)]
+    if usage.input_tokens or usage.output_tokens:
+        parts.insert(0, f"{plural(usage.input_tokens, 'token')} in, {usage.output_tokens:,} out")
+    if cost := usage.cost:
+        parts.append("<$0.0001" if cost < 0.0001 else f"${cost:,.{2 if cost >= 1 else 4}f}")
+    return [(" · ".join(parts), "dim")]
+
+
+def seconds(duration: float) -> str:
+    if duration < 0.1:
+        return f"{duration * 1000:.0f}ms"
+    minutes, rest = divmod(round(duration), 60)
+    return f"{minutes}m {rest:02}s" if minutes else f"{duration:.1f}s"
+
+
+def _amount(count: int, unit: str) -> str:
+    if unit != "bytes":
+        return f"{count:,}"
+    size, name = (1e9, "GB") if count >= 1e9 else (1e6, "MB") if count >= 1e6 else (1e3, "kB")
+    return f"{count / size:.1f} {name}"
+
+
+def _marked(mark: str, style: str, rows: list[Line]) -> list[Line]:
+    return [[(f"{mark} ", style) if n == 0 else ("  ", ""), *row] for n, row in enumerate(rows)]
+
+
+def _clean(text: str) -> str:
+    return printable(redact(text)).expandtabs(4)

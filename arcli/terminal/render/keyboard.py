@@ -1,0 +1,100 @@
+"""The terminal's input side, during a turn and during a question."""
+
+import os
+import re
+import select
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
+# A terminal that is sent the first marks pasted text until it is sent the second.
+MARK_PASTES, UNMARK_PASTES = "\x1b[?2004h", "\x1b[?2004l"
+
+_PASTED = re.compile(r"\x1b\[200~.*?\x1b\[201~", re.DOTALL)
+# Text that arrives sooner than this after other text was not typed.
+_BURST = 0.02
+
+
+@contextmanager
+def input_mode(descriptor: int, *, typing: bool) -> Iterator[None]:
+    """Let the user see and edit a line, or else keep their keys unseen for whoever reads next."""
+    if sys.platform == "win32" or not in_foreground(descriptor):
+        yield
+        return
+    import termios
+
+    saved, mode = termios.tcgetattr(descriptor), termios.tcgetattr(descriptor)
+    if typing:
+        mode[0] |= termios.ICRNL
+        mode[3] |= termios.ECHO | termios.ICANON | termios.ISIG
+    else:
+        mode[3] &= ~(termios.ECHO | termios.ICANON)
+        mode[6][termios.VMIN], mode[6][termios.VTIME] = 1, 0
+    termios.tcsetattr(descriptor, termios.TCSANOW, mode)
+    try:
+        yield
+    finally:
+        with suppress(termios.error):  # The window may have been closed.
+            termios.tcsetattr(descriptor, termios.TCSANOW, saved)
+
+
+def in_foreground(descriptor: int) -> bool:
+    """A background job that touches the terminal's input is stopped, so it must not."""
+    try:
+        return sys.platform == "win32" or os.tcgetpgrp(descriptor) == os.getpgrp()
+    except OSError:
+        return os.isatty(descriptor)  # Not our controlling terminal, so there are no jobs.
+
+
+@contextmanager
+def open_keyboard() -> Iterator[int | None]:
+    """What a person who sees stderr types on, even where stdin is a pipe."""
+    if not sys.stderr.isatty():
+        yield None
+    elif sys.stdin is not None and sys.stdin.isatty():
+        yield sys.stdin.fileno()
+    else:
+        try:
+            descriptor = os.open("CONIN$" if sys.platform == "win32" else "/dev/tty", os.O_RDWR)
+        except OSError:
+            yield None
+            return
+        try:
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+
+def read_waiting(descriptor: int) -> str:
+    """Take all that has been typed or pasted so far, an unfinished line included."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        return "".join(iter(lambda: msvcrt.getwch() if msvcrt.kbhit() else "", ""))
+    data = b""
+    with input_mode(descriptor, typing=False):
+        while True:
+            pasting = data.rfind(PASTE_START.encode()) > data.rfind(PASTE_END.encode())
+            ready = select.select([descriptor], [], [], 1.0 if pasting else _BURST)[0]
+            if not ready or not (more := os.read(descriptor, 65536)):
+                return data.decode(errors="replace")
+            data += more
+
+
+def read_line(descriptor: int) -> str | None:
+    """A line and its ending, with the rest of any paste that it began. None at Ctrl-D."""
+    line = os.read(descriptor, 65536).decode(errors="replace")
+    return line + read_waiting(descriptor) if line else None
+
+
+def separate(text: str) -> tuple[str, str]:
+    """What was typed, and what was pasted. Several lines at once are a paste, marked or not."""
+    typed = _PASTED.sub("", text)
+    if PASTE_START in typed or PASTE_END in typed or "\n" in typed.rstrip("\r\n"):
+        return "", text
+    return typed, "".join(_PASTED.findall(text))
+
+
+def without_marks(text: str) -> str:
+    return text.replace(PASTE_START, "").replace(PASTE_END, "")

@@ -1,0 +1,163 @@
+"""Lines of styled text: measuring, wrapping and painting them.
+
+Rich's styles and cell widths are used directly, as its layout pass costs more than all the rest.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TextIO
+
+# Printable text and its Rich style. Only the terminal's own colours suit both light and dark.
+Span = tuple[str, str]
+Line = list[Span]
+
+# Longer lines of prose are hard to read, however wide the window.
+MEASURE = 100
+
+
+def is_styled(stream: TextIO) -> bool:
+    """Whether escape sequences may be written to this stream."""
+    if os.name == "nt" and "WT_SESSION" not in os.environ and "TERM" not in os.environ:
+        return False  # The old console prints them as text.
+    plain = os.environ.get("ARCLI_PLAIN", "") not in ("", "0")
+    return stream.isatty() and not plain and os.environ.get("TERM") not in ("dumb", "unknown")
+
+
+def window(stream: TextIO) -> os.terminal_size:
+    try:
+        columns, rows = os.get_terminal_size(stream.fileno())
+    except (OSError, ValueError):
+        columns = rows = 0
+    return os.terminal_size((columns or MEASURE, rows or 24))
+
+
+def paint(lines: Iterable[Line], *, styled: bool = True) -> str:
+    if not styled:
+        return "".join(f"{text_of(line)}\n" for line in lines)
+    colour = not os.environ.get("NO_COLOR")
+    parts = []
+    for line in lines:
+        for text, style in line:
+            code = _code(style, colour) if style else ""
+            parts.append(f"{code}{text}\x1b[0m" if code else text)
+        parts.append("\n")
+    return "".join(parts)
+
+
+@cache
+def _code(name: str, colour: bool) -> str:
+    from rich.style import Style
+
+    style = Style.parse(name)
+    return (style if colour else style.without_color).render("|").partition("|")[0]
+
+
+def write(stream: TextIO, text: str) -> None:
+    """Write at once, with `?` for what the stream's encoding lacks."""
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "replace").decode(encoding))
+    stream.flush()
+
+
+def print_lines(lines: Iterable[Line], stream: TextIO) -> None:
+    write(stream, paint(lines, styled=is_styled(stream)))
+
+
+def text_of(line: Line) -> str:
+    return "".join([text for text, _ in line])
+
+
+def restyled(line: Line, style: str) -> Line:
+    return [(text, f"{own} {style}".strip()) for text, own in line] if style else line
+
+
+def cells(text: str) -> int:
+    """How many columns the text takes."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def wrap(line: Line, width: int, *, whole_urls: bool = False) -> list[Line]:
+    """Break at line feeds and between words. A URL left whole can still be clicked."""
+    return _slices(line, _word_rows(text_of(line), max(width, 2), whole_urls))
+
+
+def fold(line: Line, width: int) -> list[Line]:
+    """Break at the last column, as a terminal does."""
+    line = [(text.replace("\t", "    "), style) for text, style in line]
+    text, bounds, start = text_of(line), [], 0
+    while start < len(text):
+        bounds.append((start, start := _fit(text, start, max(width, 2))))
+    return _slices(line, bounds) or [[]]
+
+
+def crop(text: str, width: int) -> str:
+    if _fit(text, 0, max(width, 3)) >= len(text):
+        return text
+    return text[: _fit(text, 0, max(width - 1, 2))] + "…"
+
+
+def split(line: Line) -> list[Line]:
+    """Break at line feeds only."""
+    lines: list[Line] = [[]]
+    for text, style in line:
+        for number, part in enumerate(text.split("\n")):
+            if number:
+                lines.append([])
+            if part:
+                lines[-1].append((part, style))
+    return lines
+
+
+def _fit(text: str, start: int, width: int) -> int:
+    """Where a row that begins at `start` is full."""
+    if text[start : start + width + 1].isascii():
+        return min(start + width, len(text))
+    from rich.cells import chop_cells
+
+    # Marks and joiners take no column, so a row can hold more characters than columns.
+    for reach in (width + 8, 8 * width):
+        rows = chop_cells(text[start : start + reach], width)
+        if len(rows) > 1 or start + reach >= len(text):
+            break
+    return start + (len(rows[0]) if rows and rows[0] else reach)
+
+
+def _word_rows(text: str, width: int, whole_urls: bool) -> Iterator[tuple[int, int]]:
+    offset = 0
+    for line in text.split("\n"):
+        start = 0
+        while (end := _fit(line, start, width)) < len(line):
+            space = line.rfind(" ", start, end + 1)
+            word = line[max(space, start) : end + 1]
+            if not word.isascii() and cells(word) > len(word) and word[-1] >= "\u2e80":
+                end -= line[end] in "、。，」』）！？" and end - start > 1  # noqa: RUF001
+            elif space > start:
+                end = space
+            elif whole_urls and "://" in word and (end := line.find(" ", end)) < 0:
+                break
+            yield offset + start, offset + end
+            start = end + (line[end] == " ")
+        if start < len(line) or not line:
+            yield offset + start, offset + len(line)
+        offset += len(line) + 1
+
+
+def _slices(line: Line, bounds: Iterable[tuple[int, int]]) -> list[Line]:
+    rows = []
+    index = offset = 0
+    for start, end in bounds:
+        row: Line = []
+        while index < len(line) and offset < end:
+            text, style = line[index]
+            if part := text[max(start - offset, 0) : end - offset]:
+                row.append((part, style))
+            if offset + len(text) > end:
+                break
+            index, offset = index + 1, offset + len(text)
+        rows.append(row)
+    return rows

@@ -1,0 +1,86 @@
+"""Where a turn's lines go: above a live tail where the terminal allows one, or straight out."""
+
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, TextIO
+
+from arcli.core.text import printable
+from arcli.terminal.render.lines import Line, is_styled, print_lines, window, write
+from arcli.terminal.render.live import Live
+
+# A log is searched rather than read, so its lines are not wrapped.
+_LOG_WIDTH = 10_000
+
+
+class Surface:
+    """Takes the answer for stdout and activity for stderr, and sets groups of lines apart."""
+
+    def __init__(self, tail: Callable[[], list[Line]], *, answer: bool) -> None:
+        self._out, self._err = sys.stdout, sys.stderr
+        self.draws_markdown = answer and is_styled(self._out)
+        # A program that we are piped into may write to the terminal, where a tail would erase it.
+        self.draws_activity = is_styled(self._err) and not _is_pipe(self._out)
+        self._screen = self._out if self.draws_markdown else self._err
+        is_live = self.draws_markdown or self.draws_activity
+        self.live = Live(self._screen, tail) if is_live else None
+        self.lock: AbstractContextManager[Any] = self.live.lock if self.live else nullcontext()
+        self._group = ""
+        # Raw text that is held until more follows: line ends and spaces.
+        self._trailing: str | None = None
+
+    def answer_width(self) -> int:
+        return window(self._out).columns
+
+    def activity_width(self) -> int:
+        return window(self._err).columns if self._err.isatty() else _LOG_WIDTH
+
+    def gap(self, group: str) -> list[Line]:
+        """The blank line that is due before a group, unless it carries on the last one."""
+        return [[]] if self._group not in ("", group) else []
+
+    def answer(self, lines: list[Line], group: str) -> None:
+        if lines and self.live:
+            self.live.add(self.gap(group) + lines)
+            self._group = group
+
+    def raw_answer(self, text: str, group: str) -> None:
+        """Append text as it is, for a terminal that takes no escape sequences."""
+        text = (self._trailing or "") + text
+        if shown := text.rstrip():
+            write(self._out, "\n" * len(self.gap(group)) + printable(shown))
+            self._group = group
+        if shown or self._trailing is not None:
+            self._trailing = text[len(shown) :]
+
+    def end_raw_answer(self) -> None:
+        if self._trailing is not None:
+            self._trailing = None
+            write(self._out, "\n")
+
+    def activity(self, lines: list[Line], group: str) -> None:
+        if not lines:
+            return
+        if self._err.isatty():
+            lines, self._group = self.gap(group) + lines, group
+        if self.live and self.draws_activity:
+            self.live.add(lines)
+        else:
+            print_lines(lines, self._err)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        if self.live:
+            self.live.release()
+        yield
+        if self.live:
+            self.live.hold()
+
+
+def _is_pipe(stream: TextIO) -> bool:
+    try:
+        return stat.S_ISFIFO(os.fstat(stream.fileno()).st_mode)
+    except (OSError, ValueError):
+        return False
