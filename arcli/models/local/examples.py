@@ -1,0 +1,42 @@
+"""Finding the commands that a skill's instructions show."""
+
+import re
+from collections.abc import Iterator
+
+_SHELL_LANGUAGES = frozenset({"bash", "sh", "shell", "zsh", "console"})
+_SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|js|mjs|rb|pl)")
+_INTERPRETER = re.compile(r"python[\d.]*|bash|sh|node|ruby|perl")
+_PROGRAM = re.compile(r"[\w./][\w./+-]*")
+
+
+def command_starts(instructions: str, shell_description: str) -> list[str]:
+    """How each example begins: its program, and the script if it runs one.
+
+    Outside a block marked as shell, only a script or a program that the shell tool's description
+    allows counts as a command.
+    """
+    allowed = set(re.findall(r"[:,] (?!a skill's|any )([\w./+-]*\w)", shell_description))
+    starts = []
+    for line, is_shell in _candidates(instructions):
+        program, *rest = line.strip().removeprefix("$ ").split() or [""]
+        if rest and _INTERPRETER.fullmatch(program) and _SCRIPT.fullmatch(rest[0]):
+            starts.append(f"{program} {rest[0]}")
+        elif (
+            program in allowed
+            or (is_shell and _PROGRAM.fullmatch(program))
+            or ("/" in program and _SCRIPT.fullmatch(program))
+        ):
+            starts.append(program)
+    return list(dict.fromkeys(starts))
+
+
+def _candidates(instructions: str) -> Iterator[tuple[str, bool]]:
+    """Each line and code span, and whether it is in a block marked as shell."""
+    language: str | None = None
+    for line in instructions.splitlines():
+        if fence := re.match(r"\s*(?:```|~~~)+\s*(\w*)", line):
+            language = fence[1].lower() if language is None else None
+        elif language is None:
+            yield from ((text, False) for text in [line, *re.findall(r"`([^`]+)`", line)])
+        elif not language or language in _SHELL_LANGUAGES:
+            yield line, bool(language)

@@ -1,0 +1,126 @@
+"""The small questions that SmolLM2 is asked, each with a grammar that its reply must follow.
+
+A prompt starts with what changes least, since llama.cpp reads again only from the first difference.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from arcli.core.model import ToolSpec
+from arcli.core.text import keep_ends
+from arcli.models.local.situation import SHELL, Exchange, Situation, Step
+
+Body = dict[str, Any]
+Turn = tuple[str, str]
+
+NO_TOOL = "none"
+
+_DESCRIPTION_CHARS = 300
+_ROUTED_CHARS = 600
+_RESULT_CHARS = 4_000
+_CALL_TOKENS = 512
+_ANSWER_TOKENS = 1_024
+_CONTROL_TOKEN = re.compile(r"<\|(?=(?:im_start|im_end|endoftext)\|>)")
+
+
+def routing(options: Mapping[str, str], question: str, precedents: Sequence[Turn]) -> Body:
+    """Which option fits? Each one's first sentence doubles as a worked example of choosing it."""
+    described = {name: _one_line(text) or name for name, text in options.items()}
+    listed = "".join(f"- {name}: {text}\n" for name, text in described.items())
+    turns = [("system", f"Name the tool that fits each message.\n{listed}- {NO_TOOL}: Small talk.")]
+    examples = [(text.split(". ")[0], name) for name, text in described.items()]
+    for said, name in [("Nice to meet you.", NO_TOOL), *examples, *precedents]:
+        turns += [("user", keep_ends(said, _ROUTED_CHARS)), ("assistant", f"Tool: {name}")]
+    turns.append(("user", keep_ends(question, _ROUTED_CHARS)))
+    names = _any_of(f" {name}" for name in [*options, NO_TOOL])
+    return _call_body(turns, "Tool:") | {"grammar": f"root ::= {names}"}
+
+
+def command(situation: Situation, guidance: str, starts: Sequence[str]) -> Body:
+    """One shell line, which begins as one of the skill's own does."""
+    turns = _conversation(situation, guidance)
+    for step in _work(situation.current):
+        turns += _outcome(step, "Correct the command.")
+    start = _any_of(starts) if starts else "[^\\n #`]"
+    grammar = f'root ::= {start} [^\\n]* "\\n"'
+    return _call_body(turns, "```bash\n") | {"grammar": grammar}
+
+
+def arguments(situation: Situation, guidance: str, tool: ToolSpec) -> Body:
+    """A call's arguments, in the form that the model was trained to write them."""
+    described = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    offer = f"You have access to the following tools:\n<tools>[{_json(described)}]</tools>"
+    turns = _conversation(situation, guidance, offer)
+    start = f'<tool_call>[{{"name": {_json(tool.name)}, "arguments": '
+    schema = {"type": "object", "additionalProperties": False, **tool.parameters}
+    return _call_body(turns, start) | {"json_schema": schema}
+
+
+def answer(situation: Situation, guidance: str) -> Body:
+    schema, question = situation.output_schema, situation.current.question
+    shape = f"Reply with JSON that fits this schema: {_json(schema)}" if schema else ""
+    turns = _conversation(situation, guidance, shape)
+    for step in _work(situation.current)[-1:]:
+        request = f"Using this result, answer my question: {keep_ends(question, _ROUTED_CHARS)}"
+        if step.result.is_error:
+            request = "Tell me in one sentence that it failed, and why. Do not guess an answer."
+        turns += _outcome(step, request)
+    body = {"prompt": _chatml(turns, ""), "temperature": 0, "max_tokens": _ANSWER_TOKENS}
+    return body | ({"json_schema": schema} if schema else {})
+
+
+def _conversation(situation: Situation, *additions: str) -> list[Turn]:
+    """The prompt, the earlier questions and answers without their calls, and the new question."""
+    system = "\n\n".join(filter(None, [situation.prompt, *additions]))
+    turns = [("system", system or "You are a helpful assistant.")]
+    for exchange in situation.earlier:
+        turns.append(("user", exchange.question))
+        if exchange.answer:
+            turns.append(("assistant", exchange.answer))
+    return [*turns, ("user", situation.current.question)]
+
+
+def _work(exchange: Exchange) -> list[Step]:
+    return [step for step in exchange.steps if not step.result.skill]
+
+
+def _outcome(step: Step, request: str) -> list[Turn]:
+    call, result = step.call, step.result.content
+    if call.name == SHELL:
+        made = f"```bash\n{call.arguments.get('command', '')}\n```"
+        result = re.sub(r"\Aexit code: 0(?:\nstdout:)?\n?", "", result)
+    else:
+        written = _json({"name": call.name, "arguments": call.arguments})
+        made = f"<tool_call>[{written}]</tool_call>"
+    label = "That failed" if step.result.is_error else "Result"
+    shown = keep_ends(result.strip(), _RESULT_CHARS) or "done, with no output."
+    return [("assistant", made), ("user", f"{label}: {shown}\n\n{request}")]
+
+
+def _call_body(turns: Sequence[Turn], start: str) -> Body:
+    return {"prompt": _chatml(turns, start), "temperature": 0, "max_tokens": _CALL_TOKENS}
+
+
+def _chatml(turns: Sequence[Turn], start: str) -> str:
+    """The model's chat format, with its reply begun. No text can pose as the end of a turn."""
+    written = (
+        f"<|im_start|>{role}\n{_CONTROL_TOKEN.sub('< |', text)}<|im_end|>\n" for role, text in turns
+    )
+    return f"{''.join(written)}<|im_start|>assistant\n{start}"
+
+
+def _any_of(choices: Iterable[str]) -> str:
+    def literal(text: str) -> str:
+        return re.sub(r'["\\\x00-\x1f]', lambda match: f"\\x{ord(match[0]):02x}", text)
+
+    return "(" + " | ".join(f'"{literal(choice)}"' for choice in choices) + ")"
+
+
+def _one_line(description: str) -> str:
+    return " ".join(description.split())[:_DESCRIPTION_CHARS]
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=dict)

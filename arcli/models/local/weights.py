@@ -1,0 +1,93 @@
+"""What a local model's name means, and whether its weights are on this machine. All cheap."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from arcli.core.errors import SetupError
+from arcli.core.files import shown_path
+from arcli.core.folders import cache_folder
+
+_WORD = r"\w[\w.-]*"
+_HUB_NAME = re.compile(rf"({_WORD}/{_WORD}):({_WORD})", re.ASCII)
+_PART = re.compile(r"-\d{5}-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class HubModel:
+    """One quantization of a repository on the hub."""
+
+    repository: str
+    quantization: str
+
+    @property
+    def folder(self) -> Path:
+        return models_folder() / self.repository.lower() / self.quantization.lower()
+
+    def on_disk(self) -> Path | None:
+        """The file to load, if it and any further parts are here."""
+        for path in sorted(self.folder.glob("*.[gG][gG][uU][fF]")):
+            parts = [path.with_name(name) for name in part_names(path.name)]
+            if all(part.exists() for part in parts):
+                return parts[0]
+        return None
+
+
+EMBEDDED = HubModel("HuggingFaceTB/SmolLM2-1.7B-Instruct-GGUF", "Q4_K_M")
+# Where the hub lacks the makers' GGUF, one is made from the safetensors in this repository.
+EMBEDDED_CONVERTED = HubModel("HuggingFaceTB/SmolLM2-1.7B-Instruct", "converted")
+
+
+def models_folder() -> Path:
+    chosen = os.environ.get("ARCLI_MODELS_DIR")
+    return Path(chosen).expanduser().absolute() if chosen else cache_folder() / "models"
+
+
+def embedded_on_disk() -> Path | None:
+    return EMBEDDED.on_disk() or EMBEDDED_CONVERTED.on_disk()
+
+
+def download_note() -> str:
+    """What choosing `local` costs, in a few words."""
+    return "already downloaded" if embedded_on_disk() else "downloads 1.1 GB once"
+
+
+def part_names(name: str) -> list[str]:
+    """The names of all parts of a split file, given one. A whole file is its only part."""
+    match = _PART.search(name)
+    count = int(match[1]) if match else 1
+    return [_PART.sub(f"-{n:05}-of-{count:05}", name) for n in range(1, max(count, 1) + 1)]
+
+
+def parse_weights(name: str) -> HubModel | Path:
+    """Read `local/FILE.gguf` or `local/OWNER/REPO:QUANT`."""
+    wanted = name.removeprefix("local/")
+    if wanted.lower().endswith(".gguf"):
+        given = Path(os.path.expanduser(wanted)).absolute()  # noqa: PTH111 - this one never raises
+        parts = [given.with_name(part) for part in part_names(given.name)]
+        for part in parts:
+            _check_file(part)
+        return parts[0]
+    if match := _HUB_NAME.fullmatch(wanted):
+        return HubModel(match[1], match[2])
+    raise SetupError(
+        f"{name} does not name a local model.",
+        "Write local, local/FILE.gguf or local/OWNER/REPO:QUANT, where QUANT is such as Q4_K_M.",
+    )
+
+
+def _check_file(path: Path) -> None:
+    try:
+        with path.open("rb") as file:
+            magic = file.read(4)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot read the model {shown_path(path)}: {error.strerror}.",
+            "The path follows `local/`, so an absolute one has two slashes: local//models/a.gguf",
+        ) from None
+    if magic != b"GGUF":
+        raise SetupError(
+            f"{shown_path(path)} is not a GGUF file.",
+            "It may be a web page or a Git LFS pointer. Download the file itself.",
+        )
