@@ -9,6 +9,7 @@ from typing import Literal
 
 # In `ask_commands`: any line at all, once the user has approved that exact line.
 ANY_LINE = "*"
+DEFAULT_TIMEOUT = 60.0
 
 # These decide which code a command runs, so not even `allowed_env` lets a model set them.
 _STEERING_VARIABLE = re.compile(
@@ -61,6 +62,17 @@ class ShellPolicy:
     def may_assign(self, name: str) -> bool:
         listed = name in self.allowed_env or bool(_LOCALE_VARIABLE.fullmatch(name))
         return listed and not steers_commands(name)
+
+    def summary(self, *, has_scripts: bool) -> str:
+        """What may run, in words for a model."""
+        free, asked = list(self.allowed_commands), list(self.ask_commands)
+        if has_scripts:
+            (asked if self.ask_scripts else free).append("a skill's own scripts")
+        if ANY_LINE in asked:
+            asked = ["any other command" if free else "any command"]
+        groups = {"Allowed": free, "Allowed if the user agrees": asked}
+        sentences = [f"{label}: {', '.join(names)}." for label, names in groups.items() if names]
+        return " ".join(sentences) or "No command is allowed."
 
 
 def steers_commands(variable: str) -> bool:

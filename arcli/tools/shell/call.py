@@ -1,0 +1,169 @@
+"""One call of the `bash` tool: judge the line, ask where needed, run it, report."""
+
+import os
+import re
+import sys
+from collections.abc import Generator, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from arcli.core.errors import Refused, ToolError
+from arcli.core.events import Event, Notice
+from arcli.core.files import shown_path
+from arcli.core.host import ApprovalRequest
+from arcli.core.text import well_formed
+from arcli.core.tool import Arguments, ToolContext, ToolResult
+from arcli.tools.paths import real_path
+from arcli.tools.shell import sandbox, scripts
+from arcli.tools.shell.judge import Surroundings, Verdict, judge
+from arcli.tools.shell.policy import ANY_LINE, DEFAULT_TIMEOUT, ShellPolicy
+from arcli.tools.shell.process import Outcome, run_bash, shell_environment, temporary_folder
+
+LONGEST_LINE = 100_000
+
+_MOST_LISTED = 5
+
+_already_said: set[str] = set()
+
+
+class ShellCall:
+    def __init__(
+        self,
+        policy: ShellPolicy,
+        context: ToolContext,
+        skill_folders: Sequence[Path],
+        loaded_folders: Sequence[Path],
+    ) -> None:
+        if sys.platform == "win32":
+            raise ToolError("The shell tool needs Linux or macOS.")
+        self.policy, self.context = policy, context
+        workdir = real_path(context.host.workdir)
+        writable = [workdir, temporary_folder(), *map(real_path, policy.sandbox.write)]
+        self.around = Surroundings(
+            context.host,
+            workdir,
+            [real_path(folder) for folder in (*skill_folders, *policy.script_dirs)],
+            [real_path(folder) for folder in loaded_folders],
+            [Path("/")] if policy.sandbox.mode == "off" else writable,
+            shell_environment(policy.pass_env),
+        )
+        self.confined = policy.sandbox.mode != "off" and bool(sandbox.landlock_version())
+
+    def run(self, arguments: Arguments) -> Generator[Event, None, ToolResult]:
+        line = well_formed(arguments["command"]).replace("\r\n", "\n")
+        if not line.strip() or "\0" in line:
+            raise Refused("Command rejected: it is empty, or holds a NUL character.")
+        if len(line.encode()) > LONGEST_LINE:
+            raise Refused(f"Command rejected: it is longer than {LONGEST_LINE:,} bytes.")
+        folder = self._starting_folder(arguments.get("cwd") or ".")
+        verdict = judge(line, folder, self.policy, self.around)
+        if verdict.problems and ANY_LINE not in self.policy.ask_commands:
+            if verdict.unwritable and self.policy.allow_redirects:
+                yield Notice(sandbox.write_remedy(str(verdict.unwritable)))
+            raise Refused(self._refusal(line, folder, verdict))
+        yield from self._check_sandbox()
+        self._ask(verdict, folder)
+
+        guarded = [*self.around.script_folders, *map(real_path, self.around.host.protected)]
+        watched = guarded if verdict.may_write else []
+        before = scripts.snapshot(watched)
+        try:
+            outcome = self._execute(verdict, folder, timeout := self._timeout(arguments))
+        finally:
+            changed = scripts.note_changes(before, scripts.snapshot(watched))
+        if changed:
+            yield Notice(f"The command changed protected files: {_listed(changed)}.")
+
+        hints = list(self._path_hints(line, folder, verdict)) if outcome.exit_code else []
+        # A pipeline's exit code hides an early failure, and `2>&1` moves its message.
+        said = outcome.stderr + (f"\n{outcome.stdout}" if outcome.exit_code else "")
+        if self.confined and (remedy := sandbox.explain_denial(said, self.policy.sandbox)):
+            hints.append(remedy)
+            yield Notice(remedy)
+        return ToolResult(_report(outcome, timeout, hints), is_error=outcome.exit_code != 0)
+
+    def _starting_folder(self, written: str) -> Path:
+        written = well_formed(written).replace("\0", "")
+        folder = real_path(self.around.workdir / os.path.expanduser(written))  # noqa: PTH111
+        if not self.around.may_enter(folder) or not os.path.isdir(folder):  # noqa: PTH112
+            rule = "cwd must be a folder inside the working folder or a skill"
+            raise Refused(f"Command rejected: {rule}, and {written} is not. Leave cwd out.")
+        return folder
+
+    def _timeout(self, arguments: Arguments) -> float:
+        wanted = arguments.get("timeout") or self.context.timeout or DEFAULT_TIMEOUT
+        return float(min(wanted, self.context.timeout or sys.maxsize))
+
+    def _refusal(self, line: str, folder: Path, verdict: Verdict) -> str:
+        problems = list(dict.fromkeys(verdict.problems))[:_MOST_LISTED]
+        allowed = self.policy.summary(has_scripts=bool(self.around.script_folders))
+        hints = self._path_hints(line, folder, verdict)
+        return "\n".join([f"Command rejected: {' '.join(problems)}", allowed, *hints])
+
+    def _path_hints(self, line: str, folder: Path, verdict: Verdict) -> Iterator[str]:
+        """Skills write paths from their own folder, while commands run in the user's."""
+        skills = [*self.around.loaded_folders, *self.around.script_folders]
+        found = {script.path for script in verdict.scripts}
+        names = (name for name in re.findall(r"[\w./-]+", line) if re.search(r"\w[./]\w", name))
+        for name in list(dict.fromkeys(names))[: 4 * _MOST_LISTED]:
+            if not os.path.lexists(folder / name):
+                paths = (skill / name for skill in skills if os.path.lexists(skill / name))
+                if (path := next(paths, None)) and real_path(path) not in found:
+                    yield f"{name} is in a skill's folder. Use its full path: {path}"
+
+    def _check_sandbox(self) -> Iterator[Event]:
+        lack = sandbox.shortfall(self.policy.sandbox)
+        if lack and self.policy.sandbox.mode == "required":
+            raise Refused(f"Command rejected: `sandbox.mode` is `required`. {lack}")
+        if lack and lack not in _already_said:
+            _already_said.add(lack)
+            yield Notice(f"{lack} They run anyway; `sandbox.mode: required` would refuse them.")
+
+    def _ask(self, verdict: Verdict, folder: Path) -> None:
+        rewritten = [name for script in verdict.scripts for name in script.written_by_commands()]
+        if not (verdict.problems or verdict.asks or rewritten):
+            return
+        place = "" if folder == self.around.workdir else f" in {shown_path(folder)}"
+        title = f"Run a command{place}"
+        if rewritten:
+            title += f", using code that an earlier command wrote ({_listed(rewritten)})"
+        elif verdict.reaches_protected:
+            title += " that reaches a protected file"
+        scope = " with ".join(sorted(set(verdict.asks))) + ", with any arguments"
+        if verdict.problems or not verdict.asks:
+            scope = f"exactly this command{place}: {verdict.located}"
+        in_person = bool(rewritten) or verdict.reaches_protected
+        self.context.approve(
+            ApprovalRequest("bash", title, verdict.located, "command", scope, in_person=in_person)
+        )
+        scripts.accept_changes(rewritten)
+
+    def _execute(self, verdict: Verdict, folder: Path, timeout: float) -> Outcome:
+        # A line with problems gets here only once the user has approved that very text.
+        text = verdict.located if verdict.problems else verdict.rebuilt
+        # Bytecode would count as a change to the skill.
+        environment = {**self.around.environment, "PYTHONDONTWRITEBYTECODE": "1"}
+        writable, network = self.around.writable, self.policy.sandbox.network
+        confine = partial(sandbox.confine_this_thread, writable, network=network)
+        try:
+            for path in writable:
+                if not path.exists():
+                    path.mkdir(parents=True, exist_ok=True)
+            return run_bash(text, folder, environment, timeout, confine if self.confined else None)
+        except OSError as error:
+            raise ToolError(f"The command could not be started: {error}") from None
+
+
+def _report(outcome: Outcome, timeout: float, hints: Sequence[str]) -> str:
+    lines = [f"exit code: {outcome.exit_code}"]
+    if outcome.exit_code is None:
+        lines = [f"The command timed out after {timeout:g} s and was stopped."]
+    for name, text in (("stdout", outcome.stdout), ("stderr", outcome.stderr)):
+        if text.strip():
+            lines += [f"{name}:", text.rstrip()]
+    return "\n".join([*lines, *(f"hint: {hint}" for hint in hints)])
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(map(shown_path, names[:_MOST_LISTED])) + more

@@ -1,0 +1,289 @@
+"""Judging a whole line against a policy, and rebuilding it from what was judged.
+
+Every path that is judged (a script, a redirect's file, the target of `cd`) is rebuilt as an
+absolute one, so it names the same file wherever the shell really is by then.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from arcli.core.host import Host
+from arcli.tools.paths import folder_holding, holds_secrets, is_protected, real_path
+from arcli.tools.shell.policy import ANY_LINE, ShellPolicy, entry_words, steers_commands
+from arcli.tools.shell.scripts import Script, find_script, script_position
+from arcli.tools.shell.syntax import Command, Redirect, read_commands
+from arcli.tools.shell.words import Unsupported, Word, excerpt, quote
+
+# These builtins can assign variables and evaluate subscripts; the programs of the same name cannot.
+_PRELUDE = "enable -n printf test '['; "
+_STATEFUL_BUILTINS = re.compile(
+    r"\.|alias|bg|bind|builtin|caller|command|comp(?:gen|lete|opt)|declare|disown|enable|eval|exec"
+    r"|export|fc|fg|getopts|hash|history|jobs|let|local|mapfile|popd|pushd|read|readarray|readonly"
+    r"|set|shopt|source|trap|typeset|unalias|unset|wait"
+)
+# Programs that cannot be told to put content into a file.
+_NON_WRITERS = re.compile(
+    r"\[|basename|bc|cat|cut|date|dirname|echo|false|grep|head|jq|ls|mkdir|printf|pwd|seq|sleep"
+    r"|tail|test|tr|true|wait|wc|which"
+)
+_SPECIAL_FILE = re.compile(r"/+(?:dev/(?:tcp|udp|fd|std)|proc/)")
+_PIPES = ("|", "|&")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Folders are real paths."""
+
+    host: Host
+    workdir: Path
+    script_folders: Sequence[Path]
+    # The most recently loaded comes first.
+    loaded_folders: Sequence[Path]
+    writable: Sequence[Path]
+    environment: Mapping[str, str]
+
+    def may_enter(self, folder: Path) -> bool:
+        return bool(folder_holding(folder, (self.workdir, *self.script_folders)))
+
+
+@dataclass
+class Verdict:
+    # The model's line, with the files that were found elsewhere spelt out.
+    located: str
+    # What runs if there are no problems.
+    rebuilt: str = ""
+    problems: list[str] = field(default_factory=list)
+    # What needs approval, in words.
+    asks: list[str] = field(default_factory=list)
+    scripts: list[Script] = field(default_factory=list)
+    # Whether a program might write files, and whether a redirect reaches a protected or
+    # an unwritable one.
+    may_write: bool = False
+    reaches_protected: bool = False
+    unwritable: Path | None = None
+
+
+def judge(line: str, folder: Path, policy: ShellPolicy, surroundings: Surroundings) -> Verdict:
+    try:
+        commands = read_commands(line)
+    except Unsupported as error:
+        remedy = "Use plain commands joined by |, && or ;. Put special characters in single quotes."
+        return Verdict(line, problems=[f"{error} {remedy}"], may_write=True)
+    return _Judge(line, folder, policy, surroundings).judge_line(commands)
+
+
+class _Judge:
+    def __init__(self, line: str, folder: Path, policy: ShellPolicy, around: Surroundings) -> None:
+        self.line, self.policy, self.around = line, policy, around
+        self.verdict = Verdict(line)
+        # Where the shell is, or None once that depends on whether a command succeeded.
+        self.folder: Path | None = folder
+        self.respellings: list[tuple[Word, str]] = []
+        # Programs that might write files: those already finished, and those of this pipeline.
+        self.earlier_writers: list[Command] = []
+        self.piped_writers: list[Command] = []
+        self.piped_scripts: list[Script] = []
+
+    def judge_line(self, commands: list[Command]) -> Verdict:
+        rebuilt, before = [], ";"
+        list_start, moved, surely_moved = self.folder, False, True
+        for command in commands:
+            words = [self.assignment(name, value) for name, value in command.assignments]
+            redirects = [self.redirect(redirect) for redirect in command.redirects]
+            if command.words[0].literal != "cd":
+                words += self.program(command)
+            elif before in _PIPES or command.then in _PIPES:
+                self.object("`cd` has no effect in a pipeline. Write `cd FOLDER && COMMAND`.")
+            else:
+                words += self.change_folder(command, certain=before != "||")
+                moved, surely_moved = True, surely_moved and before in (";", "&")
+            rebuilt.append(" ".join([*words, *redirects, before := command.then]))
+            if before not in _PIPES:
+                self.end_pipeline()
+            if moved and not surely_moved and before in ("||", ";"):
+                self.folder = None
+            if before in (";", "&"):
+                # A list that runs in the background moves only its own shell.
+                self.folder = list_start = list_start if before == "&" else self.folder
+                moved, surely_moved = False, True
+        if not commands:
+            self.object("The command is empty.")
+        self.verdict.rebuilt = _PRELUDE + " ".join(rebuilt)
+        for word, text in sorted(self.respellings, key=lambda each: -each[0].start):
+            located = self.verdict.located
+            self.verdict.located = located[: word.start] + text + located[word.end :]
+        return self.verdict
+
+    def object(self, problem: str) -> None:
+        self.verdict.problems.append(problem)
+
+    def written(self, first: Word, last: Word | None = None) -> str:
+        return excerpt(self.line[first.start : (last or first).end])
+
+    def path_text(self, word: Word) -> str | None:
+        variables = {**self.around.environment, "PWD": str(self.folder)}
+        return word.as_path(variables if self.folder else {"HOME": variables.get("HOME", "/")})
+
+    def path(self, word: Word) -> Path | None:
+        text = self.path_text(word)
+        if not text:
+            self.object(f"{self.written(word)} must be a plain path, with no pattern or variable.")
+        elif self.folder or text.startswith("/"):
+            return (self.folder or Path()) / text
+        else:
+            self.object(f"{self.written(word)} follows a `cd` that may not run. Put `cd` first.")
+        return None
+
+    def assignment(self, name: str, value: Word) -> str:
+        if steers_commands(name):
+            self.object(f"Setting `{name}` changes what runs, and is never allowed.")
+        elif not self.policy.may_assign(name):
+            allowed = ", ".join(["LANG", "LC_*", "TZ", *self.policy.allowed_env])
+            self.object(f"`{name}` is not in allowed_env. You may set: {allowed}.")
+        return f"{name}={value.rebuilt()}"
+
+    def change_folder(self, command: Command, *, certain: bool) -> list[str]:
+        arguments = [word for word in command.words[1:] if word.literal != "--"]
+        if len(arguments) != 1 or arguments[0].unquoted.startswith("-"):
+            self.object("`cd` takes one folder and no options.")
+            self.folder = None
+            return []
+        path = self.path(arguments[0])
+        target = path and real_path(path)
+        if target and not self.around.may_enter(target):
+            rule = "`cd` may enter only the working folder and a skill's folder"
+            self.object(f"{self.written(arguments[0])} is out of bounds: {rule}.")
+        self.folder = target if certain else None
+        return ["cd", quote(str(target))]
+
+    def redirect(self, redirect: Redirect) -> str:
+        operator, target = redirect.operator, redirect.target
+        duplicates = operator in ("<&", ">&") and re.fullmatch(r"[0-9]+|-", target.literal or "")
+        if operator == "<<<" or duplicates or target.literal == "/dev/null":
+            return f"{redirect.descriptor}{operator} {target.rebuilt()}"
+        part = excerpt(redirect.written)
+        if not self.policy.allow_redirects:
+            self.object(
+                f"{part} redirects to or from a file, and allow_redirects is off. "
+                "Output comes back to you anyway; give input files as arguments."
+            )
+        if not (path := self.path(target)):
+            return ""
+        host, real, writes = self.around.host, real_path(path), operator != "<"
+        if _SPECIAL_FILE.match(os.path.normpath(path)) or _SPECIAL_FILE.match(str(real)):
+            self.object(f"{part} is not an ordinary file. Use >&2, 2>&1 or /dev/null.")
+        elif holds_secrets(path, host) or (
+            writes and is_protected(path, host, self.around.script_folders)
+        ):
+            self.verdict.reaches_protected = True
+            self.object(f"{part} reaches a protected file. Use another in {self.around.workdir}.")
+        elif writes and not folder_holding(real, self.around.writable):
+            self.verdict.unwritable = real
+            self.object(f"{part} is outside the working folder, $TMPDIR and sandbox.write.")
+        # Bash expands the file after `>&` a second time; `&>` means the same and does not.
+        opening = "&>" if operator == ">&" else redirect.descriptor + operator
+        return f"{opening} {quote(str(real))}"
+
+    def program(self, command: Command) -> list[str]:
+        literals = [word.literal for word in command.words]
+        if words := self.script(command, literals):
+            return words
+        name, part = literals[0], self.written(command.words[0], command.words[:2][-1])
+        if not _NON_WRITERS.fullmatch(name or ""):
+            self.verdict.may_write = True
+            self.piped_writers.append(command)
+        allowed = _longest_entry(self.policy.allowed_commands, literals, unknown_matches=False)
+        asked = _longest_entry(self.policy.ask_commands, literals, unknown_matches=bool(allowed))
+        if name is None:
+            self.object(f"{self.written(command.words[0])} must be a program's plain name.")
+        elif _changes_shell(literals):
+            self.object(f"`{name}` changes the shell itself, and is never allowed.")
+        elif not allowed and not asked:
+            self.object(f"{part} is not in allowed_commands.")
+        elif "/" in name and not name.startswith("/") and self.folder != self.around.workdir:
+            self.object(f"`{name}` is allowed only from the working folder.")
+        elif len(asked) >= len(allowed):
+            self.verdict.asks.append(f"`{shlex.join(asked)}`")
+        return [word.rebuilt() for word in command.words]
+
+    def script(self, command: Command, literals: list[str | None]) -> list[str] | None:
+        """The command's words, if it runs a bundled script."""
+        at = script_position(literals)
+        word, written = command.words[at], self.path_text(command.words[at])
+        # A bare name is looked up on PATH, wherever the shell is.
+        if not written or not (at or "/" in written):
+            return None
+        bases = [self.folder or self.around.workdir, *self.around.loaded_folders]
+        script = find_script(written, bases, self.around.script_folders)
+        if not script or (at and not script.runs_with(literals[0] or "")):
+            return None
+        self.verdict.scripts.append(script)
+        self.verdict.may_write = True
+        self.piped_scripts.append(script)
+        named = (word for entry in self.policy.ask_commands for word in entry_words(entry)[:2])
+        if self.policy.ask_scripts or script.path in (real_path(script.folder / n) for n in named):
+            self.verdict.asks.append(str(script.path))
+        start = [*(() if at else script.launcher), str(script.path)]
+        self.respellings.append((word, shlex.join(start)))
+        interpreter = [each.rebuilt() for each in command.words[:at]]
+        return [*interpreter, *map(quote, start), *map(self.data_path, command.words[at + 1 :])]
+
+    def data_path(self, word: Word) -> str:
+        """After `cd` to a skill, a file that only the user's folder has is still the user's."""
+        text, folder = word.literal or "", self.folder
+        if (
+            folder
+            and folder_holding(folder, self.around.script_folders)
+            and re.search("[./]", text)
+        ):
+            users = self.around.workdir / text
+            if not os.path.lexists(folder / text) and os.path.lexists(users):
+                self.respellings.append((word, shlex.quote(str(users))))
+                return quote(str(users))
+        return word.rebuilt()
+
+    def end_pipeline(self) -> None:
+        """A script is judged as it is now, so nothing in the line may rewrite it first."""
+        for script in self.piped_scripts:
+            near = [each for each in self.piped_writers if self.may_name(each, script.folder)]
+            for writer in [*self.earlier_writers, *near][:1]:
+                self.object(
+                    f"{self.written(writer.words[0])} could change {script.path.name} before it "
+                    "runs. Run the script in a call of its own."
+                )
+        self.earlier_writers += self.piped_writers
+        self.piped_writers, self.piped_scripts = [], []
+
+    def may_name(self, command: Command, folder: Path) -> bool:
+        texts = [self.path_text(word) for word in command.words[1:]]
+        return any(
+            text is None
+            or self.folder is None
+            or folder.name in text
+            or (not text.startswith("-") and real_path(self.folder / text).is_relative_to(folder))
+            for text in texts
+        )
+
+
+def _changes_shell(words: Sequence[str | None]) -> bool:
+    harmless = list(words) == ["wait"] or list(words[:2]) == ["command", "-v"]
+    return bool(_STATEFUL_BUILTINS.fullmatch(words[0] or "")) and not harmless
+
+
+def _longest_entry(
+    entries: Sequence[str], words: Sequence[str | None], *, unknown_matches: bool
+) -> list[str]:
+    """The longest entry that starts the command. A word that bash expands is unknown."""
+
+    def starts_command(entry: list[str]) -> bool:
+        for at, wanted in enumerate(entry):
+            if at == len(words) or words[at] != wanted:
+                return unknown_matches and at < len(words) and words[at] is None
+        return True
+
+    candidates = (entry_words(entry) for entry in entries if entry != ANY_LINE)
+    return max(filter(starts_command, candidates), key=len, default=[])
