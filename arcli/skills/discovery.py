@@ -12,7 +12,7 @@ FILE_NAME = "SKILL.md"
 
 # Notepad adds the `.txt`.
 _FILE_NAMES = ("skill.md", "skill.md.txt")
-_TOOL_FOLDERS = frozenset(
+TOOL_FOLDERS = frozenset(
     (".git", ".hg", ".svn", "node_modules", "__pycache__", "__MACOSX", ".venv", ".tox")
 )
 _SECRETS_AND_LITTER = frozenset((".env", ".env.local", ".DS_Store", "Thumbs.db", ".git"))
@@ -87,7 +87,7 @@ def find_skill_files(root: Path, *, nested: bool = False, named: bool = True) ->
         elif any(entry.name == "pyvenv.cfg" for entry in entries):
             continue
         for entry in entries:
-            if entry.name in _TOOL_FOLDERS or not _is_folder(entry):
+            if entry.name in TOOL_FOLDERS or not _is_folder(entry):
                 continue
             if not entry.is_symlink():
                 pending.append((entry.path, real + os.sep + entry.name, collection, inside))
@@ -104,7 +104,7 @@ def bundled_files(folder: Path | str, *, evals: bool = False) -> list[str]:
 def _walk(top: str, folder: str, prefix: str, evals: bool) -> Iterator[str]:
     for entry in _entries(folder):
         relative = prefix + entry.name
-        if entry.name in _SECRETS_AND_LITTER or entry.name in _TOOL_FOLDERS:
+        if entry.name in _SECRETS_AND_LITTER or entry.name in TOOL_FOLDERS:
             continue
         if entry.is_symlink():
             target = Path(os.path.realpath(entry))

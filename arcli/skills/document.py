@@ -42,17 +42,20 @@ class Document:
         return self.report.text[self.body_start :]
 
     @property
+    def model_invocable(self) -> bool:
+        switch = self.fields.get("disable-model-invocation")
+        return not switch or (switch.written or "").lower() not in ("true", "yes", "on", "1")
+
+    @property
     def skill(self) -> Skill | None:
         if not (self.name and self.description):
             return None
-        switch = self.fields.get("disable-model-invocation")
-        hidden = switch and (switch.written or "").lower() in ("true", "yes", "on", "1")
         path = Path(self.file.path) if self.file else None
         return Skill(
             self.name,
             self.description,
             self.body.strip(),
-            model_invocable=not hidden,
+            model_invocable=self.model_invocable,
             path=path,
             folder=path.parent if path and self.file and self.file.folder else None,
         )
@@ -100,10 +103,11 @@ def decode_document(data: bytes, file: SkillFile) -> Document:
         severity: Severity = "error" if encoding == "cp1252" else "warning"
         named = _ENCODING_NAMES.get(encoding, encoding.upper())
         message = f"The file is in {named}, which other tools misread."
-        report.add(severity, "encoding", place, message, "Save it as plain UTF-8.")
+        report.add(severity, "encoding", place, message, "Save it as plain UTF-8.", fixable=True)
     if file.folder and not file.path.endswith(FILE_NAME):
         message = f"Other tools do not find `{Path(file.path).name}`."
-        report.add("warning", "file-name", Place(), message, f"Rename it to `{FILE_NAME}`.")
+        remedy = f"Rename it to `{FILE_NAME}`."
+        report.add("warning", "file-name", Place(), message, remedy, fixable=True)
     return _parse(Document(report, file, encoding))
 
 

@@ -61,7 +61,7 @@ def read_frontmatter(report: Report) -> Frontmatter:
             yaml, (root, problems) = repaired, _parse(repaired)
     if root is None:
         # What looks like frontmatter may be a body whose fence is missing, so it is left alone.
-        report.edits.clear()
+        report.edits = {found: edits for found, edits in report.edits.items() if not edits}
     for found in problems:
         code = "yaml-syntax" if found.code == "syntax" else found.code
         message = found.message.replace("The file", "The frontmatter")

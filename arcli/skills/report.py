@@ -1,8 +1,10 @@
 """The problems of one file, each with the edits that would mend it."""
 
+from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from arcli.core.diagnostics import Diagnostic, Severity
@@ -41,6 +43,16 @@ class Report:
         """The lines as they may be quoted: without credentials."""
         return mask_credentials(self.text).split("\n")
 
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
+
+    def place(self, start: int, end: int) -> Place:
+        """Where a slice of `text` is, up to the end of its first line."""
+        line = bisect(self._line_starts, start)
+        end = min(end, self._line_starts[line] - 1)
+        return Place(line, start - self._line_starts[line - 1] + 1, max(end - start, 1))
+
     def add(
         self,
         severity: Severity,
@@ -49,13 +61,17 @@ class Report:
         message: str,
         remedy: str,
         edits: Iterable[Edit] = (),
+        *,
+        fixable: bool = False,
     ) -> None:
+        """`fixable` marks a problem that is mended by other means than edits to the text."""
         line, column, length = place
         shown = "".join(self.shown_lines[line - 1 : line])
+        length = max(min(length, len(shown) - column + 1), 1)
         message, remedy = mask_credentials(message), mask_credentials(remedy)
         found = Diagnostic(self.path, line, column, code, severity, message, remedy, length, shown)
         self.diagnostics.append(found)
-        if edits := tuple(edits):
+        if (edits := tuple(edits)) or fixable:
             self.edits[found] = edits
 
 

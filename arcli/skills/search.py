@@ -1,20 +1,21 @@
 """From the names that an agent lists to its skills, in the order of precedence."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from arcli.core.diagnostics import Diagnostic
+from arcli.core.errors import SetupError
 from arcli.core.files import shown_path
 from arcli.core.text import suggest
 from arcli.skills.discovery import expanded, skill_file_at
 from arcli.skills.document import parse_document, read_document
-from arcli.skills.shelf import Found, Shelf, as_warning, inline_skill, problem, rank
+from arcli.skills.shelf import Found as Found
+from arcli.skills.shelf import Shelf, as_warning, inline_skill, problem, rank
 from arcli.skills.skill import Skill, SkillProvider
 from arcli.skills.sources import SkillSource
-
-__all__ = ["EVERY_SKILL", "Found", "Resolution", "SkillSearch", "resolve_skills", "survey"]
 
 # Like "*", and the home folder's too.
 EVERY_SKILL = "**"
@@ -72,16 +73,28 @@ def survey(search: SkillSearch, problems: list[Diagnostic] | None = None) -> lis
     return found
 
 
-def shelves(search: SkillSearch, problems: list[Diagnostic]) -> list[Shelf]:
-    """The places on disk that a search covers, in the order of precedence."""
-    library = _Library(search, problems)
-    return library.own + library.project + library.home
+def survey_sources(sources: Sequence[SkillSource], problems: list[Diagnostic]) -> list[Found]:
+    """Every skill in these sources, those inside other skills too. The later source wins."""
+    groups = []
+    for source in reversed(sources):
+        shelf = Shelf(source, problems, declared=True)
+        collections = defaultdict(list)
+        for file in shelf.nested_files if shelf.files else ():
+            collections[file.collection].append(shelf.read(file))
+        groups += collections.values()
+    return rank(groups)
+
+
+def search_sources(search: SkillSearch) -> list[SkillSource]:
+    """The sources and folders that a search covers, in the order of precedence."""
+    library = _Library(search)
+    return [shelf.source for shelf in library.own + library.project + library.home]
 
 
 class _Library:
-    def __init__(self, search: SkillSearch, problems: list[Diagnostic] | None = None) -> None:
+    def __init__(self, search: SkillSearch) -> None:
         self.search = search
-        self.problems = [] if problems is None else problems
+        self.problems: list[Diagnostic] = []
         self.taken: set[SkillSource] = set()
         self.own = self.declared(search.sources)
         beside = self.usual(search.base, ["skills"]) if search.base != search.root else []
@@ -179,8 +192,10 @@ def _provided(provider: SkillProvider | None, name: str) -> list[Found]:
     text = provider.load(name) if provider else None
     if text is None:
         return []
-    source = type(provider).__name__
-    return [Found.of(parse_document(text, f"{source}:{name}"), source)]
+    if not isinstance(text, str):
+        message = f"The skill provider gave {type(text).__name__} for `{name}`."
+        raise SetupError(message, "Return the text of a SKILL.md, or None.")
+    return [Found.of(parse_document(text, f"provider:{name}"), "provider")]
 
 
 def _same(one: Skill, other: Skill) -> bool:

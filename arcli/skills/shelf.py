@@ -97,6 +97,10 @@ class Shelf:
             self.problems.append(as_warning(problem("skill-source", message, remedy)))
         return files
 
+    @cached_property
+    def nested_files(self) -> list[SkillFile]:
+        return self.contents.skill_files(nested=True) if self.contents else []
+
     def is_at(self, folder: str) -> bool:
         return self.source.location == folder
 
@@ -105,7 +109,7 @@ class Shelf:
 
     def named(self, name: str, *, nested: bool = False) -> list[Found]:
         """Only files that mention the name are parsed."""
-        files = self.contents.skill_files(nested=True) if nested and self.contents else self.files
+        files = self.nested_files if nested else self.files
         # The part that reads the same in every encoding.
         mention = max(name.encode("ascii", "replace").split(b"?"), key=len)
         likely = (f for f in files if f.expected_name == name or mention in self.names_in(f))

@@ -83,7 +83,7 @@ class SkillSource:
             return Contents(folder, True, warning)
         path = self._package_path() if self.kind == "package" else Path(self.location)
         path = absolute(base / path if base and (base / path).exists() else path)
-        if not path.exists():
+        if not (path.exists() or path.is_symlink()):
             raise SetupError(f"The skill source {self} does not exist.", _FORMS)
         if path.is_dir() or path.name.lower().endswith((".md", ".md.txt", ".markdown")):
             return Contents(path)
