@@ -58,9 +58,12 @@ class RunFailed(Event):
 
 @dataclass(frozen=True)
 class ModelStarted(Event):
+    """Round 0 is a request for a summary. `tools` names those on offer."""
+
     type = "model_started"
     model: str
     round: int
+    tools: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -68,15 +68,3 @@ class Host:
     # Every toolbox and every tool passes through these, which lets a test record or replay them.
     open_toolbox: Callable[[Toolbox, "Host"], Sequence[Tool]] = _open
     wrap_tool: Callable[[Tool], Tool] = lambda tool: tool
-
-
-_default: list[Callable[[], Host]] = []
-
-
-def use_by_default(make_host: Callable[[], Host]) -> None:
-    """Say where `Agent.ask` gets its host, which lower layers cannot build."""
-    _default[:] = [make_host]
-
-
-def default_host() -> Host:
-    return _default[0]()

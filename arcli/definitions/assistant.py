@@ -1,0 +1,25 @@
+"""The built-in agent. It reads freely in the working folder, and asks before anything else."""
+
+from arcli.definitions.discovery import ASSISTANT
+from arcli.runtime.agent import Agent, AnyAgent
+from arcli.skills.search import EVERY_SKILL
+
+DESCRIPTION = "Built in: has every skill, reads this folder, and asks before anything else."
+
+_PROMPT = """
+You are a helpful assistant in the user's terminal. Answer plainly and briefly.
+Use a tool only when the request needs one. The user approves each command and each change.
+"""
+
+
+def assistant() -> AnyAgent:
+    return Agent(
+        name=ASSISTANT,
+        description=DESCRIPTION,
+        prompt=_PROMPT,
+        tools=("read_file", "list_files", "search_files", "write_file", "edit_file"),
+        skills=(EVERY_SKILL,),
+        ask_commands=("*",),
+        path=None,
+        _ask_scripts=True,
+    )

@@ -1,0 +1,78 @@
+"""`model`, in an agent or a config file: a name, or a mapping of settings."""
+
+import re
+
+from arcli.core.model import ModelConfig, RetryPolicy
+from arcli.core.node import Node
+from arcli.definitions import keys
+from arcli.definitions.keys import Key
+
+
+def _read_variable(node: Node) -> str:
+    name = node.text()
+    if not re.fullmatch(r"[A-Za-z_]\w{0,63}", name):
+        # The value is left out, as it is probably the key itself.
+        message = "`api_key_env` must be the name of a variable, not a key."
+        (node.key or node).error("wrong-type", message, "Put the key in .env, and its name here.")
+    return name
+
+
+def _read_url(node: Node) -> str:
+    if not re.match(r"https?://\S", node.text(), re.IGNORECASE):
+        node.expected("a URL", "Start it with http:// or https://.")
+    return node.text()
+
+
+def _read_extra(node: Node) -> dict[str, object]:
+    return {name: child.value for name, child in node.mapping().items()}
+
+
+_CONNECTION = {
+    "name": keys.text("An alias or a model's name. Leave it out to adjust the default model."),
+    "api_base": Key("An OpenAI-compatible endpoint.", {"type": "string"}, _read_url),
+    "api_key_env": Key("The variable that holds the key.", {"type": "string"}, _read_variable),
+    "transport": keys.choice("Forces a route to the provider.", "direct", "litellm"),
+    "context_window": keys.count("In tokens."),
+    "timeout": keys.duration("How long the provider may stay silent."),
+    "ca_file": Key(
+        "Certificates to trust.", {"type": "string"}, lambda node: str(keys.read_path(node))
+    ),
+}
+PARAMETERS = {
+    "temperature": keys.number("Higher is more varied."),
+    "max_tokens": keys.count("The longest reply."),
+    "top_p": keys.number("Nucleus sampling."),
+    "top_k": keys.count("Sample among this many tokens.", least=0),
+    "seed": keys.count("For repeatable sampling.", least=0),
+    "stop": Key(
+        "Text that ends a reply.", keys.list_of({"type": "string"}), lambda n: list(n.texts())
+    ),
+    "presence_penalty": keys.number("Discourages returning to a topic."),
+    "frequency_penalty": keys.number("Discourages repeating words."),
+    "reasoning_effort": keys.text("For models that reason: low, medium, high."),
+}
+_KEYS = {
+    **_CONNECTION,
+    **PARAMETERS,
+    "retries": keys.count("How often a failed request is sent again.", least=0),
+    "extra": Key("Any other fields of the request.", {"type": "object"}, _read_extra),
+}
+
+
+def read_model(node: Node) -> ModelConfig:
+    if not isinstance(node.value, dict):
+        return ModelConfig(node.text().strip())
+    values = keys.read_keys(node, _KEYS, *(["name"] if node["api_base"].given else []))
+    parameters = {name: values[name] for name in PARAMETERS if name in values}
+    return ModelConfig(
+        **{name: values[name] for name in _CONNECTION if name in values},
+        retry=RetryPolicy(retries=values["retries"]) if "retries" in values else RetryPolicy(),
+        parameters={**values.get("extra", {}), **parameters},
+    )
+
+
+MODEL_KEY = Key(
+    "The model: a name such as openai/gpt-4.1-mini, or a mapping of settings.",
+    keys.text_or(keys.mapping_of(_KEYS)),
+    read_model,
+)

@@ -1,0 +1,180 @@
+"""Running a user's Python files, and showing their errors with their own frames only."""
+
+import importlib
+import importlib.util
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from arcli.core.diagnostics import Diagnostic
+from arcli.core.errors import ArcliError, DefinitionError, SetupError, describe
+from arcli.core.files import read_text, shown_path
+from arcli.core.text import suggest
+from arcli.tools.function import FunctionTool
+
+_OURS = Path(__file__).parents[1]
+_INSTALLED = tuple({Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib"), _OURS})
+
+_lock = threading.RLock()
+# The user's modules that have been run: name, then file and the bytes that it held.
+_loaded: dict[str, tuple[Path, bytes]] = {}
+
+
+def user_code() -> list[Path]:
+    """Every file of the user's that has been run, those that they imported included."""
+    with _lock:
+        return [path for path, _ in _loaded.values()]
+
+
+def forget_if_changed() -> None:
+    """If any file has changed, let all be run anew, as each may hold parts of another."""
+    with _lock:
+        if any(_contents(path) != before for path, before in _loaded.values()):
+            for name in _loaded:
+                sys.modules.pop(name, None)
+            _loaded.clear()
+            importlib.invalidate_caches()
+
+
+def run_file(path: Path) -> ModuleType:
+    """Import a file, once. It can import the files beside it."""
+    path = path.resolve()
+    with _lock:
+        for name, (known, _) in _loaded.items():
+            if known == path and name in sys.modules:
+                return sys.modules[name]
+        source = read_text(path)
+        return _run(path.parent, lambda: _execute(path, source), path)
+
+
+def find_function(reference: str, folder: Path) -> Any:
+    """The function that `FILE.py:name` or `package.module:name` names."""
+    location, _, name = reference.rpartition(":")
+    if not location or not name:
+        remedy = "Write FILE.py:function or package.module:function."
+        raise SetupError(f"`{reference}` does not name a function.", remedy)
+    if location.lower().endswith(".py"):
+        path = folder / Path(location).expanduser()
+        if not path.is_file():
+            nearby = suggest(path.name, (each.name for each in path.parent.glob("*.py")))
+            remedy = nearby or "A relative path starts at the agent's file."
+            raise SetupError(f"There is no file {shown_path(path)}.", remedy)
+        module = run_file(path)
+    else:
+        with _lock:
+            module = _run(folder, lambda: importlib.import_module(location), None)
+    found: Any = module
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    if not callable(found):
+        remedy = suggest(name, public_functions(module)) or "Define it there."
+        raise SetupError(f"{location} has no function `{name}`.", remedy)
+    return found
+
+
+def public_functions(module: ModuleType) -> dict[str, Any]:
+    """Those in `__all__`, or else those that the file itself defines with no leading `_`."""
+    from inspect import isfunction
+
+    listed = getattr(module, "__all__", None)
+    return {
+        name: value
+        for name, value in vars(module).items()
+        if isinstance(value, FunctionTool) or isfunction(value)
+        if (
+            name in listed
+            if listed is not None
+            else getattr(value, "function", value).__module__ == module.__name__ and name[0] != "_"
+        )
+    }
+
+
+def user_frames(error: BaseException) -> list[traceback.FrameSummary]:
+    frames = traceback.extract_tb(error.__traceback__)
+    return [frame for frame in frames if _is_users(Path(frame.filename))]
+
+
+def explain(error: BaseException, path: Path | None = None) -> Diagnostic | None:
+    """An exception as a problem at the user's own line, if it passed through one."""
+    frames = user_frames(error)
+    if isinstance(error, SyntaxError) and error.filename and _is_users(Path(error.filename)):
+        place = error.filename, error.lineno or 1, error.offset or 1
+        message = f"{type(error).__name__}: {error.msg}"
+        return Diagnostic(*place, "python-error", "error", message, "Correct the syntax.")
+    if not frames and path is None:
+        return None
+    place = str(path), 1, 1
+    if frames:
+        place = frames[-1].filename, frames[-1].lineno or 1, (frames[-1].colno or 0) + 1
+    message, remedy = describe(error), "Correct the code. --debug shows the whole traceback."
+    if isinstance(error, ArcliError):
+        message, remedy = error.message, error.remedy
+    elif isinstance(error, ModuleNotFoundError):
+        remedy = f"Install it for the Python that runs arcli: {sys.executable}"
+    elif isinstance(error, TypeError) and message.startswith("TypeError: Agent.__init__() got"):
+        from dataclasses import fields
+
+        from arcli.runtime.agent import Agent
+
+        wrong = message.split("'")[1]
+        known = (field.name for field in fields(Agent) if field.name[0] != "_")
+        message, remedy = f"`Agent` has no field `{wrong}`.", suggest(wrong, known)
+    for frame in reversed(frames[-9:-1]):
+        message += f"\n  from {shown_path(frame.filename)}:{frame.lineno}: {frame.line}"
+    return Diagnostic(*place, "python-error", "error", message, remedy)
+
+
+def _run(folder: Path, load: Callable[[], ModuleType], path: Path | None) -> ModuleType:
+    # At the end of the path, so that an agent called `math.py` cannot hide the real module.
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    before = set(sys.modules)
+    # Bytecode is matched by whole seconds, so it could hide an edit made within one.
+    wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return load()
+    except DefinitionError:
+        raise
+    except (Exception, SystemExit) as error:
+        if problem := explain(error, path):
+            raise DefinitionError([problem]) from error
+        raise SetupError(describe(error), "Install the module, or name a file.") from error
+    finally:
+        sys.dont_write_bytecode = wrote_bytecode
+        for name in sys.modules.keys() - before:
+            file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+            if isinstance(file, str) and file.endswith(".py") and _is_users(Path(file)):
+                _loaded.setdefault(name, (Path(file).resolve(), _contents(Path(file))))
+
+
+def _execute(path: Path, source: str) -> ModuleType:
+    name = path.stem
+    # Under its own name where a neighbour's `import` would find it, so that both share one copy.
+    spec = None if "." in name or name in sys.modules else importlib.util.find_spec(name)
+    if not spec or not spec.origin or Path(spec.origin).resolve() != path:
+        name = f"{name.replace('.', '_')}_{hash(path) & 0xFFFFFFFF:08x}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    except BaseException:
+        del sys.modules[name]
+        raise
+    _loaded[name] = path, _contents(path)
+    return module
+
+
+def _is_users(path: Path) -> bool:
+    installed = "site-packages" in path.parts or any(map(path.is_relative_to, _INSTALLED))
+    return path.is_absolute() and not installed
+
+
+def _contents(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""

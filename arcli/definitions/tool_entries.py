@@ -1,0 +1,109 @@
+"""The entries of an agent's `tools`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from arcli.core.errors import DefinitionError, SetupError
+from arcli.core.node import Node
+from arcli.core.text import suggest
+from arcli.definitions import keys
+from arcli.definitions.python_files import find_function
+from arcli.runtime.delegation import AgentTool
+from arcli.runtime.toolset import built_in_tools
+from arcli.tools.function import tool
+from arcli.tools.mcp import MCP_SCHEMA, read_mcp
+
+_COMMON = {
+    "name": keys.text("The name that the model sees."),
+    "description": keys.text("What the model is told about it."),
+    "confirm": keys.switch("Ask the user before each call."),
+}
+_FUNCTION_KEYS = {
+    "function": keys.text("FILE.py:function, package.module:function, or a built-in tool."),
+    **_COMMON,
+    "timeout": keys.duration("How long a call may take."),
+    "sensitive": keys.switch("Flag the answer of any request that calls it."),
+}
+_AGENT_KEYS = {"agent": keys.text("Another agent's name or file."), **_COMMON}
+
+
+@contextmanager
+def reporting_at(node: Node, code: str) -> Iterator[None]:
+    """Turn a failure into a problem at this node, so that reading can go on."""
+    try:
+        yield
+    except DefinitionError as error:
+        node.source.diagnostics += error.diagnostics
+    except SetupError as error:
+        node.error(code, error.message, error.remedy)
+
+
+def read_function(node: Node) -> Any:
+    """The function that a node names, or None after reporting why not."""
+    with reporting_at(node, "function-not-found"):
+        return find_function(node.text(), keys.folder_of(node)) if node.text() else None
+    return None
+
+
+def read_tool(node: Node) -> Any:
+    """An entry as `Agent.tools` takes it, or None after reporting why not."""
+    if not isinstance(node.value, dict):
+        return _function_tool(node, {})
+    for kind, read in _READERS.items():
+        if kind in node.children:
+            return read(node)
+    remedy = next(filter(None, (_misspelt(str(name)) for name in node.children)), None)
+    if len(node.children) == 1 and str(name := next(iter(node.children))).endswith(".py"):
+        remedy = f"Leave out the space after the colon: {name}:{node[name].text()}"
+    message = f"A tool needs one of the keys {', '.join(_READERS)}."
+    node.error("unknown-key", message, remedy or "Add one, or write FILE.py:function.")
+    return None
+
+
+def _misspelt(key: str) -> str | None:
+    remedy = suggest(key, _READERS)
+    return remedy if remedy.startswith("Did") else None
+
+
+def _read_function_entry(node: Node) -> Any:
+    options = keys.read_keys(node, _FUNCTION_KEYS, "function")
+    options.pop("function", None)
+    return _function_tool(node["function"], options)
+
+
+def _function_tool(node: Node, options: dict[str, Any]) -> Any:
+    name = node.text()
+    if not name or (name == "bash" and not options):
+        return name or None
+    if ":" not in name:
+        if built_in := built_in_tools().get(name):
+            options.pop("timeout", None)
+            return replace(built_in, **options) if options else name
+        remedy = f"{suggest(name, built_in_tools())} A function of yours is FILE.py:{name}."
+        node.error("unknown-tool", f"There is no built-in tool `{name}`.", remedy)
+    elif function := read_function(node):
+        with reporting_at(node, "bad-tool"):
+            found = tool(function, **options)
+            found.as_tool  # noqa: B018 - reads the signature now, to report on it here
+            return found
+    return None
+
+
+def _read_agent_entry(node: Node) -> AgentTool | None:
+    options = keys.read_keys(node, _AGENT_KEYS, "agent")
+    return AgentTool(**options) if options.get("agent") else None
+
+
+_READERS: dict[str, Callable[[Node], Any]] = {
+    "function": _read_function_entry,
+    "agent": _read_agent_entry,
+    "mcp": lambda node: read_mcp(node, keys.folder_of(node)),
+}
+
+TOOL_SCHEMA = keys.text_or(
+    keys.mapping_of(_FUNCTION_KEYS, ["function"]),
+    keys.mapping_of(_AGENT_KEYS, ["agent"]),
+    MCP_SCHEMA,
+)

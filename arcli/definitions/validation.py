@@ -1,0 +1,81 @@
+"""What would fail an agent's first request, found as it is loaded."""
+
+from dataclasses import replace
+from typing import Any
+
+from arcli.core.errors import SetupError
+from arcli.core.text import suggest
+from arcli.core.tool import Tool
+from arcli.definitions.places import Places
+from arcli.definitions.project import Project
+from arcli.definitions.tool_entries import reporting_at
+from arcli.runtime.agent import Agent, AnyAgent
+from arcli.runtime.delegation import AgentTool, tool_name
+from arcli.runtime.skillset import find_skills, skill_search
+from arcli.runtime.toolset import TOOL_NAME, built_in_tools, has_shell
+from arcli.skills.skill import Skill
+from arcli.tools.function import FunctionTool
+
+
+def check_skills(agent: AnyAgent, project: Project, places: Places) -> tuple[Skill, ...]:
+    """Read the skills that the agent lists, placing each problem that lies in no file of theirs."""
+    if callable(agent.skills) or not agent.skills:
+        return ()
+    found = find_skills(agent.skills, skill_search(agent, project.host()))
+    for problem in found.diagnostics:
+        if not problem.path:
+            named = (e for e in reversed(agent.skills) if f"`{_skill_name(e)}`" in problem.message)
+            entry = next(named, None)
+            node = places.of("skills", entry, _skill_name(entry))
+            if entry is None and agent.skill_sources:
+                node = places.of("skill_sources", None)
+            place: dict[str, Any] = {"line": node.line, "column": node.column}
+            problem = replace(
+                problem, path=node.source.path, length=len(node.written or "."), **place
+            )
+        places.source.diagnostics.append(problem)
+    return found.skills
+
+
+def check_tool_names(agent: AnyAgent, has_skills: bool, places: Places) -> None:
+    if callable(agent.tools):
+        return
+    reserved: dict[str, str] = {agent.skill_tool: "the skill loader"} if has_skills else {}
+    if has_shell(agent, has_skills):
+        reserved["bash"] = "the shell"
+    for entry in agent.tools:
+        if entry == "bash":
+            continue
+        node = places.of("tools", entry, getattr(entry, "__name__", ""))
+        with reporting_at(node, "bad-tool"):
+            name = _tool_name(entry, agent)
+            if name is None:
+                continue
+            if not TOOL_NAME.fullmatch(name):
+                remedy = "Give it a `name` of up to 64 letters, digits, `_` and `-`."
+                raise SetupError(f"Providers refuse the tool name `{name}`.", remedy)
+            if name in reserved:
+                message = f"The name `{name}` is already taken by {reserved[name]}."
+                node.error("duplicate-tool", message, "Remove one, or give it another `name`.")
+            reserved[name] = "another tool"
+
+
+def _tool_name(entry: Any, agent: AnyAgent) -> str | None:
+    """None where only a request can tell, as with an MCP server."""
+    if isinstance(entry, str):
+        if not agent._group and entry not in built_in_tools():
+            raise SetupError(f"There is no tool named `{entry}`.", suggest(entry, built_in_tools()))
+        return None if entry == "*" else entry
+    if isinstance(entry, Agent):
+        return tool_name(entry)
+    if isinstance(entry, AgentTool):
+        return entry.name or (None if isinstance(entry.agent, str) else tool_name(entry.agent))
+    if isinstance(entry, Tool):
+        return entry.name
+    if callable(entry):
+        return (entry if isinstance(entry, FunctionTool) else FunctionTool(entry)).as_tool.name
+    return None
+
+
+def _skill_name(entry: Any) -> str:
+    return entry if isinstance(entry, str) else getattr(entry, "id", getattr(entry, "name", ""))

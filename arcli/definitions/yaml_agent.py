@@ -1,0 +1,193 @@
+"""An agent in arcli's own YAML. One table of keys gives the reader and the editors' schema."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from arcli.core.node import Node
+from arcli.core.schema import Schema
+from arcli.core.text import suggest
+from arcli.definitions import keys
+from arcli.definitions.keys import Key
+from arcli.definitions.model_entry import MODEL_KEY
+from arcli.definitions.places import Places, report_within
+from arcli.definitions.schema_entry import SCHEMA_SCHEMA, read_inputs, read_schema
+from arcli.definitions.tool_entries import TOOL_SCHEMA, read_function, read_tool
+from arcli.runtime.agent import SKILL_TOOLS, TOOL_ERROR_MODES, Agent, AnyAgent
+from arcli.runtime.filters import Recovery, Replace
+from arcli.runtime.limits import Limit
+from arcli.runtime.prompt import PLACEHOLDER
+from arcli.skills.skill import Skill, SkillInfo
+from arcli.tools.shell.policy import Sandbox
+
+_INLINE_SKILL = {
+    "name": keys.text("What the model calls it."),
+    "description": keys.text("What it does, and when to use it."),
+    "instructions": keys.text("What the model gets when it loads the skill."),
+}
+_SKILL_INFO = {
+    "id": keys.text("The name or path that finds the skill."),
+    "name": keys.text("The name to publish."),
+    "description": keys.text("The description to publish."),
+    **{key: keys.texts("Published as is.") for key in ("tags", "examples")},
+    **{key: keys.texts("Media types.") for key in ("input_modes", "output_modes")},
+}
+
+
+def _read_skill(node: Node) -> str | Skill | SkillInfo | None:
+    if not isinstance(node.value, dict):
+        return node.text() or None
+    if "id" in node.children:
+        values = keys.read_keys(node, _SKILL_INFO, "id")
+        return SkillInfo(**{"name": values["id"], **values}) if "id" in values else None
+    values = keys.read_keys(node, _INLINE_SKILL, *_INLINE_SKILL)
+    return Skill(**values) if len(values) == len(_INLINE_SKILL) else None
+
+
+_REPLACE = {
+    "replace": keys.text("A regular expression."),
+    "with": keys.text(r"What replaces each match; \1 is its first group. By default, nothing."),
+}
+
+
+def _read_filter(node: Node) -> Any:
+    if not isinstance(node.value, dict):
+        return read_function(node)
+    values = keys.read_keys(node, _REPLACE, "replace")
+    at_fault = node["replace"]
+    try:
+        pattern = re.compile(values.get("replace", ""))
+        at_fault = node["with"]
+        pattern.sub(values.get("with", ""), "")
+    except (re.error, IndexError, OverflowError, RecursionError) as error:
+        remedy = "Escape special characters with a backslash, inside single quotes."
+        at_fault.error("bad-pattern", f"Bad regular expression: {error}.", remedy)
+        return None
+    return Replace(pattern, values.get("with", ""))
+
+
+def _filters(about: str) -> Key:
+    schema = keys.list_of(keys.text_or(keys.mapping_of(_REPLACE, ["replace"])))
+    return Key(about, schema, lambda node: tuple(filter(None, map(_read_filter, node.items()))))
+
+
+_RECOVERY = {
+    "retry": keys.count("How often to try again, keeping completed tool results.", least=0),
+    "reply": keys.text("The answer once the retries are spent."),
+}
+
+
+def _read_on_fail(node: Node) -> Any:
+    if not isinstance(node.value, dict):
+        return read_function(node)
+    values = keys.read_keys(node, _RECOVERY)
+    return Recovery(values.get("retry", 0), values.get("reply"))
+
+
+_LIMIT = {
+    "requests": keys.count("How many runs may start."),
+    "per": keys.duration("In how long."),
+    "name": keys.text("Limits with one name share their permits."),
+    "wait": keys.duration("How long a run waits for a permit."),
+    "fallback": Key("FILE.py:function, called when the wait is over.", {}, read_function),
+}
+
+
+def _read_limit(node: Node) -> Limit | None:
+    values = keys.read_keys(node, _LIMIT, "requests", "per")
+    if values.get("per") == 0:
+        node["per"].expected("longer than zero")
+    return Limit(**values) if values.get("requests") and values.get("per") else None
+
+
+def _paths(about: str) -> Key:
+    schema = keys.list_of({"type": "string"})
+    return Key(about, schema, lambda node: tuple(map(keys.read_path, node.items())))
+
+
+_SANDBOX = {
+    "mode": keys.choice("Whether commands are confined.", "auto", "required", "off"),
+    "write": _paths("Writable besides the working folder."),
+    "network": keys.switch("Whether commands may use TCP."),
+}
+_SKILL_SCHEMA = keys.text_or(
+    keys.mapping_of(_INLINE_SKILL, _INLINE_SKILL), keys.mapping_of(_SKILL_INFO, ["id"])
+)
+
+KEYS = {
+    "format": keys.FORMAT_KEY,
+    "name": keys.text("By default, the file's name."),
+    "description": keys.text("What the agent is for."),
+    "version": Key("The agent's own version.", {"type": ["string", "number"]}, Node.text),
+    "model": MODEL_KEY,
+    "prompt": keys.text("The system prompt. {{name}} is an input, and $SKILLS the skill catalog."),
+    "inputs": Key(
+        "Each input's JSON Schema. One with no `default` is required.",
+        {"type": "object", "additionalProperties": SCHEMA_SCHEMA},
+        read_inputs,
+    ),
+    "output": Key("The answer's JSON Schema.", SCHEMA_SCHEMA, read_schema),
+    "tools": Key(
+        "What the model may call.",
+        keys.list_of(TOOL_SCHEMA),
+        lambda node: [(read_tool(item), item) for item in node.items()],
+    ),
+    "on_tool_error": keys.choice("Tell the model, or go to `on_fail`.", *TOOL_ERROR_MODES),
+    "tool_timeout": keys.duration("How long a function may take."),
+    "max_result_chars": keys.count("A longer tool result loses its middle.", least=100),
+    "max_rounds": keys.count("How many replies the model may give in one turn."),
+    "human_in_the_loop": keys.switch("False denies every approval without asking."),
+    "skills": Key(
+        'Names, paths, inline skills, or "*" for all but the home folder\'s.',
+        keys.list_of(_SKILL_SCHEMA),
+        lambda node: [(_read_skill(item), item) for item in node.items()],
+    ),
+    "skill_sources": keys.SKILL_SOURCES_KEY,
+    "skill_tool": keys.choice("`activate_skill` gives the body alone, and no shell.", *SKILL_TOOLS),
+    "allowed_commands": keys.texts("Commands that run unasked."),
+    "ask_commands": keys.texts('Commands that run once the user approves; "*" is any line.'),
+    "allowed_script_dirs": _paths("Folders whose scripts may run."),
+    "allowed_env": keys.texts("Variables that a command line may set."),
+    "allow_redirects": keys.switch("Whether commands may redirect to and from files."),
+    "pass_env": keys.texts("Secret variables that commands do get."),
+    "sandbox": Key(
+        "What commands may write and reach.",
+        keys.mapping_of(_SANDBOX),
+        lambda node: Sandbox(**keys.read_keys(node, _SANDBOX)),
+    ),
+    "limit": Key("A rate limit.", keys.mapping_of(_LIMIT, ["requests", "per"]), _read_limit),
+    "filter_input": _filters("Applied to the message and the inputs."),
+    "filter_output": _filters("Applied to the answer."),
+    "on_fail": Key(
+        "What happens after an error: retries and a reply, or FILE.py:function.",
+        keys.text_or(keys.mapping_of(_RECOVERY)),
+        _read_on_fail,
+    ),
+}
+
+
+def agent_schema() -> Schema:
+    head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "arcli agent"}
+    return {**head, **keys.mapping_of(KEYS, ["prompt"])}
+
+
+def read_yaml_agent(root: Node, places: Places) -> AnyAgent:
+    """As much of the agent as can be read. Its problems are in `root.source`."""
+    path = Path(root.source.path)
+    values = keys.read_keys(root, KEYS, "prompt")
+    values.pop("format", None)
+    for key in ("tools", "skills"):
+        entries = [(entry, node) for entry, node in values.get(key, ()) if entry is not None]
+        values[key] = [places.note(key, entry, node) for entry, node in entries]
+    for key in ("allowed_commands", "ask_commands", "allowed_env"):
+        for node in root[key].items():
+            places.note(key, node.written, node)
+    inputs = values.get("inputs", {})
+    undeclared = [m for m in PLACEHOLDER.finditer(values.get("prompt", "")) if m[1] not in inputs]
+    for match in undeclared:
+        remedy = suggest(match[1], inputs) or f"Declare it: `inputs: {{{match[1]}: string}}`."
+        message = f"The prompt uses `{match[1]}`, which is not among the inputs."
+        report_within(root["prompt"], match[0], "undeclared-input", message, remedy)
+    if undeclared or "prompt" not in values:
+        values["prompt"] = ""
+    return Agent(**{"name": path.stem, **values}, path=path)

@@ -1,0 +1,209 @@
+"""Typed inputs and outputs, whether declared as JSON Schema or as a Python type."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from arcli.core.errors import SetupError, describe
+from arcli.core.schema import Schema, located, violations
+from arcli.core.text import suggest
+from arcli.tools.function import plain_schema, pydantic_problems
+
+_JSON_TYPES: dict[Any, str] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    list: "array",
+    dict: "object",
+}
+_SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
+_NOTES = {"type", "title", "description", "default"}
+
+
+@dataclass(frozen=True)
+class Shape:
+    schema: Schema
+    # pydantic's `TypeAdapter`, where the shape is a Python type.
+    adapter: Any = None
+
+    @property
+    def properties(self) -> Mapping[str, Schema]:
+        properties: Mapping[str, Schema] = self.schema.get("properties", {})
+        return properties
+
+    def missing(self, values: Mapping[str, Any]) -> list[str]:
+        return [name for name in self.schema.get("required", ()) if name not in values]
+
+    def load(self, data: Any) -> Any:
+        """Check plain data, and give it as the declared type. Raises `ValueError`."""
+        if self.adapter:
+            from pydantic import ValidationError
+
+            try:
+                return self.adapter.validate_json(json.dumps(data))
+            except ValidationError as error:
+                raise ValueError("; ".join(pydantic_problems(error))) from None
+        if isinstance(data, dict):
+            data = self._with_defaults(data)
+        if problems := violations(data, self.schema):
+            raise ValueError("; ".join(problems))
+        return data
+
+    def dump(self, value: Any) -> Any:
+        """A loaded value as plain data."""
+        return (
+            self.adapter.dump_python(value, mode="json", by_alias=True) if self.adapter else value
+        )
+
+    def parse(self, reply: str) -> Any:
+        """Load the JSON in a model's reply, which may have fenced it or talked around it."""
+        outermost = (reply[reply.find(a) : reply.rfind(z) + 1] for a, z in ("{}", "[]"))
+        for candidate in (reply, *_FENCED.findall(reply)[:1], *outermost):
+            try:
+                data = json.loads(candidate, parse_constant=_refuse_constant)
+            except (ValueError, RecursionError):
+                continue
+            return self.load(data)
+        if self.schema.get("type") == "string":
+            return self.load(reply.strip())
+        raise ValueError("it is not JSON")
+
+    def unpack(self, request: Any) -> Mapping[str, Any]:
+        """A typed request as named inputs."""
+        if isinstance(request, Mapping):
+            return request
+        data = _plain(request)
+        if not isinstance(data, dict):
+            raise TypeError(f"A request must be text or have named fields, unlike {request!r}.")
+        return data
+
+    def check_inputs(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Every input as plain data, defaults included. Raises `SetupError`."""
+        for name in values:
+            self._declared(name)
+        if missing := self.missing(values):
+            flags = " ".join(f"-i {name}=..." for name in missing)
+            raise SetupError(
+                f"Missing input{'s' * (len(missing) > 1)}: {', '.join(missing)}.",
+                f"Give {flags} on the command line, or `inputs=` in Python.",
+            )
+        try:
+            if self.adapter:
+                return dict(self.dump(self.load(_plain(values))))
+            complete = self._with_defaults(values)
+            if problems := [p for item in values.items() for p in self._problems(*item)]:
+                raise ValueError("; ".join(problems))
+        except ValueError as error:
+            raise SetupError(f"Invalid input: {error}.", "Give each its declared type.") from None
+        return complete
+
+    def convert_input(self, name: str, text: str) -> Any:
+        """An input that was typed as text, as its declared type."""
+        schema = self._declared(name)
+        kinds = json_types(schema, self.schema)
+        if "string" in kinds or not kinds:
+            return text
+        word = text.strip()
+        if "boolean" in kinds and word.lower() in _SWITCHES:
+            return _SWITCHES[word.lower()]
+        try:
+            return json.loads(word, parse_constant=_refuse_constant)
+        except (ValueError, RecursionError):
+            examples = {"integer": "3", "number": "2.5", "boolean": "true", "array": '["a", "b"]'}
+            example = next((examples[kind] for kind in kinds if kind in examples), '{"a": 1}')
+            raise SetupError(
+                f"The input `{name}` must be of type {' or '.join(kinds)}, not {text[:40]!r}.",
+                f"Write it as JSON, such as {example}.",
+            ) from None
+
+    def _declared(self, name: str) -> Schema:
+        if name not in self.properties:
+            remedy = suggest(name, self.properties) or "This agent declares none."
+            raise SetupError(f"Unknown input `{name}`.", remedy)
+        return self.properties[name]
+
+    def _with_defaults(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        defaults = {
+            name: schema["default"]
+            for name, schema in self.properties.items()
+            if isinstance(schema, Mapping) and "default" in schema and name not in values
+        }
+        return {**values, **defaults}
+
+    def _problems(self, name: str, value: Any) -> list[str]:
+        schema = self.properties[name]
+        # The common case, settled without importing jsonschema.
+        if schema.keys() <= _NOTES and schema.get("type") == _JSON_TYPES.get(type(value)):
+            return []
+        return [located(name, problem) for problem in violations(value, schema)]
+
+
+def json_types(schema: Schema, root: Schema) -> list[str]:
+    """The JSON types that a schema allows, as far as it names them."""
+    if reference := schema.get("$ref"):
+        schema = root.get("$defs", {}).get(reference.rpartition("/")[2], {})
+    declared = schema.get("type", [])
+    kinds = [declared] if isinstance(declared, str) else list(declared)
+    for option in (*schema.get("anyOf", ()), *schema.get("oneOf", ())):
+        kinds += json_types(option, root)
+    return kinds
+
+
+def input_shape(declared: Any) -> Shape:
+    """From a class, or from a mapping of names to schemas, type names or simple Python types."""
+    if declared is None or declared is str:
+        declared = {}
+    if not isinstance(declared, Mapping):
+        return _typed_shape(declared)
+    properties = {name: _as_schema(each) for name, each in declared.items()}
+    required = [name for name, schema in properties.items() if "default" not in schema]
+    return Shape({"type": "object", "properties": properties, "required": required})
+
+
+def output_shape(declared: Any) -> Shape | None:
+    """None where the answer is free text."""
+    if declared is None or declared is str:
+        return None
+    if not isinstance(declared, Mapping):
+        return _typed_shape(declared)
+    is_text = declared.get("type") == "string" and declared.keys() <= _NOTES
+    return None if is_text else Shape(declared)
+
+
+def _as_schema(declared: Any) -> Schema:
+    if isinstance(declared, Mapping):
+        return declared
+    if isinstance(declared, str):
+        return {"type": declared}
+    if declared in _JSON_TYPES:
+        return {"type": _JSON_TYPES[declared]}
+    return _typed_shape(declared).schema
+
+
+@lru_cache(maxsize=256)
+def _typed_shape(kind: Any) -> Shape:
+    from pydantic import PydanticUserError, TypeAdapter
+
+    try:
+        adapter: Any = TypeAdapter(kind)
+        return Shape(plain_schema(adapter.json_schema()), adapter)
+    except PydanticUserError as error:
+        raise SetupError(
+            f"{kind!r} cannot be an agent's input or output: {describe(error).splitlines()[0]}",
+            "Use a dataclass or a pydantic model whose fields JSON can hold.",
+        ) from None
+
+
+def _plain(value: Any) -> Any:
+    from pydantic_core import to_jsonable_python
+
+    return to_jsonable_python(value, by_alias=True)
+
+
+def _refuse_constant(name: str) -> Any:
+    raise ValueError(f"{name} is not JSON")

@@ -1,0 +1,92 @@
+"""The skills of one request."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from arcli.core.diagnostics import has_errors
+from arcli.core.errors import DefinitionError, SetupError
+from arcli.core.host import Host
+from arcli.runtime.agent import AnyAgent, SkillEntry
+from arcli.runtime.context import Context
+from arcli.skills.search import Resolution, SkillSearch, resolve_skills
+from arcli.skills.skill import Skill, SkillInfo, SkillProvider
+from arcli.skills.sources import SkillSource, parse_source
+
+
+@dataclass(frozen=True)
+class _FunctionProvider:
+    function: Callable[[str], str | None]
+
+    def load(self, source: str) -> str | None:
+        return self.function(source)
+
+
+def skill_search(
+    agent: AnyAgent, host: Host, request_provider: SkillProvider | None = None
+) -> SkillSearch:
+    """Where this agent's skills are looked for."""
+    group = agent._group
+    provider = agent.skill_provider or (group._skill_provider if group else None)
+    if provider is not None and not isinstance(provider, SkillProvider):
+        provider = _FunctionProvider(provider)
+    return SkillSearch(
+        base=agent._folder,
+        root=host.root,
+        home=host.home,
+        inline=group._skills if group else (),
+        provider=provider,
+        request_provider=request_provider,
+        sources=tuple(_source(each, agent._folder) for each in agent.skill_sources),
+        project_sources=tuple(host.skill_sources),
+    )
+
+
+def find_skills(entries: Iterable[SkillEntry], search: SkillSearch) -> Resolution:
+    return resolve_skills([e.id if isinstance(e, SkillInfo) else e for e in entries], search)
+
+
+def request_skills(ctx: Context, chosen_by_user: Sequence[str]) -> Resolution:
+    """The agent's skills, all read and valid, and then any others that the user loaded."""
+    entries = _entries(ctx)
+    if not entries and not chosen_by_user:
+        return Resolution((), ())
+    provider = ctx.get_optional(SkillProvider)  # type: ignore[type-abstract]
+    search = skill_search(ctx.agent, ctx._host, provider)
+    found = find_skills(entries, search)
+    if has_errors(found.diagnostics):
+        path = str(ctx.agent.path or ctx.agent.name)
+        raise DefinitionError(d if d.path else replace(d, path=path) for d in found.diagnostics)
+    names = {skill.name for skill in found.skills}
+    # One that has since gone is no error: the conversation still holds its text.
+    others = find_skills([name for name in chosen_by_user if name not in names], search)
+    return Resolution((*found.skills, *others.skills), found.diagnostics)
+
+
+def published_skills(ctx: Context) -> list[SkillInfo]:
+    published = []
+    for entry in _entries(ctx):
+        if isinstance(entry, SkillInfo):
+            published.append(entry)
+        elif isinstance(entry, Skill):
+            published.append(SkillInfo(entry.name, entry.name, entry.description))
+        elif entry == "*":
+            found = find_skills([entry], skill_search(ctx.agent, ctx._host)).skills
+            published += [SkillInfo(s.name, s.name, s.description) for s in found]
+        elif (plain := SkillInfo(entry, entry)) not in published:
+            published.append(plain)
+    return published
+
+
+def _entries(ctx: Context) -> list[SkillEntry]:
+    declared = ctx.agent.skills
+    given = declared(ctx) if callable(declared) else declared
+    entries: list[SkillEntry] = [given] if isinstance(given, str) else list(given or ())
+    for entry in entries:
+        if not isinstance(entry, str | Skill | SkillInfo):
+            raise SetupError(f"{entry!r} is not a skill.", "Give a name, a path or a `Skill`.")
+    return entries
+
+
+def _source(source: str | Path | SkillSource, base: Path) -> SkillSource:
+    return source if isinstance(source, SkillSource) else parse_source(str(source), base)

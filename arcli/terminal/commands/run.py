@@ -1,0 +1,96 @@
+"""`arcli run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from arcli.core.errors import SetupError
+from arcli.terminal import options
+
+
+def command(
+    agent: options.AgentName,
+    message: Annotated[
+        str | None, typer.Argument(help="Piped text is added to it.", show_default=False)
+    ] = None,
+    inputs: options.Inputs = None,
+    model: options.ModelName = None,
+    skills: options.Skills = None,
+    tools: options.ToolsFile = None,
+    components: options.ComponentsFile = None,
+    yes: options.Yes = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print one object: output, usage, session.")
+    ] = False,
+    events: Annotated[bool, typer.Option("--events", help="Print each event as JSON.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print what the model would get, and call nothing.")
+    ] = False,
+    latest: options.Continue = False,
+    resume: options.Resume = None,
+    no_save: Annotated[bool, typer.Option("--no-save", help="Store no session.")] = False,
+    no_stdin: Annotated[bool, typer.Option("--no-stdin", help="Do not read piped text.")] = False,
+    batch: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.jsonl",
+            exists=True,
+            dir_okay=False,
+            allow_dash=True,
+            help="Answer each line. With --continue, skip the rows that an earlier run finished.",
+        ),
+    ] = None,
+    jobs: Annotated[
+        int, typer.Option("--jobs", "-j", min=1, max=500, metavar="N", help="Rows at a time.")
+    ] = 4,
+) -> None:
+    """Ask an agent once.
+
+    The answer goes to stdout, and activity to stderr.
+
+    \b
+    Examples:
+      arcli run math "What is 17% of 2,340?"
+      git diff | arcli run assistant "Review this"
+      arcli run planner -i destination=Lisbon -i days=2 --json
+      arcli run support --batch questions.jsonl -j 8 > answers.jsonl
+    """
+    from arcli.runtime import inspection
+    from arcli.terminal.launch import Flags, launch
+    from arcli.terminal.one_shot import answer, read_message
+
+    given = {"--json": as_json, "--events": events, "--dry-run": dry_run, "--batch": batch}
+    given |= {"--continue": latest, "--resume": resume is not None}
+    for first, second in _EXCLUSIVE:
+        if given[first] and given[second]:
+            raise SetupError(f"{first} and {second} do not go together.", "Leave one out.")
+
+    started = launch(Flags(agent, inputs or (), model, tools, components, yes))
+    for name in skills or ():
+        inspection.load_skill(started.thread, name)
+    if batch:
+        from arcli.terminal.batch import run_batch
+
+        started.require_model()
+        raise typer.Exit(run_batch(started, batch, message or "", jobs=jobs, resume=latest))
+    text = read_message(message, use_stdin=not no_stdin)
+    if not text and not started.thread.agent._inputs.properties:
+        raise SetupError("There is no message.", f'Give one, as in: arcli run {agent} "Hello"')
+    if dry_run:
+        from arcli.terminal.preview import print_dry_run
+
+        print_dry_run(started, text, as_json=as_json)
+        return
+    started.require_model()
+    answer(started, text, "json" if as_json else "events" if events else "text")
+
+
+_EXCLUSIVE = (
+    ("--json", "--events"),
+    ("--continue", "--resume"),
+    ("--dry-run", "--events"),
+    ("--batch", "--events"),
+    ("--batch", "--dry-run"),
+    ("--batch", "--resume"),
+)

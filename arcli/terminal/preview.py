@@ -1,0 +1,36 @@
+"""Showing what a model would get, for `--dry-run` and `/context`."""
+
+import json
+import sys
+from contextlib import redirect_stdout, suppress
+from dataclasses import asdict
+
+from arcli.core.secrets import redact
+from arcli.definitions.model_choice import NoModel
+from arcli.runtime.inspection import Part, preview, request_parts
+from arcli.terminal.launch import Launch
+from arcli.terminal.output import say
+
+
+def print_dry_run(launch: Launch, message: str, *, as_json: bool) -> None:
+    with redirect_stdout(sys.stderr):
+        plan = preview(launch.thread, message)
+    parts = request_parts(plan.request(), plan.ctx.skills)
+    model = None
+    with suppress(NoModel):
+        model = launch.model()
+    if as_json:
+        report = {"model": model and model.name, "parts": list(map(asdict, parts))}
+        print(redact(json.dumps(report)))
+        return
+    if model:
+        settings = "".join(f", {name} {value}" for name, value in model.parameters.items())
+        say(f"── model: {model.name}{settings}\n", "bold cyan")
+    print_parts(parts)
+
+
+def print_parts(parts: list[Part]) -> None:
+    for part in parts:
+        say(f"── {part.label}: ~{part.tokens:,} tokens", "bold cyan")
+        say(redact(part.text) + "\n")
+    say(f"~{sum(part.tokens for part in parts):,} tokens in all (estimated)", "bold")

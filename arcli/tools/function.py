@@ -1,0 +1,239 @@
+"""Plain typed functions as tools: the signature and the docstring are the schema."""
+
+import inspect
+import re
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, Generic, ParamSpec, TypeVar, get_args, get_type_hints, overload
+
+from arcli.core.errors import InvalidArguments, SetupError, describe
+from arcli.core.schema import located
+from arcli.core.tool import Arguments, RequestContext, Tool, ToolContext, ToolResult
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_SECTION = re.compile(r"^(?:Args|Arguments|Parameters):\n((?:[ \t]+.*\n?|\n)+)", re.MULTILINE)
+_GOOGLE_ENTRY = re.compile(r"^(\w+)(?: \(.*?\))?:\s*(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
+_SPHINX_ENTRY = re.compile(r"^:param (?:\S+ )?(\w+):\s*(.*(?:\n[ \t]+.*)*)\n?", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class FunctionTool(Generic[P, R]):
+    """A function with its options as a tool. It can still be called as the function."""
+
+    function: Callable[P, R]
+    name: str | None = None
+    description: str | None = None
+    confirm: bool = False
+    timeout: float | None = None
+    sensitive: bool = False
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.function(*args, **kwargs)
+
+    @cached_property
+    def as_tool(self) -> Tool:
+        signature = read_signature(self.function)
+
+        def run(arguments: Arguments, context: ToolContext) -> ToolResult:
+            value = signature.call(arguments, context, self.timeout or context.timeout)
+            return ToolResult(result_text(value))
+
+        return Tool(
+            self.name or signature.name,
+            self.description or signature.description,
+            signature.schema,
+            run,
+            validate=signature.validate,
+            confirm=self.confirm,
+            sensitive=self.sensitive,
+        )
+
+
+@overload
+def tool(
+    function: Callable[P, R],
+    /,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    confirm: bool = False,
+    timeout: float | None = None,
+    sensitive: bool = False,
+) -> FunctionTool[P, R]: ...
+@overload
+def tool(
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    confirm: bool = False,
+    timeout: float | None = None,
+    sensitive: bool = False,
+) -> Callable[[Callable[P, R]], FunctionTool[P, R]]: ...
+def tool(function: Any = None, /, **options: Any) -> Any:
+    """Give a function options as a tool, directly or as a decorator.
+
+    `confirm` asks the user before each call, `timeout` is in seconds, and `sensitive` flags the
+    answer of any request that calls it.
+    """
+    if function is None:
+        return lambda decorated: tool(decorated, **options)
+    if isinstance(function, FunctionTool):
+        return replace(function, **options)
+    return FunctionTool(function, **options)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a function takes, as a schema for the model and a validator for its calls."""
+
+    function: Callable[..., Any]
+    name: str
+    description: str
+    schema: Mapping[str, Any]
+    # A pydantic model with a field for each parameter, under that parameter's name as an alias.
+    fields: Any
+    context_parameters: tuple[str, ...]
+
+    def validate(self, arguments: Arguments) -> Arguments:
+        from pydantic import ValidationError
+
+        try:
+            checked = self.fields.model_validate(arguments)
+        except ValidationError as error:
+            raise InvalidArguments("; ".join(pydantic_problems(error))) from None
+        aliases = {key: field.alias for key, field in self.fields.model_fields.items()}
+        return {aliases[key]: value for key, value in checked}
+
+    def call(self, arguments: Arguments, context: ToolContext, timeout: float | None) -> Any:
+        values = {**arguments, **dict.fromkeys(self.context_parameters, context.request)}
+        parameters = inspect.signature(self.function).parameters.values()
+        positional = [values.pop(p.name) for p in parameters if p.kind is p.POSITIONAL_ONLY]
+        value = _within(timeout, lambda: self.function(*positional, **values))
+        if inspect.iscoroutine(value):
+            from arcli.core.background import run_async
+
+            try:
+                return run_async(value, timeout)
+            except TimeoutError as error:
+                raise (error if error.args or not timeout else _timed_out(timeout)) from None
+        return list(value) if inspect.isgenerator(value) else value
+
+
+def read_signature(function: Callable[..., Any]) -> Signature:
+    try:
+        hash(function)
+    except TypeError:
+        return _read_signature.__wrapped__(function)
+    return _read_signature(function)
+
+
+@lru_cache(maxsize=512)
+def _read_signature(function: Callable[..., Any]) -> Signature:
+    from pydantic import ConfigDict, Field, PydanticUserError, create_model
+
+    inner = getattr(function, "func", function)  # A `functools.partial` has no name of its own.
+    name = getattr(inner, "__name__", type(inner).__name__)
+    description, notes = _read_docstring(inspect.getdoc(inner) or "")
+    fields: dict[str, Any] = {}
+    contexts = []
+    try:
+        hints = get_type_hints(
+            inner if inspect.isroutine(inner) else type(inner).__call__, include_extras=True
+        )
+        for parameter in inspect.signature(function).parameters.values():
+            hint = hints.get(parameter.name, Any)
+            bound = parameter.name in getattr(function, "keywords", ())
+            if bound or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                continue
+            if _is_context(hint):
+                contexts.append(parameter.name)
+                continue
+            default = ... if parameter.default is parameter.empty else parameter.default
+            note = {"description": notes[parameter.name]} if parameter.name in notes else {}
+            # Numbered fields, as a parameter may be called `json`, `schema` or `_id`.
+            field = Field(default, alias=parameter.name, **note)  # type: ignore[call-overload]
+            fields[f"field_{len(fields)}"] = hint, field
+        model = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
+        schema = plain_schema(model.model_json_schema())
+    except (NameError, TypeError, ValueError, PydanticUserError) as error:
+        raise SetupError(
+            f"`{name}` cannot be a tool: {describe(error).splitlines()[0].partition('. ')[0]}.",
+            "Annotate its parameters with types that JSON can hold: str, int, float, bool, "
+            "list, dict, Literal, an enum, a dataclass or a pydantic model.",
+        ) from None
+    return Signature(function, name, description, schema, model, tuple(contexts))
+
+
+def plain_schema(schema: Any) -> Any:
+    """Drop the titles that pydantic makes up, which cost tokens and say nothing."""
+    if isinstance(schema, list):
+        return [plain_schema(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    plain = {}
+    for key, value in schema.items():
+        if key in ("properties", "$defs"):
+            plain[key] = {name: plain_schema(each) for name, each in value.items()}
+        elif key != "title":
+            plain[key] = value if key in ("default", "const", "enum") else plain_schema(value)
+    return plain
+
+
+def pydantic_problems(error: Any) -> list[str]:
+    return [located(".".join(map(str, each["loc"])), each["msg"]) for each in error.errors()[:10]]
+
+
+def result_text(value: Any) -> str:
+    """Text as it is, and anything else as JSON."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return "Done."
+    from pydantic_core import to_json
+
+    return to_json(value, fallback=str, bytes_mode="base64").decode()
+
+
+def _is_context(hint: Any) -> bool:
+    kinds = (hint, *get_args(hint))
+    return any(isinstance(kind, type) and RequestContext in kind.__mro__ for kind in kinds)
+
+
+def _read_docstring(text: str) -> tuple[str, dict[str, str]]:
+    """The description, and the notes on parameters in Google's or Sphinx's style."""
+    from textwrap import dedent
+
+    entries = _SPHINX_ENTRY.findall(text)
+    for section in _SECTION.findall(text):
+        entries += _GOOGLE_ENTRY.findall(dedent(section))
+    description = _SECTION.sub("", _SPHINX_ENTRY.sub("", text)).strip()
+    return description, {name: " ".join(note.split()) for name, note in entries}
+
+
+def _within(timeout: float | None, work: Callable[[], Any]) -> Any:
+    """Python cannot stop a function, so one that overruns is left behind on its own thread."""
+    if timeout is None:
+        return work()
+    from concurrent.futures import Future, wait
+    from contextvars import copy_context
+
+    outcome: Future[Any] = Future()
+
+    def settle() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(settle,), daemon=True).start()
+    if not wait([outcome], timeout).done:
+        raise _timed_out(timeout)
+    return outcome.result()
+
+
+def _timed_out(timeout: float) -> TimeoutError:
+    return TimeoutError(f"The tool gave no result within {timeout:g} s.")
