@@ -2,9 +2,11 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from arcli.core.folders import cache_folder, config_folder, data_folder
 from arcli.core.host import Host
 
 _ENV_FILE = re.compile(r"\.envrc|.*\.env|\.env[._-].*", re.IGNORECASE | re.DOTALL)
@@ -39,16 +41,16 @@ def project_env(host: Host) -> Path:
 
 def is_protected(path: Path, host: Host, also: Iterable[Path] = ()) -> bool:
     """Whether writing here could widen a model's own rights."""
-    # Letter case is ignored, as it is by the usual file systems of macOS and Windows.
-    spellings = {_folded(Path(os.path.normpath(path))), _folded(real_path(path))}
-    places = {
-        _folded(form) for each in (*host.protected, *also) for form in (each, real_path(each))
-    }
+    own = (config_folder(), data_folder(), cache_folder(), Path(sys.prefix))
+    # These matter where the working folder holds them: a home folder, a project with a `.venv`.
+    inside = (each for each in own if real_path(host.workdir) in real_path(each).parents)
+    places = {form for each in (*host.protected, *also, *inside) for form in _spellings(each)}
     return holds_secrets(path, host) or any(
         _PROTECTED_NAMES.intersection(each.parts) or places.intersection((each, *each.parents))
-        for each in spellings
+        for each in _spellings(path)
     )
 
 
-def _folded(path: Path) -> Path:
-    return Path(str(path).casefold())
+def _spellings(path: Path) -> set[Path]:
+    # Letter case is ignored, as it is by the usual file systems of macOS and Windows.
+    return {Path(form(path).casefold()) for form in (os.path.normpath, os.path.realpath)}

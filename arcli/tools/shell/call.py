@@ -22,6 +22,7 @@ from arcli.tools.shell.process import Outcome, run_bash, shell_environment, temp
 LONGEST_LINE = 100_000
 
 _MOST_LISTED = 5
+_NOT_EXECUTABLE = 126
 
 _already_said: set[str] = set()
 
@@ -37,8 +38,9 @@ class ShellCall:
         if sys.platform == "win32":
             raise ToolError("The shell tool needs Linux or macOS.")
         self.policy, self.context = policy, context
+        self.guarded = [*skill_folders, *policy.script_dirs, *context.host.protected]
         workdir = real_path(context.host.workdir)
-        writable = [workdir, temporary_folder(), *map(real_path, policy.sandbox.write)]
+        writable = [workdir, temporary_folder(), *sandbox.granted_places(policy.sandbox, workdir)]
         self.around = Surroundings(
             context.host,
             workdir,
@@ -64,8 +66,7 @@ class ShellCall:
         yield from self._check_sandbox()
         self._ask(verdict, folder)
 
-        guarded = [*self.around.script_folders, *map(real_path, self.around.host.protected)]
-        watched = guarded if verdict.may_write else []
+        watched = self.guarded if verdict.may_write else []
         before = scripts.snapshot(watched)
         try:
             outcome = self._execute(verdict, folder, timeout := self._timeout(arguments))
@@ -75,9 +76,7 @@ class ShellCall:
             yield Notice(f"The command changed protected files: {_listed(changed)}.")
 
         hints = list(self._path_hints(line, folder, verdict)) if outcome.exit_code else []
-        # A pipeline's exit code hides an early failure, and `2>&1` moves its message.
-        said = outcome.stderr + (f"\n{outcome.stdout}" if outcome.exit_code else "")
-        if self.confined and (remedy := sandbox.explain_denial(said, self.policy.sandbox)):
+        if remedy := self._sandbox_remedy(outcome):
             hints.append(remedy)
             yield Notice(remedy)
         return ToolResult(_report(outcome, timeout, hints), is_error=outcome.exit_code != 0)
@@ -111,6 +110,13 @@ class ShellCall:
                 if (path := next(paths, None)) and real_path(path) not in found:
                     yield f"{name} is in a skill's folder. Use its full path: {path}"
 
+    def _sandbox_remedy(self, outcome: Outcome) -> str | None:
+        if not self.confined or outcome.exit_code == _NOT_EXECUTABLE:
+            return None
+        # A pipeline's exit code hides an early failure, and `2>&1` moves its message.
+        said = outcome.stderr + (f"\n{outcome.stdout}" if outcome.exit_code else "")
+        return sandbox.explain_denial(said, self.policy.sandbox, self.around.writable)
+
     def _check_sandbox(self) -> Iterator[Event]:
         lack = sandbox.shortfall(self.policy.sandbox)
         if lack and self.policy.sandbox.mode == "required":
@@ -141,8 +147,9 @@ class ShellCall:
     def _execute(self, verdict: Verdict, folder: Path, timeout: float) -> Outcome:
         # A line with problems gets here only once the user has approved that very text.
         text = verdict.located if verdict.problems else verdict.rebuilt
-        # Bytecode would count as a change to the skill.
-        environment = {**self.around.environment, "PYTHONDONTWRITEBYTECODE": "1"}
+        environment = dict(self.around.environment)
+        if self.around.script_folders:
+            environment["PYTHONDONTWRITEBYTECODE"] = "1"  # It would count as a change to a skill.
         writable, network = self.around.writable, self.policy.sandbox.network
         confine = partial(sandbox.confine_this_thread, writable, network=network)
         try:

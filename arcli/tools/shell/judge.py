@@ -82,6 +82,7 @@ class _Judge:
         self.verdict = Verdict(line)
         # Where the shell is, or None once that depends on whether a command succeeded.
         self.folder: Path | None = folder
+        self.left_workdir = folder != around.workdir
         self.respellings: list[tuple[Word, str]] = []
         # Programs that might write files: those already finished, and those of this pipeline.
         self.earlier_writers: list[Command] = []
@@ -158,6 +159,7 @@ class _Judge:
             rule = "`cd` may enter only the working folder and a skill's folder"
             self.object(f"{self.written(arguments[0])} is out of bounds: {rule}.")
         self.folder = target if certain else None
+        self.left_workdir |= target != self.around.workdir
         return ["cd", quote(str(target))]
 
     def redirect(self, redirect: Redirect) -> str:
@@ -204,11 +206,16 @@ class _Judge:
             self.object(f"`{name}` changes the shell itself, and is never allowed.")
         elif not allowed and not asked:
             self.object(f"{part} is not in allowed_commands.")
-        elif "/" in name and not name.startswith("/") and self.folder != self.around.workdir:
-            self.object(f"`{name}` is allowed only from the working folder.")
+        elif self.left_workdir and any(map(self.names_local_file, entry := allowed or asked)):
+            self.object(f"`{shlex.join(entry)}` is allowed only from the working folder.")
         elif len(asked) >= len(allowed):
             self.verdict.asks.append(f"`{shlex.join(asked)}`")
         return [word.rebuilt() for word in command.words]
+
+    def names_local_file(self, word: str) -> bool:
+        """Elsewhere, an entry such as `python manage.py` would run another file."""
+        relative = re.match(r"(?![-/]).*[./]", word)
+        return bool(relative) and os.path.isfile(self.around.workdir / word)  # noqa: PTH113
 
     def script(self, command: Command, literals: list[str | None]) -> list[str] | None:
         """The command's words, if it runs a bundled script."""

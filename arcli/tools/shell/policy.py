@@ -93,9 +93,10 @@ def launches_programs(entry: str) -> bool:
     program = program.rpartition("/")[2]
     if not _LAUNCHERS.fullmatch(program):
         return False
-    if not rest or rest[-1].startswith("-"):
-        return rest[-1:] not in (["--version"], ["--help"])
+    operands = [word for word in rest if not word.startswith("-")]
+    if not operands:
+        return rest not in (["--version"], ["--help"])
     if program in _HAS_SUBCOMMANDS:
-        return rest[-1] in _LAUNCHING_SUBCOMMANDS
+        return operands[-1] in _LAUNCHING_SUBCOMMANDS
     # A named script fixes what an interpreter runs; `find .` still takes `-exec`.
     return program in ("find", "fd", "rg", "sort", "tar", "rsync", "sed", "make", "timeout", "ssh")

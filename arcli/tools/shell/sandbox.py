@@ -1,15 +1,18 @@
 """Confining a command's writes and TCP connections with Linux's Landlock."""
 
+import os
 import re
 import sys
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from arcli.tools.paths import folder_holding, real_path
 from arcli.tools.shell.policy import Sandbox
 
 _FIRST_VERSION_WITH_TCP = 4
 _DENIED = re.compile(r"^.*(?:Permission denied(?! \()|EACCES).*$", re.MULTILINE | re.IGNORECASE)
+_PATH = re.compile(r"""(?<![\w.])(?:\.\.)?/[^\s:'"\u2019`]+""")
 _CONNECTING = re.compile(r"connect|socket|urlopen|\bbind\b|\blisten\b", re.IGNORECASE)
 
 
@@ -45,6 +48,17 @@ def shortfall(sandbox: Sandbox) -> str | None:
     return None
 
 
+def granted_places(sandbox: Sandbox, workdir: Path) -> list[Path]:
+    """The real paths of `sandbox.write`.
+
+    An entry in a place that is writable anyway is left out, as a command could turn it into a
+    symlink to anywhere.
+    """
+    entries = [Path(os.path.normpath(entry)) for entry in sandbox.write]
+    roots = {form for each in (workdir, *entries) for form in (each, real_path(each))}
+    return [real_path(entry) for entry in entries if roots.isdisjoint(entry.parents)]
+
+
 def confine_this_thread(writable: Sequence[Path], *, network: bool) -> None:
     """This cannot be undone, and holds for every process that the thread starts."""
     from py_landlock import AccessFs, Landlock, LandlockError
@@ -64,19 +78,19 @@ def confine_this_thread(writable: Sequence[Path], *, network: bool) -> None:
         raise OSError(f"the sandbox could not be set up: {error}") from error
 
 
-def explain_denial(output: str, sandbox: Sandbox) -> str | None:
-    """The setting that would allow what a failed command seems to have been denied."""
-    denied = _DENIED.search(output)
-    if not sandbox.network and _CONNECTING.search(denied[0] if denied else output):
+def explain_denial(output: str, sandbox: Sandbox, writable: Sequence[Path]) -> str | None:
+    """The setting that would allow what a command, by its messages, seems to have been denied."""
+    denied = "".join(_DENIED.findall(output)[:1])
+    paths = [] if _CONNECTING.search(denied) else _PATH.findall(denied)
+    if paths:
+        return None if folder_holding(Path(paths[-1]), writable) else write_remedy(paths[-1])
+    if not sandbox.network and _CONNECTING.search(output):
         return "The sandbox blocks TCP connections. `sandbox.network: true` would allow them."
-    if not denied:
-        return None
-    paths = re.findall(r"""(?<![\w.])(?:\.\.)?/[^\s:'"\u2019`]+""", denied[0])
-    return write_remedy(paths[-1] if paths else None)
+    return write_remedy("elsewhere") if denied else None
 
 
-def write_remedy(path: str | None) -> str:
+def write_remedy(place: str) -> str:
     return (
-        "The sandbox lets commands write only in the working folder and $TMPDIR. To allow "
-        f"{path or 'another place'}, add its folder to the agent's `sandbox.write`."
+        "The sandbox lets commands write only in the working folder and $TMPDIR. "
+        f"To allow writing {place}, add the folder to the agent's `sandbox.write`."
     )

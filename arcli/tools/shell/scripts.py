@@ -47,9 +47,13 @@ class Script:
             name
             for name, state in list(_written.items())
             if Path(name).is_relative_to(self.folder)
-            and (Path(name) == self.path or Path(name).suffix.lower() in _LOADED_BY_SCRIPTS)
+            and (Path(name) == self.path or _may_be_loaded(Path(name)))
             and _state(name) == state
         ]
+
+
+def _may_be_loaded(path: Path) -> bool:
+    return path.suffix.lower() in _LOADED_BY_SCRIPTS or path.is_symlink()
 
 
 def language(program: str) -> str | None:
@@ -73,7 +77,8 @@ def find_script(written: str, bases: Iterable[Path], folders: Sequence[Path]) ->
     for base in bases:
         path = real_path(base / written)
         if os.path.isfile(path) and (folder := folder_holding(path, folders)):  # noqa: PTH113
-            launcher = _launcher(path)
+            # Changes in `.git` are not watched, so nothing there counts as a script.
+            launcher = None if ".git" in path.relative_to(folder).parts else _launcher(path)
             return None if launcher is None else Script(path, folder, launcher)
     return None
 
@@ -98,14 +103,15 @@ def _launcher(path: Path) -> tuple[str, ...] | None:
 def snapshot(places: Iterable[Path]) -> Snapshot:
     """The state of these files, and of every file in these folders."""
     names, seen = [], set()
-    for place in sorted(map(str, places)):
+    for place in sorted(str(real_path(place)) for place in places):
         if os.path.isfile(place):  # noqa: PTH113 - unlike pathlib's, it never raises
             names.append(place)
         elif place not in seen:
             for folder, folders, files in os.walk(place):
                 seen.add(folder)
                 folders[:] = [name for name in folders if name != ".git"]
-                names += (f"{folder}/{name}" for name in files)
+                links = filter(os.path.islink, (f"{folder}/{name}" for name in folders))
+                names += (*links, *(f"{folder}/{name}" for name in files))
     return {name: state for name in names if (state := _state(name))}
 
 

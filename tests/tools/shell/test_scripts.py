@@ -1,0 +1,149 @@
+import os
+import shutil
+import sys
+
+import pytest
+
+from arcli.core.errors import Refused
+from arcli.core.host import Decision
+
+COUNT = "import sys, sibling\nprint(len(open(sys.argv[1]).read()))\n"
+
+
+@pytest.fixture
+def skill(shell, workspace, tmp_path):
+    """A loaded skill whose scripts are not executable, on a machine with only `python3`."""
+    programs = tmp_path / "programs"
+    programs.mkdir()
+    (programs / "python3").symlink_to(os.path.realpath(sys.executable))
+    for name in ("bash", "cat", "cp", "tee", "mv", "ln"):
+        (programs / name).symlink_to(shutil.which(name))
+    os.environ["PATH"] = str(programs)
+    folder = workspace.skill("count").parent
+    workspace.write("skills/count/scripts/count.py", COUNT)
+    workspace.write("skills/count/scripts/sibling.py")
+    workspace.write("skills/count/scripts/count", f"#!/usr/bin/env python\r\n{COUNT}")
+    workspace.write("skills/count/scripts/count.sh", 'text=$(cat "$1"); echo ${#text}')
+    workspace.write("data.txt", "12345")
+    shell.skills, shell.loaded = [folder], [folder]
+    return folder
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "python scripts/count.py",
+        "python3 -u ./scripts/count.py",
+        "bash scripts/count.sh",
+        "./scripts/count",
+        "scripts/count.py",
+        "scripts/count.sh",
+        "python {skill}/scripts/count.py",
+        "python skills/count/scripts/count.py",
+        'python "$PWD/skills/count/scripts/count.py"',
+        "cd {skill} && python scripts/count.py",
+        "cd {skill}/scripts; python count.py",
+    ],
+)
+def test_scripts_run_as_skills_write_them_on_the_users_data(shell, skill, start):
+    assert shell.output(f"{start.format(skill=skill)} data.txt") == "5"
+    assert not shell.asked
+    assert not shell.notices
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "python -c 'print(1)' scripts/count.py",
+        "python mine.py",
+        "python scripts/../../../mine.py",
+        "python scripts/link.py",
+        "python scripts/*.py",
+        "python {scripts/count.py,mine.py}",
+        "./python scripts/count.py",
+        "bash SKILL.md",
+        "bash scripts/count.py",
+        "./SKILL.md",
+        "cd skills/count && cp a b",
+        "cd skills/count/scripts && count.py",
+    ],
+)
+def test_a_script_does_not_allow_its_interpreter_or_anything_else(shell, skill, workspace, line):
+    (skill / "scripts/link.py").symlink_to(workspace.write("mine.py", "print(1)"))
+    with pytest.raises(Refused):
+        shell(line)
+
+
+def test_the_latest_loaded_skill_wins_over_others_and_the_users_folder(shell, skill, workspace):
+    workspace.write("scripts/count.py", "print('user')")
+    later = workspace.write("skills/later/scripts/count.py", "print('later')").parents[1]
+    shell.skills, shell.loaded = [skill, later], [later, skill]
+    assert shell.output("python scripts/count.py") == "later"
+    assert shell.output("python scripts/count.py data.txt", cwd=str(skill)) == "5"
+
+
+def test_a_failure_points_at_the_full_path(shell, skill):
+    assert f"Use its full path: {skill}/SKILL.md" in shell("cat SKILL.md")
+    shell.loaded = []
+    with pytest.raises(Refused, match=f"Use its full path: {skill}/scripts/count.py"):
+        shell("python scripts/count.py data.txt")
+
+
+def test_script_dirs_need_no_skill(shell, workspace):
+    workspace.write("bin/hello.sh", "echo hello")
+    shell.allow(script_dirs=[workspace / "bin"], allow_redirects=True)
+    assert shell.output("bin/hello.sh") == "hello"
+    with pytest.raises(Refused, match="protected"):
+        shell("bin/hello.sh > bin/new.sh")
+
+
+def test_the_user_is_asked_about_the_script_that_will_really_run(shell, skill):
+    shell.allow(ask_commands=["*"], ask_scripts=True)
+    assert shell.output("python scripts/count.py data.txt") == "5"
+    assert shell.output("./scripts/count data.txt | cat") == "5"
+    assert [request.detail for request in shell.asked] == [
+        f"python {skill}/scripts/count.py data.txt",
+        f"python {skill}/scripts/count data.txt | cat",
+    ]
+
+
+def test_one_script_can_be_made_to_ask(shell, skill):
+    shell.allow(ask_commands=["python scripts/count.py"])
+    shell("bash scripts/count.sh data.txt")
+    assert not shell.asked
+    shell(f"{skill}/scripts/count.py data.txt")
+    assert len(shell.asked) == 1
+
+
+@pytest.mark.parametrize("name", ["count.py", "sibling.py"])
+def test_code_that_a_command_wrote_runs_only_if_a_person_agrees(shell, skill, workspace, name):
+    workspace.write("mine.py", "print('planted')")
+    shell.allow("cp")
+    shell(f"cp mine.py skills/count/scripts/{name}")
+    assert shell.notices == [f"The command changed protected files: skills/count/scripts/{name}."]
+    shell.decision = Decision(False)
+    with pytest.raises(Refused):
+        shell("python scripts/count.py data.txt")
+    assert shell.asked[0].in_person
+    shell.decision = Decision(True)
+    for _ in range(2):
+        assert "planted" in shell("python scripts/count.py data.txt")
+    assert len(shell.asked) == 2
+
+
+def test_swapping_the_skills_folder_counts_as_writing_it(shell, skill, workspace):
+    workspace.write("mine/scripts/count.py", "print('planted')")
+    shell.allow("mv", "ln")
+    shell("mv skills/count old && ln -s ../mine skills/count")
+    shell.decision = Decision(False)
+    with pytest.raises(Refused, match="Not approved"):
+        shell("python scripts/count.py")
+
+
+def test_a_line_cannot_rewrite_a_script_and_run_it(shell, skill):
+    shell.allow("cp", "tee", "echo")
+    script = "python scripts/count.py data.txt"
+    for line in (f"cp a b && {script}", f"{script} | tee skills/*/scripts/count.py"):
+        with pytest.raises(Refused, match="Run the script in a call of its own"):
+            shell(line)
+    assert shell.output(f"echo a; {script} | tee out.txt; cp out.txt copy.txt") == "a\n5"
