@@ -1,5 +1,6 @@
 """Asking the user whether a call may run, and any other question that comes up in a turn."""
 
+import os
 import sys
 import unicodedata
 from collections.abc import Iterator
@@ -11,13 +12,16 @@ from arcli.core.text import printable
 from arcli.terminal.render import keyboard
 from arcli.terminal.render.code import diff_lines
 from arcli.terminal.render.lines import (
+    MEASURE,
     Line,
+    crop,
     fold,
     is_styled,
     paint,
     print_lines,
     split,
     window,
+    wrap,
     write,
 )
 
@@ -25,8 +29,10 @@ if TYPE_CHECKING:
     from arcli.terminal.render.turn import TurnView
 
 _BAR = ("┃ ", "yellow")
+_CONTINUED = ("┃↪", "yellow")
+_LONGEST_SCOPE = 120
 _IN_PERSON = "only a person at a terminal can allow this, and --yes does not."
-# Letters, marks and symbols that draw nothing: fillers, joiners and variation selectors.
+# Unicode calls these printable, but they draw nothing.
 _BLANKS = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0")
 
 
@@ -45,7 +51,7 @@ class Prompter:
         with self._attention() as keys:
             if keys is None:
                 return Decision(False, _IN_PERSON) if request.in_person else nobody_to_ask(request)
-            print_lines(_describe(request, window(sys.stderr).columns), sys.stderr)
+            print_lines(_describe(request, window(sys.stderr)), sys.stderr)
             return self._decide(request, keys)
 
     def ask(self, question: str) -> str | None:
@@ -98,7 +104,7 @@ class Prompter:
 
     def _read_text(self, keys: int, prompt: Line) -> str | None:
         line = _read(keys, prompt)
-        return None if line is None else keyboard.without_marks(line).strip()
+        return None if line is None else keyboard.as_text(line)
 
 
 def _read(keys: int, prompt: Line) -> str | None:
@@ -112,18 +118,26 @@ def _read(keys: int, prompt: Line) -> str | None:
     return line
 
 
-def _describe(request: ApprovalRequest, columns: int) -> list[Line]:
+def _describe(request: ApprovalRequest, size: os.terminal_size) -> list[Line]:
+    width = min(size.columns - 2, MEASURE)
     text = request.detail.removesuffix("\n")
     detail = diff_lines(text) if request.kind == "diff" else split([(text, "")])
-    lines = [[(request.title, "bold")], [], *detail, []]
-    if not request.in_person:
-        lines.append([(f"“Always” covers {request.scope}, in this chat.", "dim")])
-    # Every row has the bar, and a row that carries on a line says so: no text can pose as another.
-    return [
-        [_BAR if number == 0 else ("┃↪", "yellow"), *row]
-        for line in lines
-        for number, row in enumerate(fold(_revealed(line), columns - 2))
+    # Every row has the bar, and one that carries on a line says so: no text can pose as another.
+    body = [
+        [_CONTINUED if number else _BAR, *row]
+        for line in detail
+        for number, row in enumerate(fold(_revealed(line), size.columns - 2))
     ]
+    above = [*wrap(_revealed([(request.title, "bold")]), width), []]
+    below: list[Line] = [[]]
+    if not request.in_person:
+        scope = crop(request.scope.replace("\n", " "), _LONGEST_SCOPE)
+        below += wrap(_revealed([(f"Always, in this chat: {scope}", "dim")]), width)
+    if len(above) + len(body) + len(below) >= size.lines:
+        below += wrap(
+            [(f"This is {len(body):,} lines long: scroll up for its start.", "yellow")], width
+        )
+    return [[], *([_BAR, *row] for row in above), *body, *([_BAR, *row] for row in below)]
 
 
 def _revealed(line: Line) -> Line:

@@ -1,7 +1,7 @@
 """A program in a pseudo-terminal, seen as its user would see it.
 
 with Screen([*ARCLI, "chat"], cwd=folder) as screen:
-    screen.wait_for("›")
+    screen.wait_for("assistant")
     screen.send("Hello" + ENTER)
     screen.wait_for("Hello to you")
     screen.send(CTRL_D)

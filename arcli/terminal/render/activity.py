@@ -1,6 +1,7 @@
 """The wording of all that is not the answer: calls, results, retries and the closing line."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +16,9 @@ _RESULT_ROWS = 4
 _LONGEST_VALUE = 160
 _BAR = 20
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_FAILURES = {
+_SHELL_REPORT = re.compile(r"exit code: (\d+)(?:\nstdout:)?(?=\n|$)")
+_ENDINGS = {
+    "ok": ("✓", "green"),
     "error": ("✗ failed", "red"),
     "invalid": ("✗ invalid call", "red"),
     "refused": ("⊘ refused", "yellow"),
@@ -31,7 +34,7 @@ def call(event: events.ToolStarted, width: int) -> list[Line]:
         detail = _arguments(event.arguments)
     rows = wrap([(name, "bold"), (" " if detail else "", ""), *detail], width - 2)
     if len(rows) > _CALL_ROWS + 1:
-        rows[_CALL_ROWS:] = [[(f"… {plural(len(rows) - _CALL_ROWS, 'more line')}", "dim")]]
+        rows[_CALL_ROWS:] = [_more(len(rows) - _CALL_ROWS)]
     return _marked("●", "cyan", rows)
 
 
@@ -45,25 +48,39 @@ def _arguments(arguments: Mapping[str, Any]) -> Line:
 
 def result(event: events.ToolFinished, duration: float, width: int) -> list[Line]:
     """The start of a result, and how the call ended."""
-    text, took = _clean(event.result).strip("\n").rstrip(), seconds(duration)
-    lines = text.split("\n") if text else []
+    text, hints = _clean(event.result), ""
+    mark, style = _ENDINGS[event.status]
+    if event.tool == "bash" and (report := _SHELL_REPORT.match(text)):
+        mark = mark if report[1] == "0" else f"✗ exit code {report[1]}"
+        text, label, hints = text[report.end() :].partition("\nhint: ")
+        hints = label.lstrip() + hints
+    text = text.lstrip("\n").rstrip()
+    notes = [seconds(duration)] if event.status in ("ok", "error") else []
     if event.status == "ok":
-        ending, widest = ("✓", "green"), min(width, _LONGEST_VALUE)
-        if len(lines) == 1 and cells(text) + len(took) + 7 <= widest:
-            return [[("  ", ""), ending, (f" {text} · {took}", "dim")]]
-        shown = [[(crop(line, widest - 4), "dim")] for line in lines[: _RESULT_ROWS + 1]]
-        hidden = len(lines) - len(shown)
+        rows, notes = _folded(text, notes, min(width, _LONGEST_VALUE))
     else:
-        # The reason for a failure is worth reading whole, and often stands last.
-        ending = _FAILURES[event.status]
-        shown = wrap([(text, "")], width - 4) if text else []
-        if (gap := len(shown) - 2 * _RESULT_ROWS) > 1:
-            shown[_RESULT_ROWS:-_RESULT_ROWS] = [[(f"… {plural(gap, 'more line')}", "dim")]]
-        hidden = 0
-    notes = [took] if event.status in ("ok", "error") else []
-    notes += [plural(hidden, "more line")] if hidden else []
-    note = "".join(f" · {each}" for each in notes).removeprefix(" ·" * (event.status == "ok"))
-    return [*([("  │ ", "dim"), *row] for row in shown), [("  ", ""), ending, (note, "dim")]]
+        # The reason for a failure is worth reading, and often stands last.
+        rows = wrap([(text, "")], width - 4) if text else []
+        if (hidden := len(rows) - 2 * _RESULT_ROWS) > 1:
+            rows[_RESULT_ROWS:-_RESULT_ROWS] = [_more(hidden)]
+        notes.insert(0, "")
+    rows += wrap([(hints, "yellow")], width - 4)[: 2 * _RESULT_ROWS] if hints else []
+    note = " " * (event.status == "ok") + " · ".join(notes)
+    return [*([("  │ ", "dim"), *row] for row in rows), [("  ", ""), (mark, style), (note, "dim")]]
+
+
+def _folded(text: str, notes: list[str], width: int) -> tuple[list[Line], list[str]]:
+    lines = text.split("\n") if text else []
+    if len(lines) == 1 and cells(text) <= width - 16:
+        return [], [text, *notes]
+    if len(lines) > _RESULT_ROWS + 1:
+        notes = [*notes, plural(len(lines) - _RESULT_ROWS, "more line")]
+        del lines[_RESULT_ROWS:]
+    return [[(crop(line, width - 4), "dim")] for line in lines], notes
+
+
+def _more(count: int) -> Line:
+    return [(f"… {plural(count, 'more line')}", "dim")]
 
 
 def remark(event: events.Event, width: int) -> list[Line]:

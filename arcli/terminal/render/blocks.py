@@ -13,8 +13,11 @@ from arcli.core.text import printable, well_formed
 from arcli.terminal.render.leaves import Code, Paragraph, Table, split_row, table_cells
 from arcli.terminal.render.lines import Line, restyled
 
-# A line longer than this is passed on in pieces, so that it need not be awaited whole.
-_PIECE = 1000
+# A line longer than this is passed on in pieces, which keeps the unfinished part short.
+_PIECE = 320
+# The lines that start a table must be seen whole.
+_TABLE_PIECE = 4000
+_LONGEST_PREVIEW = 20_000
 _DEEPEST = 20
 _BULLETS = "•◦▪"
 _HEADINGS = {1: "bold underline blue", 2: "bold blue"}
@@ -59,9 +62,10 @@ class MarkdownStream:
     def feed(self, chunk: str) -> list[Line]:
         text, start = self._partial + chunk, 0
         while True:
-            end = text.find("\n", start, start + _PIECE) + 1
-            if not end and len(text) - start > _PIECE:
-                last = start + _PIECE - 1
+            size = _TABLE_PIECE if text.startswith("|", start) else _PIECE
+            end = text.find("\n", start, start + size) + 1
+            if not end and len(text) - start > size:
+                last = start + size - 1
                 end = text.rfind(" ", start, last) + 1 or last + (text[last] != "\r")
             if not end:
                 break
@@ -83,8 +87,8 @@ class MarkdownStream:
         twin._leaf, twin._lines = copy(self._leaf), []
         if not self._mid_line and _UNDECIDED.fullmatch(self._partial):
             twin._partial = ""
-        if isinstance(twin._leaf, Code | Table) and len(twin._leaf.source) > 20 * _PIECE:
-            twin._leaf.source = twin._leaf.source[-20 * _PIECE :]
+        if isinstance(twin._leaf, Code | Table):
+            twin._leaf.source = twin._leaf.source[-_LONGEST_PREVIEW:]
         return twin.close()
 
     def _read(self, text: str) -> None:

@@ -1,5 +1,6 @@
 """Highlighted code and diffs, in the terminal's own colours."""
 
+import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
 
 # Minified code gains little from colour, and some lexers take quadratic time over it.
 _LONGEST_LINE = 2000
+_COMMENT_START = re.compile(r"(?<!\S)(?:/\*|<!--)")
 _STYLES = {
     "Comment": "dim",
     "Comment.Preproc": "magenta",
@@ -48,7 +50,7 @@ def highlight(code: str, language: str) -> tuple[list[Line], bool]:
     if "".join([text for text, _ in spans]) != code:  # A lexer must never cost us a character.
         spans = [(code, "")]
     # Most lexers do not know these as comments or strings until they see the end.
-    unclosed = code.rfind("/*") > code.rfind("*/") or code.rfind("<!--") > code.rfind("-->")
+    unclosed = _COMMENT_START.search(code, max(code.rfind("*/"), code.rfind("-->"), 0)) is not None
     unclosed = unclosed or code.count('"""') % 2 == 1 or code.count("`") % 2 == 1
     return split(spans)[:-1], unclosed or ".String" in str(kind)
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _MARKUP = re.compile(r"[*`\\]|~~|\b_|\]\(|&#?\w+;|<\w+[:@]")
-_PAIRED = [re.compile(mark) for mark in (r"\*\*", r"\*", "`", "~~", r"\b_|_\b")]
+_PAIRED = [re.compile(mark) for mark in (r"\*\*", r"(?<! )\*|\*(?! )", "`", "~~", r"\b_|_\b")]
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike", "a": "underline"}
 
 

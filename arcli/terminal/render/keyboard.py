@@ -29,6 +29,7 @@ def input_mode(descriptor: int, *, typing: bool) -> Iterator[None]:
         mode[0] |= termios.ICRNL
         mode[3] |= termios.ECHO | termios.ICANON | termios.ISIG
     else:
+        mode[0] &= ~termios.ICRNL
         mode[3] &= ~(termios.ECHO | termios.ICANON)
         mode[6][termios.VMIN], mode[6][termios.VTIME] = 1, 0
     termios.tcsetattr(descriptor, termios.TCSANOW, mode)
@@ -66,13 +67,13 @@ def open_keyboard() -> Iterator[int | None]:
             os.close(descriptor)
 
 
-def read_waiting(descriptor: int) -> str:
-    """Take all that has been typed or pasted so far, an unfinished line included."""
+def read_waiting(descriptor: int, data: bytes = b"") -> str:
+    """Add to `data` all that has been typed or pasted so far, an unfinished line included."""
     if sys.platform == "win32":
         import msvcrt
 
-        return "".join(iter(lambda: msvcrt.getwch() if msvcrt.kbhit() else "", ""))
-    data = b""
+        keys = iter(lambda: msvcrt.getwch() if msvcrt.kbhit() else "", "")
+        return data.decode(errors="replace") + "".join(keys)
     with input_mode(descriptor, typing=False):
         while True:
             pasting = data.rfind(PASTE_START.encode()) > data.rfind(PASTE_END.encode())
@@ -84,17 +85,18 @@ def read_waiting(descriptor: int) -> str:
 
 def read_line(descriptor: int) -> str | None:
     """A line and its ending, with the rest of any paste that it began. None at Ctrl-D."""
-    line = os.read(descriptor, 65536).decode(errors="replace")
-    return line + read_waiting(descriptor) if line else None
+    line = os.read(descriptor, 65536)
+    return read_waiting(descriptor, line) if line else None
 
 
 def separate(text: str) -> tuple[str, str]:
     """What was typed, and what was pasted. Several lines at once are a paste, marked or not."""
     typed = _PASTED.sub("", text)
-    if PASTE_START in typed or PASTE_END in typed or "\n" in typed.rstrip("\r\n"):
+    if PASTE_START in typed or PASTE_END in typed or len(typed.splitlines()) > 1:
         return "", text
     return typed, "".join(_PASTED.findall(text))
 
 
-def without_marks(text: str) -> str:
-    return text.replace(PASTE_START, "").replace(PASTE_END, "")
+def as_text(keys: str) -> str:
+    """Typed and pasted text, without the paste marks and with plain line ends."""
+    return "\n".join(keys.replace(PASTE_START, "").replace(PASTE_END, "").strip().splitlines())

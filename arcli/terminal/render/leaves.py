@@ -12,7 +12,7 @@ from arcli.terminal.render.lines import MEASURE, Line, cells, restyled, text_of,
 
 # Past these, a block stops waiting for its emphasis, string or comment to be closed.
 _MOST_HELD_CHARACTERS = 4000
-_MOST_HELD_LINES = 128
+_MOST_HELD_LINES = 64
 # Columns are sized from this many rows at a time.
 _TABLE_BATCH = 40
 _GAP = "  "
@@ -31,17 +31,17 @@ class Paragraph:
     carried: Line = field(default_factory=list)
 
     def add(self, text: str, width: int) -> list[Line]:
-        # The last line is always held back: the next may make it a heading or a table's header.
-        long = len(self.source) > _MOST_HELD_CHARACTERS
-        in_header = self.source.startswith("|") and not self.source.endswith("\n")
-        ready = self.source and (long or (not in_header and is_settled(self.source)))
-        rows = self._give_up(width) if ready else []
+        # A whole line is held back, as the next may make it a heading or a table's header.
+        rows = self._give_up(width) if self.source.endswith("\n") and self._is_ready() else []
         self.source += text
-        return rows
+        return rows + self._give_up(width) if text[-1:] != "\n" and self._is_ready() else rows
 
     def close(self, width: int) -> list[Line]:
         self.source = self.source.rstrip() + "\n"
         return self._give_up(width)
+
+    def _is_ready(self) -> bool:
+        return len(self.source) > _MOST_HELD_CHARACTERS or is_settled(self.source)
 
     def _give_up(self, width: int) -> list[Line]:
         source, self.source = self.source, ""

@@ -59,7 +59,9 @@ class Live:
         """Take the terminal. Echoed keys would move the cursor, so they wait unseen."""
         with self.lock:
             if self._held is None:
-                self._held = ExitStack()
+                if self._mid_line:
+                    write(self._stream, "\n")
+                self._held, self._mid_line = ExitStack(), False
                 if in_foreground(self._stream.fileno()):
                     self._held.enter_context(input_mode(self._stream.fileno(), typing=False))
                     self._held.callback(write, self._stream, _SHOW_CURSOR + UNMARK_PASTES)
@@ -72,6 +74,14 @@ class Live:
             with held or ExitStack():
                 self._draw([])
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.release()
+        yield
+        with self.lock:
+            self._mid_line = False  # The user's Enter has ended the line.
+            self.hold()
+
     def add(self, lines: list[Line]) -> None:
         """Print finished lines with the next frame."""
         self._finished += lines
@@ -83,10 +93,7 @@ class Live:
     def pass_through(self, stream: TextIO, text: str) -> None:
         """Print someone else's text above the tail."""
         with self.lock:
-            if text.endswith("\n"):
-                self.flush()
-            else:
-                self.release()  # It may be a prompt or a progress bar.
+            self.flush()
             write(stream, text)
             self._mid_line = not text.endswith("\n")
 
@@ -94,7 +101,9 @@ class Live:
         with suppress(OSError):  # The main thread meets a closed terminal too, and reports it.
             while not stop.wait(_FRAME):
                 with self.lock:
-                    if self._held is not None and in_foreground(self._stream.fileno()):
+                    if self._mid_line:
+                        self.release()  # Someone's prompt or progress bar is there.
+                    elif self._held is not None and in_foreground(self._stream.fileno()):
                         self._draw(self._rows())
 
     def _rows(self) -> list[Line]:

@@ -3,8 +3,8 @@
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TextIO
 
 from arcli.core.text import printable
@@ -70,13 +70,9 @@ class Surface:
         else:
             print_lines(lines, self._err)
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        if self.live:
-            self.live.release()
-        yield
-        if self.live:
-            self.live.hold()
+    def paused(self) -> AbstractContextManager[None]:
+        self._group = "question"
+        return self.live.paused() if self.live else nullcontext()
 
 
 def _is_pipe(stream: TextIO) -> bool:

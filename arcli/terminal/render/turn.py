@@ -16,6 +16,8 @@ _SKILL_TOOLS = ("load_skill", "activate_skill")
 _INDENT = "  "
 # A spinner that shows for less than this is only a flash.
 _PATIENCE = 0.2
+# It comes back under text that has stood still this long, as when a long call is being written.
+_STALL = 1.5
 
 # An aside is text that is not the answer: it came with a tool call.
 _Kind = Literal["answer", "reasoning", "aside"]
@@ -150,6 +152,7 @@ class TurnView:
         passage = self._passage
         if not text:
             return
+        self._waiting = ("", time.monotonic())
         if passage is None or (passage.kind, passage.depth) != (kind, depth):
             self._end_passage()
             self._passages += 1
@@ -218,20 +221,21 @@ class TurnView:
     def _tail(self) -> list[Line]:
         """What is unfinished. The ticker's thread calls this, holding the lock."""
         surface, passage = self._surface, self._passage
+        lines = []
         if passage and (passage.kind == "answer" or surface.draws_activity):
             lines = _dressed(passage, passage.markdown.preview())
-            if lines:
-                return surface.gap(passage.group) + lines
-        if not self._waiting or not surface.draws_activity:
-            return []
-        label, since = self._waiting
-        if (elapsed := time.monotonic() - since) < _PATIENCE:
+        if surface.draws_activity:
+            lines += self._spinner(_STALL if passage else _PATIENCE)
+        group = passage.group if passage else self._group("waiting")
+        return surface.gap(group) + lines if lines else []
+
+    def _spinner(self, patience: float) -> list[Line]:
+        if not self._waiting or (elapsed := time.monotonic() - self._waiting[1]) < patience:
             return []
         shown = [call.started.depth + 1 for call in self._calls.values() if call.shown]
         depth = max(shown, default=self._depth)
-        line = activity.waiting(label, self._progress, elapsed, self._width(depth))
-        group = passage.group if passage else self._group("waiting")
-        return surface.gap(group) + _indented([line], depth)
+        line = activity.waiting(self._waiting[0], self._progress, elapsed, self._width(depth))
+        return _indented([line], depth)
 
 
 def _dressed(passage: _Passage, lines: list[Line]) -> list[Line]:

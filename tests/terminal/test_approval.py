@@ -1,0 +1,140 @@
+import pytest
+
+from arcli.core import events as e
+from arcli.core.host import ApprovalRequest
+from arcli.terminal.approval import Prompter
+from tests.support.puppet import Puppet
+from tests.support.screen import CTRL_C, CTRL_D
+
+GRANTED = "Decision(granted=True, reason='')"
+
+
+def request(detail="git push", kind="command", scope="git push", **more):
+    return ApprovalRequest("bash", "Run a command", detail, kind, scope, **more)
+
+
+def put(screen, asked):
+    """Make a request, and wait for its question."""
+    count = screen.text.count("Allow?") + 1
+    screen.do(f"print(prompter.approve({asked!r}))")
+    screen.wait_for("Allow?", count=count)
+
+
+def test_without_a_terminal_only_yes_grants():
+    denied = Prompter(yes=False).approve(request())
+    assert not denied.granted
+    assert "--yes" in denied.reason
+    assert Prompter(yes=True).approve(request()).granted
+    assert not Prompter(yes=True).approve(request(in_person=True)).granted
+    assert Prompter(yes=True).ask("Which?") is None
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ("y\r", GRANTED),
+        ("nx\x7f\x7fYes\r", GRANTED),
+        ("n use a branch\r", "granted=False, reason='the user said no: use a branch'"),
+        (CTRL_D, "granted=False, reason=''"),
+    ],
+)
+def test_answers(tmp_path, keys, expected):
+    with Puppet(tmp_path) as screen:
+        put(screen, request())
+        screen.send(keys)
+        assert expected in screen.finish()
+
+
+def test_no_asks_for_a_reason_and_anything_unclear_asks_again(tmp_path):
+    with Puppet(tmp_path) as screen:
+        put(screen, request())
+        for count, keys in enumerate(["\r", "a cat sat\r", "yes but not there\r"], 2):
+            screen.send(keys)
+            screen.wait_for("Allow?", count=count)
+        screen.send("n\r")
+        screen.wait_for("Tell the model why")
+        screen.send("not now\r")
+        assert "reason='the user said no: not now'" in screen.finish()
+
+
+def test_always_covers_one_scope_and_never_what_needs_a_person(tmp_path):
+    with Puppet(tmp_path, rows=60) as screen:
+        put(screen, request())
+        screen.send("a\r")
+        screen.do(f"print(prompter.approve({request('git push origin')!r}))")
+        screen.wait_for(GRANTED, count=2)
+        put(screen, request(scope="rm"))
+        screen.send("n no\r")
+        screen.wait_for("granted=False")
+        put(screen, request(in_person=True))
+        assert screen.text.endswith("Allow? [y]es, [n]o:")
+        screen.send("a\r")
+        screen.wait_for("Allow?", count=4)
+        screen.send(CTRL_D)
+        assert screen.finish().count(GRANTED) == 2
+
+
+def test_yes_still_asks_what_needs_a_person(tmp_path):
+    with Puppet(tmp_path, yes=True) as screen:
+        put(screen, request(in_person=True))
+        screen.send("y\r")
+        assert GRANTED in screen.finish()
+
+
+def test_the_command_is_shown_whole_with_nothing_hidden(tmp_path):
+    command = "ls\r\x1b[2K\u202e\u200b\u00a0\U000e0041\ufe0f\n\t" + "x" * 70 + "\n" * 30 + "end"
+    with Puppet(tmp_path, columns=62) as screen:
+        put(screen, request(command))
+        assert (
+            "┃ ls␍<U+001B>[2K<U+202E><U+200B><U+00A0><U+E0041><U+FE0F>\n"
+            f"┃ ⇥   {'x' * 56}\n┃↪{'x' * 14}\n" + "┃\n" * 29 + "┃ end"
+        ) in screen.text
+        assert "33 lines long" in screen.visible
+
+
+def test_a_diff_is_coloured(tmp_path):
+    with Puppet(tmp_path) as screen:
+        put(screen, request("--- a\n+++ b\n@@ -1 +1 @@\n--- old\n+new\n", "diff"))
+        colours = [screen.emulator.cell(text).fg for text in ("--- a", "--- old", "+new")]
+        assert colours == ["default", "red", "green"]
+
+
+def test_type_ahead_and_pastes_are_kept_but_are_no_answers(tmp_path):
+    with Puppet(tmp_path, columns=120) as screen:
+        screen.send("y\r")
+        screen.paste("y\ny\n")
+        put(screen, request())
+        screen.paste("y\n")
+        screen.wait_for("Allow?", count=2)
+        screen.send("n no\r")
+        screen.do("print(repr(prompter.take_typed_ahead()), repr(prompter.take_typed_ahead()))")
+        *_, decision, kept = screen.finish().split("\n")
+        assert "granted=False" in decision
+        assert kept == r"'y\r\x1b[200~y\ry\r\x1b[201~\x1b[200~y\n\x1b[201~' ''"
+
+
+def test_the_terminal_is_asked_when_stdin_is_a_pipe(tmp_path):
+    with Puppet(tmp_path, shell='echo y | "$@"') as screen:
+        put(screen, request())
+        screen.send("n no\r")
+        assert "granted=False" in screen.finish()
+
+
+def test_a_question_clears_the_tail_and_takes_a_paste(tmp_path):
+    with Puppet(tmp_path) as screen:
+        screen.show(e.ModelStarted("the-model", 1))
+        screen.wait_for("the-model")
+        screen.do(r"print(repr(prompter.ask('Which \x1b[2Jone?')))")
+        screen.wait_for("Your answer:")
+        assert screen.text.strip() == "┃ Which ␛[2Jone?\n┃ Your answer:"
+        screen.paste("this\nthat\n")
+        assert screen.finish().endswith(r"'this\nthat'")
+
+
+def test_ctrl_c_at_the_question_interrupts_the_turn(tmp_path):
+    with Puppet(tmp_path) as screen:
+        put(screen, request())
+        screen.send(CTRL_C)
+        assert screen.wait_exit() == 130
+        assert screen.text.endswith("\n■ Interrupted")
+        assert not screen.emulator.cursor.hidden
