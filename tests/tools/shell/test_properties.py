@@ -61,8 +61,8 @@ def test_a_rebuilt_line_passes_the_arguments_that_bash_would(shell, stand_ins, w
     os.environ["X"] = "two *.md"
     workspace.write("a.md")
     shell.allow("ok")
-    # `..` is left out, as only well-formed ranges are expanded; `.*` would match the log.
-    pieces = [piece for piece in PLAIN_PIECES if piece not in (".", "..")]
+    # Two quirks are deliberately not kept: odd ranges, and `$X{a,b}` as `$Xa $Xb`.
+    pieces = [piece for piece in PLAIN_PIECES if piece not in (".", "..", "$X")] + ["$X/"]
 
     @settings(max_examples=100)
     @given(lines(["ok", "'o'k", "LC_ALL=C ok"], pieces, [" ; ", " && ", " || ", " \n"]))
