@@ -3,8 +3,10 @@ import pytest
 from arcli.core import events as e
 from arcli.core.host import ApprovalRequest
 from arcli.terminal.approval import Prompter
+from tests.support.model_server import call
 from tests.support.puppet import Puppet
-from tests.support.screen import CTRL_C, CTRL_D
+from tests.support.screen import CTRL_C, CTRL_D, Screen
+from tests.support.workspace import ARCLI
 
 GRANTED = "Decision(granted=True, reason='')"
 
@@ -138,3 +140,16 @@ def test_ctrl_c_at_the_question_interrupts_the_turn(tmp_path):
         assert screen.wait_exit() == 130
         assert screen.text.endswith("\n■ Interrupted")
         assert not screen.emulator.cursor.hidden
+
+
+def test_run_shows_a_write_as_a_diff_and_tells_the_model_why_not(workspace, server):
+    workspace.write("a.yaml", "prompt: Write.\ntools: [write_file]\n")
+    server.script(call("write_file", path="note.txt", content="Hello\n"), "As **you** wish.")
+    with Screen([*ARCLI, "run", "a.yaml", "Go"], cwd=workspace.path) as screen:
+        screen.wait_for("Allow?")
+        assert "┃ +Hello" in screen.text
+        screen.send("n too short\r")
+        assert screen.wait_exit() == 0
+        assert "⊘ refused\n\nAs you wish.\n\n20 tokens in, 10 out" in screen.text
+    assert "too short" in server.requests[-1]["messages"][-1]["content"]
+    assert not (workspace / "note.txt").exists()

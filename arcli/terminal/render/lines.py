@@ -1,6 +1,6 @@
 """Lines of styled text: measuring, wrapping and painting them.
 
-Rich's styles and cell widths are used directly, as its layout pass costs more than all the rest.
+Of Rich this needs only the cell widths. Its layout pass would cost more than all the rest.
 """
 
 import os
@@ -8,12 +8,19 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TextIO
 
-# Printable text and its Rich style. Only the terminal's own colours suit both light and dark.
+# Printable text and its style, such as "bold red".
 Span = tuple[str, str]
 Line = list[Span]
 
 # Longer lines of prose are hard to read, however wide the window.
 MEASURE = 100
+
+_ATTRIBUTES = {"bold": 1, "dim": 2, "italic": 3, "underline": 4, "reverse": 7, "strike": 9}
+# Only the terminal's own palette suits both a light and a dark background.
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
+# Chinese and Japanese may break between any two characters, except before closing punctuation.
+_UNSPACED = (("\u2e80", "\u9fff"), ("\uff00", "\uffef"))
+_CLOSING = "\u3001\u3002\u300d\u300f\uff01\uff09\uff0c\uff1f"
 
 
 def is_styled(stream: TextIO) -> bool:
@@ -47,10 +54,9 @@ def paint(lines: Iterable[Line], *, styled: bool = True) -> str:
 
 @cache
 def _code(name: str, colour: bool) -> str:
-    from rich.style import Style
-
-    style = Style.parse(name)
-    return (style if colour else style.without_color).render("|").partition("|")[0]
+    codes = _ATTRIBUTES | _COLOURS if colour else _ATTRIBUTES
+    chosen = ";".join(str(codes[word]) for word in name.split() if word in codes)
+    return f"\x1b[{chosen}m" if chosen else ""
 
 
 def write(stream: TextIO, text: str) -> None:
@@ -134,8 +140,9 @@ def _word_rows(text: str, width: int, whole_urls: bool) -> Iterator[tuple[int, i
         while (end := _fit(line, start, width)) < len(line):
             space = line.rfind(" ", start, end + 1)
             word = line[max(space, start) : end + 1]
-            if not word.isascii() and cells(word) > len(word) and word[-1] >= "\u2e80":
-                end -= line[end] in "、。，」』）！？" and end - start > 1  # noqa: RUF001
+            if not word.isascii() and any(low <= word[-1] <= high for low, high in _UNSPACED):
+                if word[-1] in _CLOSING and end - start > 1:
+                    end -= 1
             elif space > start:
                 end = space
             elif whole_urls and "://" in word and (end := line.find(" ", end)) < 0:

@@ -5,7 +5,7 @@ import stat
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TextIO
+from typing import Any
 
 from arcli.core.text import printable
 from arcli.terminal.render.lines import Line, is_styled, print_lines, window, write
@@ -22,7 +22,7 @@ class Surface:
         self._out, self._err = sys.stdout, sys.stderr
         self.draws_markdown = answer and is_styled(self._out)
         # A program that we are piped into may write to the terminal, where a tail would erase it.
-        self.draws_activity = is_styled(self._err) and not _is_pipe(self._out)
+        self.draws_activity = is_styled(self._err) and not _is_piped()
         self._screen = self._out if self.draws_markdown else self._err
         is_live = self.draws_markdown or self.draws_activity
         self.live = Live(self._screen, tail) if is_live else None
@@ -75,8 +75,8 @@ class Surface:
         return self.live.paused() if self.live else nullcontext()
 
 
-def _is_pipe(stream: TextIO) -> bool:
+def _is_piped() -> bool:
     try:
-        return stat.S_ISFIFO(os.fstat(stream.fileno()).st_mode)
-    except (OSError, ValueError):
+        return stat.S_ISFIFO(os.fstat(1).st_mode)  # `sys.stdout` may have been redirected.
+    except OSError:
         return False

@@ -55,8 +55,9 @@ class TurnView:
         self._progress: events.Progress | None = None
         self._logged_progress = ("", 0)
         self._depth = 0
-        # What is awaited, and since when. None once the turn is over.
-        self._waiting: tuple[str, float] | None = ("", time.monotonic())
+        # What is awaited, and since when. None before the turn and after it.
+        self._waiting: tuple[str, float] | None = None
+        self._ending: list[Line] = []
 
     def __enter__(self) -> Self:
         if self._surface.live:
@@ -69,7 +70,9 @@ class TurnView:
             self._waiting = None
             self._end_passage()
             if kind and issubclass(kind, KeyboardInterrupt):
-                self._surface.activity([[("■ Interrupted", "yellow")]], "end")
+                self._ending = [[("■ Interrupted", "yellow")]]
+            # Only now, as the caller may have had an answer to print first.
+            self._surface.activity(self._ending, "end")
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -81,7 +84,7 @@ class TurnView:
             yield
             for call in self._calls.values():
                 call.waited += time.monotonic() - since
-            self._waiting = ("", time.monotonic())
+            self._waiting = self._waiting and ("", time.monotonic())
 
     def show(self, event: events.Event) -> None:
         live = self._surface.live
@@ -111,7 +114,7 @@ class TurnView:
                 self._end_passage()
                 self._held.clear()
                 self._answered = self._answered and event.depth > 0
-                self._waiting = (event.model, time.monotonic())
+                self._waiting = (event.model if event.round else "summarising", time.monotonic())
             case events.ModelFinished():
                 if event.tool_calls and self._held:
                     self._continue_passage("aside", "".join(self._held), event.depth)
@@ -131,7 +134,8 @@ class TurnView:
                 if self._shows_answer and not self._answered:
                     self._show_text(event.text, 0)
                 self._waiting = None
-                self._note([activity.summary(event.usage, event.duration)], 0, "end")
+                self._end_passage()
+                self._ending = [activity.summary(event.usage, event.duration)]
             case events.RunFailed(depth=0):
                 self._waiting = None
                 self._end_passage()
@@ -199,7 +203,7 @@ class TurnView:
         self._calls.pop((event.depth, event.call_id), None)
 
     def _show_progress(self, event: events.Progress) -> None:
-        self._progress = event
+        self._progress, self._waiting = event, self._waiting or ("", time.monotonic())
         step = (event.task, 10 * event.done // event.total if event.total else 0)
         if not self._surface.draws_activity and step != self._logged_progress:
             self._logged_progress = step

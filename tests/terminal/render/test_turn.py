@@ -139,7 +139,7 @@ def test_keys_typed_during_a_turn_wait_unseen(tmp_path):
         screen.paste("b\nc")
         screen.show(e.TextDelta(" on."), e.ModelFinished("m", Usage(), 1, 0), ending())
         screen.do("print(sys.stdin.buffer.read(17))")
-        assert screen.finish().split("\n")[::3] == ["Writing on.", r"b'a\r\x1b[200~b\rc\x1b[201~'"]
+        assert screen.finish().split("\n")[:2] == ["Writing on.", r"b'a\r\x1b[200~b\rc\x1b[201~'"]
 
 
 def test_a_download_has_a_bar_that_leaves_no_trace(tmp_path):
@@ -166,8 +166,8 @@ def test_nothing_is_erased_while_a_pipe_may_share_the_screen(tmp_path):
         assert "\x1b[J" not in screen.raw
 
 
-def test_a_plain_sentence_needs_no_parser_or_lexer(tmp_path):
+def test_a_plain_sentence_needs_no_drawing_library(tmp_path):
     with Puppet(tmp_path) as screen:
         screen.show(e.TextDelta("It is a Sunday."), ending())
-        screen.do("print({'markdown_it', 'pygments', 'rich.console'} & set(sys.modules))")
-        assert screen.finish().endswith("set()")
+        screen.do("print({'markdown_it', 'pygments', 'rich'} & set(sys.modules))")
+        assert "set()" in screen.finish()
