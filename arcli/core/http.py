@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 CONNECT_TIMEOUT = 10.0
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+# What a client takes from the environment when it is built.
+CLIENT_VARIABLES = (*_CA_VARIABLES, *_PROXY_VARIABLES, *map(str.lower, _PROXY_VARIABLES))
 
 
 def http_client(

@@ -4,14 +4,14 @@ import re
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from arcli.core.errors import ContextWindowExceeded, ModelError
+from arcli.core.errors import ContextWindowExceeded, ModelError, ModelTimeout
 from arcli.core.events import Event, Notice, ReasoningDelta, TextDelta
 from arcli.core.messages import Message, Usage
 from arcli.core.model import Reply, ToolSpec
 from arcli.core.text import well_formed
 from arcli.models.calls import CallCollector
 from arcli.models.catalog import Listing
-from arcli.models.failures import cut_short, streamed_error
+from arcli.models.failures import SHAPE_ERRORS, ConnectionLost, cut_short, malformed, streamed_error
 
 Chunk = Mapping[str, Any]
 Chunks = Generator[Chunk | Event, None, None]
@@ -47,12 +47,13 @@ def assemble(
                 continue
             try:
                 events = draft.add(chunk)
-            except (AttributeError, LookupError, TypeError, ValueError):
-                raise ModelError(
-                    f"{source} sent something that is not a chat completion.",
-                    "Check that the address is that of an OpenAI-compatible API.",
-                ) from None
+            except SHAPE_ERRORS:
+                raise malformed(source) from None
             yield from events
+    except (ConnectionLost, ModelTimeout):
+        # After the finish reason, only the count of tokens can be missing.
+        if not draft.finish:
+            raise
     finally:
         if isinstance(chunks, Generator):
             chunks.close()
@@ -186,9 +187,7 @@ class _Draft:
 
     def warnings(self, message: Message, tools: Sequence[ToolSpec]) -> Iterator[Notice]:
         if self.finish in _TOKEN_LIMIT:
-            yield Notice(
-                "The reply was cut off at the token limit. Raise the model's `max_tokens`."
-            )
+            yield Notice("The reply was cut off at the token limit. Raise `max_tokens`.")
         elif not self.finish:
             yield Notice("The server gave no finish reason, so the reply may be incomplete.")
         if not message.tool_calls and (name := _imitated_tool(message.content, tools)):

@@ -11,6 +11,7 @@ from arcli.models.wire import Json
 Concession = Callable[[Json], Json]
 
 _UNKNOWN = r"unsupported|not supported|unrecogni[sz]ed|unknown|not permitted|not allowed|extra_forb"
+_SCHEMA_MODE = r"(?:\b|_)format|schema|grammar|structured|guided|json mode"
 
 
 def _without(*names: str) -> Concession:
@@ -34,10 +35,8 @@ def _unstreamed(body: Json) -> Json:
 _CONCESSIONS: tuple[tuple[Concession, tuple[str, ...]], ...] = (
     (_without("stream_options"), ("stream_options|include_usage",)),
     (_rename_token_limit, ("max_tokens", f"max_completion_tokens|{_UNKNOWN}")),
-    (
-        _without("response_format", "format"),
-        (r"(?:\b|_)format|schema|grammar|structured|guided|json mode",),
-    ),
+    (_without("include"), (r"encrypted.content|'include'",)),
+    (_without("response_format", "format", "text"), (_SCHEMA_MODE,)),
     (_without_reasoning, (r"reasoning(?:_content|_details)?\b", _UNKNOWN)),
     (_unstreamed, (r"\bstream(?:ing)?\b", f"verified|not support|{_UNKNOWN}")),
 )

@@ -1,7 +1,5 @@
 """The route to OpenAI-compatible servers, which needs no litellm."""
 
-from urllib.parse import urlsplit
-
 from arcli.core.model import Request
 from arcli.models.assembler import Chunks
 from arcli.models.endpoint import Endpoint
@@ -18,7 +16,7 @@ class DirectRoute:
     def body(self, request: Request) -> Json:
         endpoint = self._endpoint
         parameters = dict(endpoint.config.parameters)
-        openai = urlsplit(endpoint.base or "").hostname == "api.openai.com"
+        openai = endpoint.is_openai
         if openai and "max_tokens" in parameters:
             parameters["max_completion_tokens"] = parameters.pop("max_tokens")
         return {

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -14,7 +14,7 @@ from arcli.core.text import nearest
 from arcli.models.catalog import Listing, is_provider, look_up
 from arcli.models.providers import BY_PREFIX
 
-Route = Literal["direct", "ollama", "litellm"]
+Route = Literal["direct", "responses", "ollama", "litellm"]
 
 DEFAULT_TIMEOUT = 600.0
 
@@ -24,6 +24,7 @@ _OWN_PROTOCOL = frozenset(
     | {"sagemaker", "vertex_ai", "watsonx"}
 )
 _OTHER_PREFIXES = frozenset({"hosted_vllm", "litellm_proxy", "lm_studio", "ollama", "ollama_chat"})
+_COMMON_PREFIXES = (*BY_PREFIX, "ollama", "local")
 _OPENAI_NAME = re.compile(r"(?:ft:)?(?:gpt-(?!oss)|chatgpt-|o\d(?:-|:|$))")
 _BASE_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
 
@@ -44,6 +45,11 @@ class Endpoint:
         return self.config.timeout or DEFAULT_TIMEOUT
 
     @property
+    def is_openai(self) -> bool:
+        """OpenAI itself, not a server that imitates it."""
+        return self.prefix == "openai" and (not self.base or _is_official("openai", self.base))
+
+    @property
     def listing(self) -> Listing | None:
         if self.prefix == "ollama":
             return None
@@ -60,9 +66,8 @@ class Endpoint:
     @property
     def origin(self) -> str:
         """Marks reasoning and opaque fields, which no other provider or server may be sent."""
-        return (
-            f"{self.prefix}@{urlsplit(shown_url(self.base)).netloc}" if self.base else self.prefix
-        )
+        host = f"@{urlsplit(shown_url(self.base)).netloc}" if self.base else ""
+        return self.prefix + ("/responses" if self.route == "responses" else "") + host
 
     @property
     def remedies(self) -> dict[int, str]:
@@ -72,9 +77,7 @@ class Endpoint:
         elif self.config.api_key or not self.base:
             key = f"Check the credentials for {self.prefix}."
         elif self.config.api_base or self.prefix != "openai":
-            key = (
-                "No key was sent. Name the variable that holds one with the model's `api_key_env`."
-            )
+            key = "No key was sent. Name its variable with the model's `api_key_env`."
         else:
             key = "No key was sent. Set OPENAI_API_KEY."
         missing = "Check the model's name."
@@ -112,65 +115,84 @@ def resolve(config: ModelConfig) -> Endpoint:
         raise SetupError(
             f"The model name `{config.name}` is incomplete.", "Write it as PROVIDER/MODEL."
         )
+    if model.startswith("responses/"):  # This is how litellm's names ask for that API.
+        config, model = replace(config, api="responses"), model.removeprefix("responses/")
     route = _route(config, prefix, model)
     base = _base(config, prefix, route)
     return Endpoint(config, route, prefix, model, base, _key_variable(config, prefix, base))
 
 
 def _split(config: ModelConfig) -> tuple[str, str]:
+    """The provider and the model that a name stands for."""
     name = config.name.strip()
     prefix, slash, model = name.partition("/")
     if slash and (prefix in BY_PREFIX or prefix in _OWN_PROTOCOL | _OTHER_PREFIXES):
         return prefix.replace("ollama_chat", "ollama"), model
-    if config.api_base and not (slash and config.transport == "litellm" and is_provider(prefix)):
+    if slash and is_provider(prefix) and (not config.api_base or config.transport == "litellm"):
+        return prefix, model
+    if config.api_base or not name or (not slash and _OPENAI_NAME.match(name)):
         return "openai", name
-    if slash:
-        return ("ollama", name) if ":" in model and not is_provider(prefix) else (prefix, model)
-    if not name or _OPENAI_NAME.match(name):
-        return "openai", name
-    if name.startswith(("claude-", "gemini-")) and ":" not in name:
-        return ("anthropic" if name.startswith("claude-") else "gemini"), name
-    if listing := look_up(name):
-        # The table divides some providers by family, as in `vertex_ai-language-models`.
-        return listing.provider.partition("-")[0].removesuffix("_converse"), name
-    if ":" in name:
+    if not slash and (provider := _provider_of(name)):
+        return provider, name
+    misspelt = slash and nearest(prefix, _COMMON_PREFIXES)
+    if ":" in name and not misspelt:
         return "ollama", name
     if any(map(os.environ.get, _BASE_VARIABLES)):
         return "openai", name
+    # litellm knows a few more providers, but takes seconds to say that it does not know one.
+    if slash and (not misspelt or prefix.startswith(_COMMON_PREFIXES)):
+        return prefix, model
     raise unknown_provider(name)
+
+
+def _provider_of(model: str) -> str | None:
+    if model.startswith(("claude-", "gemini-")) and ":" not in model:
+        return "anthropic" if model.startswith("claude-") else "gemini"
+    listing = look_up(model)
+    # The table divides some providers by family, as in `vertex_ai-language-models`.
+    return listing.provider.partition("-")[0].removesuffix("_converse") if listing else None
 
 
 def unknown_provider(name: str) -> SetupError:
     prefix, slash, model = name.partition("/")
-    if meant := nearest(prefix, [*BY_PREFIX, "ollama", "local"]):
-        usual = meant + slash + model
-        if not slash and meant != "local":
-            usual = BY_PREFIX[meant].model if meant in BY_PREFIX else f"{meant}/MODEL"
-        remedy = f"Did you mean `{usual}`?"
+    meant = nearest(prefix, _COMMON_PREFIXES)
+    if meant and (slash or meant == "local"):
+        remedy = f"Did you mean `{meant}{slash}{model}`?"
+    elif meant in BY_PREFIX:
+        remedy = f"Name a model too, as in `{BY_PREFIX[meant].model}`."
     else:
         remedy = f"Name its provider, as in `openai/{name}` or `ollama/{name}`, or set `api_base`."
     return SetupError(f"Cannot tell which provider serves the model `{name}`.", remedy)
 
 
 def _route(config: ModelConfig, prefix: str, model: str) -> Route:
-    if config.transport == "direct" and config.api == "responses":
-        raise SetupError("The Responses API needs litellm.", "Remove `transport: direct`.")
-    if config.transport == "litellm" or config.api == "responses":
+    if config.transport == "litellm":
         return "litellm"
-    if prefix == "ollama":
+    if prefix == "ollama" and config.api != "responses":
         return "ollama"
-    if config.transport == "direct":
-        return "direct"
-    if prefix == "openai":
-        listing = None if config.api_base else look_up(model)
-        bridged = model.startswith("responses/") or (listing and listing.needs_responses_api)
-        return "litellm" if bridged else "direct"
-    return "direct" if config.api_base and prefix not in _OWN_PROTOCOL else "litellm"
+    compatible = prefix in ("openai", "ollama") or (config.api_base and prefix not in _OWN_PROTOCOL)
+    if not compatible and config.transport != "direct":
+        return "litellm"
+    if config.api == "responses" or (prefix == "openai" and _needs_responses(config, model)):
+        return "responses"
+    return "direct"
+
+
+def _needs_responses(config: ModelConfig, model: str) -> bool:
+    if not config.api_base and (listing := look_up(model)) and listing.needs_responses_api:
+        return True
+    version = re.match(r"gpt-(\d+)(?:\.(\d+))?", model)
+    if not version or not _is_official("openai", _base(config, "openai", "direct") or ""):
+        return False
+    # From 5.4 on, OpenAI's chat completions refuse tools while the model reasons, and from 5.6 on
+    # models reason unless they are told not to.
+    effort = config.parameters.get("reasoning_effort")
+    return effort != "none" and (int(version[1]), int(version[2] or 0)) >= (5, 4 if effort else 6)
 
 
 def _base(config: ModelConfig, prefix: str, route: Route) -> str | None:
     if prefix == "ollama":
-        return _ollama_base(config)
+        return _ollama_base(config) + ("/v1" if route == "responses" else "")
     if config.api_base:
         return _checked(config.api_base, "api_base")
     for name in _BASE_VARIABLES if prefix == "openai" else ():

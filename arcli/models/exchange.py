@@ -1,31 +1,30 @@
 """One HTTP request to a model's server, and the JSON objects that come back."""
 
-import json
+import os
 import re
 import threading
-from collections.abc import Generator, Iterable, Iterator
-from itertools import chain
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from arcli.core.backoff import retry_after
-from arcli.core.errors import ModelError
-from arcli.core.http import CONNECT_TIMEOUT, http_client, proxy_for, shown_url
+from arcli.core.errors import ModelError, ModelTimeout
+from arcli.core.http import CLIENT_VARIABLES, CONNECT_TIMEOUT, http_client, proxy_for, shown_url
 from arcli.core.secrets import redact
 from arcli.models.assembler import DONE, Chunk
 from arcli.models.endpoint import Endpoint
 from arcli.models.failures import ConnectionLost, cut_short, rejection, timed_out
+from arcli.models.framing import read_objects
 from arcli.models.wire import Json, encode
 
 if TYPE_CHECKING:
     import httpx2
 
-MAX_RESPONSE_BYTES = 256 * 2**20
 _MAX_ERROR_BYTES = 64 * 2**10
 
 _clients: dict[tuple[Any, ...], "httpx2.Client"] = {}
 _clients_lock = threading.Lock()
-_decode = json.JSONDecoder(strict=False).decode
 
 
 def post(
@@ -34,37 +33,50 @@ def post(
     """Yield each object of the response as it arrives. Closing this drops the connection."""
     import httpx2
 
-    source, base = endpoint.config.name, urlsplit(endpoint.base or "")
+    base = urlsplit(endpoint.base or "")
     url = base._replace(path=base.path + path).geturl()
     headers = {"Content-Type": "application/json"}
     if key:
         headers["Authorization"] = f"Bearer {key}"
-    client, finished = _client(endpoint), False
+    client = client_for(endpoint)
     try:
-        with client.stream("POST", url, content=encode(body), headers=headers) as response:
+        request = client.build_request("POST", url, content=encode(body), headers=headers)
+        with ExitStack() as cleanup:
+            response = cleanup.enter_context(closing(client.send(request, stream=True)))
             if not response.is_success:
-                raise _rejection(endpoint, response)
+                raise refusal(endpoint, response, error_body(response))
             blocks = response.iter_bytes()
-            for chunk in read_objects(blocks, source):
+            for chunk in read_objects(blocks, endpoint.config.name):
                 yield chunk
-                if finished := chunk is DONE:
-                    # Only a connection that was read to its end can be used again, but a server
-                    # that is slow to end it must not hold up the answer.
-                    _drain(response, blocks)
+                if chunk is DONE:
+                    cleanup.pop_all()
+                    release(response, blocks)
                     return
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        if not finished:
-            raise connection_failure(endpoint, error) from None
+        raise connection_failure(endpoint, error) from None
 
 
-def _drain(response: "httpx2.Response", blocks: Iterator[bytes]) -> None:
-    next(blocks, None)
+def release(response: "httpx2.Response", rest: Iterator[bytes]) -> None:
+    """Read a finished reply to its end, as only then can its connection be used again.
+
+    A server that is slow to end it does not hold up the answer.
+    """
+    import httpx2
+
+    def drain() -> None:
+        with closing(response), suppress(httpx2.HTTPError):
+            next(rest, None)
+
+    reader = threading.Thread(target=drain, name="arcli-drain", daemon=True)
+    reader.start()
+    reader.join(0.05)
 
 
-def _client(endpoint: Endpoint) -> "httpx2.Client":
+def client_for(endpoint: Endpoint) -> "httpx2.Client":
     """Models with the same address and settings share a client, and so its connections."""
     config = endpoint.config
-    settings = (endpoint.base, endpoint.timeout, config.ca_file, config.cert_file, config.key_file)
+    files = (config.ca_file, config.cert_file, config.key_file)
+    settings = (endpoint.base, endpoint.timeout, *files, *map(os.environ.get, CLIENT_VARIABLES))
     with _clients_lock:
         if settings not in _clients:
             _clients[settings] = http_client(
@@ -77,16 +89,19 @@ def _client(endpoint: Endpoint) -> "httpx2.Client":
         return _clients[settings]
 
 
-def _rejection(endpoint: Endpoint, response: "httpx2.Response") -> ModelError:
+def error_body(response: "httpx2.Response") -> bytes:
+    """As much of it as arrives, since the status matters more."""
     import httpx2
 
     said = b""
-    try:
+    with suppress(httpx2.HTTPError):
         for block in response.iter_bytes():
             if len(said := said + block) > _MAX_ERROR_BYTES:
                 break
-    except httpx2.HTTPError:
-        pass  # The status is what matters.
+    return said
+
+
+def refusal(endpoint: Endpoint, response: "httpx2.Response", said: bytes) -> ModelError:
     remedies = endpoint.remedies
     if response.has_redirect_location:
         # Following it would send the key to an address that the user never named.
@@ -102,7 +117,7 @@ def _rejection(endpoint: Endpoint, response: "httpx2.Response") -> ModelError:
 
 
 def connection_failure(endpoint: Endpoint, error: BaseException) -> ModelError:
-    """Word an error of httpx2, or of httpx, which litellm uses and whose classes have these names."""
+    """Word an error of httpx2."""
     kind, reason = type(error).__name__, redact(str(error))
     if kind in ("ReadTimeout", "WriteTimeout"):
         return timed_out(endpoint.config.name, endpoint.timeout)
@@ -129,86 +144,5 @@ def connection_failure(endpoint: Endpoint, error: BaseException) -> ModelError:
     elif endpoint.prefix == "ollama":
         remedy = "Start Ollama with `ollama serve`, or set OLLAMA_HOST to where it runs."
     reason = re.sub(r"^\[Errno -?\d+\] ", "", reason).rstrip(".")
-    return ConnectionLost(f"Cannot connect to {place}: {reason or kind}.", remedy)
-
-
-def read_objects(blocks: Iterable[bytes], source: str) -> Iterator[Chunk]:
-    """Read server-sent events, JSON lines or one JSON document, whatever the headers claim."""
-    lines = _lines(blocks, source)
-    first = next(filter(None, (line.lstrip("\ufeff \t") for line in lines)), "")
-    if first.startswith(("data:", "event:", "id:", "retry:", ":")):
-        yield from _events(chain([first], lines), source)
-    elif (chunk := _parse(first)) is not None:
-        yield chunk
-        yield from (_parsed(line, source) for line in lines if line.strip())
-    elif first:
-        yield _parsed("\n".join([first, *lines]), source)
-
-
-def _events(lines: Iterable[str], source: str) -> Iterator[Chunk]:
-    """An event is read as soon as its JSON is whole, as not every server ends it with a blank line."""
-    pending: list[str] = []
-    failed = False
-    for line in lines:
-        if not line:
-            if data := pending and "\n".join(pending).strip():
-                yield {"error": _parse(data) or data} if failed else _parsed(data, source)
-            pending, failed = [], False
-            continue
-        field, _, value = line.partition(":")
-        if field == "error" or (field == "event" and value.strip() == "error"):
-            failed = True
-        if field not in ("data", "error"):
-            continue
-        if not pending and (chunk := _parse(value)) is not None:
-            yield {"error": chunk.get("error") or chunk} if failed else chunk
-        elif not pending and value.strip() == "[DONE]":
-            yield DONE
-        else:
-            pending.append(value)
-    if pending:
-        yield _parsed("\n".join(pending), source)
-
-
-def _lines(blocks: Iterable[bytes], source: str) -> Iterator[str]:
-    """Split bytes, not text: `str.splitlines` also breaks at characters that JSON leaves raw."""
-    pending: list[bytes] = []
-    size, after_return = 0, False
-    for block in blocks:
-        if (size := size + len(block)) > MAX_RESPONSE_BYTES:
-            raise ModelError(
-                f"The response from {source} is larger than {MAX_RESPONSE_BYTES // 2**20} MiB.",
-                "Set the model's `max_tokens`.",
-            )
-        pieces = block.splitlines(keepends=True)
-        if after_return and pieces[:1] == [b"\n"]:
-            del pieces[0]
-        after_return = block.endswith(b"\r")
-        for piece in pieces:
-            if not piece.endswith((b"\n", b"\r")):
-                pending.append(piece)
-                continue
-            if pending:
-                piece, pending = b"".join([*pending, piece]), []
-            yield piece.rstrip(b"\r\n").decode(errors="replace")
-    if pending:
-        yield b"".join(pending).decode(errors="replace")
-
-
-def _parse(text: str) -> Chunk | None:
-    try:
-        value = _decode(text)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
-
-
-def _parsed(text: str, source: str) -> Chunk:
-    if (chunk := _parse(text)) is not None:
-        return chunk
-    if text.lstrip().startswith("{"):
-        raise cut_short(source)
-    raise ModelError(
-        f"{source} sent something that is not JSON: {' '.join(redact(text)[:120].split())}",
-        "Check that the address is that of the API (most end in /v1), not of a web page.",
-    )
+    failure = ModelTimeout if kind == "ConnectTimeout" else ConnectionLost
+    return failure(f"Cannot connect to {place}: {reason or kind}.", remedy)

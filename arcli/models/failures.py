@@ -5,9 +5,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from arcli.core.errors import ContextWindowExceeded, ModelError
+from arcli.core.errors import ContextWindowExceeded, ModelError, ModelTimeout
 from arcli.core.secrets import redact
 from arcli.core.text import keep_ends
+
+# What reading JSON of an unexpected shape raises.
+SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
 
 _TOO_LONG = re.compile(
     r"context[_ ](?:length|window|size|limit)|(?:prompt|input) (?:is )?too long"
@@ -34,7 +37,7 @@ class Rejected(ModelError):
 
 
 class ConnectionLost(ModelError):
-    """No connection was made, or it broke or fell silent before the reply was complete."""
+    """No connection was made, or it broke before the reply was complete."""
 
 
 def cut_short(source: str) -> ConnectionLost:
@@ -44,8 +47,15 @@ def cut_short(source: str) -> ConnectionLost:
     )
 
 
-def timed_out(source: str, seconds: float) -> ConnectionLost:
-    return ConnectionLost(
+def malformed(source: str) -> ModelError:
+    return ModelError(
+        f"{source} sent JSON that is not a model's reply.",
+        "Check the address, and that the server there speaks this model's API.",
+    )
+
+
+def timed_out(source: str, seconds: float) -> ModelTimeout:
+    return ModelTimeout(
         f"The request timed out: {source} sent nothing for {seconds:g} s.",
         "Try again, or raise the model's `timeout`.",
     )
@@ -58,9 +68,13 @@ def rejection(
     *,
     retry_after: float | None = None,
     remedies: Mapping[int, str] | None = None,
+    answered: bool = True,
 ) -> ModelError:
-    """The error for a response with this status and body. Status 0 stands for none."""
-    how = f"answered with HTTP {status}" if status else "reported an error"
+    """The error for a response with this status and body.
+
+    Unless `answered`, the status is only what the error amounts to, or 0.
+    """
+    how = f"answered with HTTP {status}" if answered else "failed"
     message = f"{source} {how}: {_summary(said) or 'no reason given.'}"
     if status != 429 and _TOO_LONG.search(said):
         remedy = "Shorten the input, start a new conversation, or use a model with a larger window."
@@ -85,7 +99,7 @@ def streamed_error(source: str, error: Any) -> ModelError:
         code = str(error.get("code"))
         kinds = (_STATUS_OF_TYPE.get(kind, 0) for kind in (code, str(error.get("type"))))
         status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else max(kinds)
-    return rejection(source, status, json.dumps(error, default=str))
+    return rejection(source, status, json.dumps(error, default=str), answered=False)
 
 
 def _summary(said: str) -> str:

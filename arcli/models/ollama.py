@@ -1,17 +1,19 @@
 """The route to Ollama's own API, the only one of its APIs that can set the context size."""
 
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import closing
+from itertools import count
 
 from arcli.core.events import Notice
 from arcli.core.messages import Message
 from arcli.core.model import Request
 from arcli.core.text import estimate_tokens
-from arcli.models.assembler import Chunks
+from arcli.models.assembler import Chunk, Chunks
 from arcli.models.endpoint import Endpoint
 from arcli.models.exchange import post
-from arcli.models.wire import Json, enforced_schema, tool_json
+from arcli.models.failures import SHAPE_ERRORS, malformed
+from arcli.models.wire import Json, schema_format, tool_json
 
 # Ollama's own default can be as small as 4,096, which a skill and a few tool results overflow.
 DEFAULT_CONTEXT_WINDOW = 16_384
@@ -44,8 +46,8 @@ class OllamaRoute:
         # There is no `tool_choice` here: a tool that must not be called is not offered.
         if request.tools and request.tool_choice != "none":
             body["tools"] = [tool_json(tool) for tool in request.tools]
-        if schema := enforced_schema(request):
-            body["format"] = schema
+        if described := schema_format(request):
+            body["format"] = described["schema"]
         return body
 
     def _settings(self) -> Json:
@@ -61,22 +63,27 @@ class OllamaRoute:
         return {**body, "model": self._endpoint.model, "stream": True, "options": options}
 
     def send(self, body: Json) -> Chunks:
-        calls = 0
         with closing(post(self._endpoint, "/api/chat", self._key, body)) as lines:
-            for line in lines:
-                delta = line.get("message") or {}
-                # Each call comes whole, and older versions give them all the same index.
-                for call in delta.get("tool_calls") or ():
-                    call["index"], calls = calls, calls + 1
-                choice: Json = {"delta": delta}
-                chunk = {"choices": [choice], "error": line.get("error")}
-                if line.get("done"):
-                    read = line.get("prompt_eval_count") or 0
-                    choice["finish_reason"] = line.get("done_reason") or "stop"
-                    written = line.get("eval_count")
-                    chunk["usage"] = {"prompt_tokens": read, "completion_tokens": written}
-                    yield from self._truncation_warning(body, read)
-                yield chunk
+            try:
+                yield from self._translate(lines, body)
+            except SHAPE_ERRORS:
+                raise malformed(self._endpoint.config.name) from None
+
+    def _translate(self, lines: Iterable[Chunk], body: Json) -> Chunks:
+        numbers = count()
+        for line in lines:
+            delta = line.get("message") or {}
+            # Each call comes whole, and older versions give them all the same index.
+            for call in delta.get("tool_calls") or ():
+                call["index"] = next(numbers)
+            choice: Json = {"delta": delta}
+            chunk = {"choices": [choice], "error": line.get("error")}
+            if line.get("done"):
+                read, written = line.get("prompt_eval_count") or 0, line.get("eval_count")
+                choice["finish_reason"] = line.get("done_reason") or "stop"
+                chunk["usage"] = {"prompt_tokens": read, "completion_tokens": written}
+                yield from self._truncation_warning(body, read)
+            yield chunk
 
     def _truncation_warning(self, body: Json, read: int) -> Generator[Notice, None, None]:
         """Ollama drops the start of a prompt that is too long, and says nothing."""

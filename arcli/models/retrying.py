@@ -6,7 +6,7 @@ from contextlib import closing
 from itertools import count
 
 from arcli.core.backoff import retry_delay, should_retry
-from arcli.core.errors import ModelError
+from arcli.core.errors import ModelError, ModelTimeout
 from arcli.core.events import Event, ModelRetrying, ReasoningDelta, TextDelta
 from arcli.core.model import Reply, RetryPolicy
 from arcli.models.failures import ConnectionLost, Rejected
@@ -50,7 +50,7 @@ def with_retries(attempt: Callable[[], Stream], policy: RetryPolicy) -> Stream:
 
 
 def _delay(error: ModelError, policy: RetryPolicy, attempt: int) -> float | None:
-    if isinstance(error, ConnectionLost):
+    if isinstance(error, ConnectionLost | ModelTimeout):
         return retry_delay(policy, attempt)
     if isinstance(error, Rejected) and should_retry(policy, error.status):
         return retry_delay(policy, attempt, error.retry_after)

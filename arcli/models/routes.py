@@ -59,6 +59,10 @@ def open_model(config: ModelConfig) -> Model:
         from arcli.models.ollama import OllamaRoute
 
         return RemoteModel(endpoint, OllamaRoute(endpoint))
+    if endpoint.route == "responses":
+        from arcli.models.responses import ResponsesRoute
+
+        return RemoteModel(endpoint, ResponsesRoute(endpoint))
     if endpoint.route == "litellm":
         from arcli.models.litellm_route import LitellmRoute
 

@@ -4,14 +4,14 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from arcli.core.messages import Message, ToolCall
+from arcli.core.messages import Image, Message, ToolCall
 from arcli.core.model import Request, ToolSpec
 from arcli.core.text import well_formed
 
 Json = dict[str, Any]
 
 # Building an encoder costs more than encoding a call's arguments does.
-_dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=dict).encode
+dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=dict).encode
 
 
 def request_body(request: Request, *, provider: str = "", schema_with_tools: bool = False) -> Json:
@@ -24,14 +24,13 @@ def request_body(request: Request, *, provider: str = "", schema_with_tools: boo
         body["tools"] = [tool_json(tool) for tool in request.tools]
         if request.tool_choice != "auto":
             body["tool_choice"] = request.tool_choice
-    if schema := enforced_schema(request, with_tools=schema_with_tools):
-        described = {"name": "answer", "schema": schema, "strict": _is_strict(schema)}
+    if described := schema_format(request, with_tools=schema_with_tools):
         body["response_format"] = {"type": "json_schema", "json_schema": described}
     return body
 
 
-def enforced_schema(request: Request, *, with_tools: bool = False) -> Json | None:
-    """The schema to constrain the reply with.
+def schema_format(request: Request, *, with_tools: bool = False) -> Json | None:
+    """The `name`, `schema` and `strict` to constrain the reply with.
 
     Most servers enforce one with a grammar that leaves no room for a tool call, so by default it
     is sent only when no tool may be called.
@@ -39,7 +38,8 @@ def enforced_schema(request: Request, *, with_tools: bool = False) -> Json | Non
     may_call = bool(request.tools) and request.tool_choice != "none"
     if not request.output_schema or (may_call and not with_tools):
         return None
-    return dict(request.output_schema)
+    schema = dict(request.output_schema)
+    return {"name": "answer", "schema": schema, "strict": _is_strict(schema)}
 
 
 def tool_json(tool: ToolSpec) -> Json:
@@ -48,8 +48,12 @@ def tool_json(tool: ToolSpec) -> Json:
     return {"type": "function", "function": function}
 
 
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.base64}"
+
+
 def encode(body: Json) -> bytes:
-    text = _dumps(body)
+    text = dumps(body)
     try:
         return text.encode()
     except UnicodeEncodeError:
@@ -77,13 +81,12 @@ def _content(message: Message) -> str | list[Json]:
         return message.content
     parts: list[Json] = [{"type": "text", "text": message.content}] if message.content else []
     for image in message.images:
-        url = f"data:{image.media_type};base64,{image.base64}"
-        parts.append({"type": "image_url", "image_url": {"url": url}})
+        parts.append({"type": "image_url", "image_url": {"url": data_url(image)}})
     return parts
 
 
 def _call(call: ToolCall, own: bool) -> Json:
-    function = {"name": call.name, "arguments": _dumps(call.arguments)}
+    function = {"name": call.name, "arguments": dumps(call.arguments)}
     return {**(call.extra if own else {}), "id": call.id, "type": "function", "function": function}
 
 

@@ -1,0 +1,106 @@
+"""The JSON objects in a response, however the server frames them."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from arcli.core.errors import ModelError
+from arcli.core.secrets import redact
+from arcli.models.assembler import DONE, Chunk
+from arcli.models.failures import cut_short, malformed
+
+MAX_RESPONSE_BYTES = 256 * 2**20
+
+_REPLY_FIELDS = frozenset({"choices", "done", "error", "message", "object"})
+_decode = json.JSONDecoder(strict=False).decode
+
+
+def read_objects(blocks: Iterable[bytes], source: str) -> Iterator[Chunk]:
+    """Read server-sent events, JSON lines or one JSON document, whatever the headers claim."""
+    lines = _lines(blocks, source)
+    first = next(filter(None, (line.lstrip("\ufeff \t") for line in lines)), "")
+    if first.startswith(("data:", "error:", "event:", "id:", "retry:", ":")):
+        yield from _events(chain([first], lines), source)
+    elif (chunk := _parse(first)) is not None:
+        yield _recognised(chunk, source)
+        yield from (_parsed(line, source) for line in lines if line.strip())
+    elif first:
+        yield _recognised(_parsed("\n".join([first, *lines]), source), source)
+
+
+def _recognised(first: Chunk, source: str) -> Chunk:
+    """Some other service would otherwise look like a reply that broke off, and be tried again."""
+    if _REPLY_FIELDS.isdisjoint(first):
+        raise malformed(source)
+    return first
+
+
+def _events(lines: Iterable[str], source: str) -> Iterator[Chunk]:
+    """An event is read once its JSON is whole, as not every server ends it with a blank line."""
+    pending: list[str] = []
+    failed = False
+    for line in lines:
+        if not line:
+            if data := pending and "\n".join(pending).strip():
+                yield {"error": _parse(data) or data} if failed else _parsed(data, source)
+            pending, failed = [], False
+            continue
+        field, _, value = line.partition(":")
+        if field == "error" or (field == "event" and value.strip() == "error"):
+            failed = True
+        if line.startswith("{"):  # A failing server may abandon the framing.
+            field, value = "data", line
+        if field not in ("data", "error"):
+            continue
+        if not pending and (chunk := _parse(value)) is not None:
+            yield {"error": chunk.get("error") or chunk} if failed else chunk
+        elif not pending and value.strip() == "[DONE]":
+            yield DONE
+        else:
+            pending.append(value)
+    if pending:
+        yield _parsed("\n".join(pending), source)
+
+
+def _lines(blocks: Iterable[bytes], source: str) -> Iterator[str]:
+    """Split bytes, not text: `str.splitlines` also breaks at characters that JSON leaves raw."""
+    pending: list[bytes] = []
+    size, after_return = 0, False
+    for block in blocks:
+        if (size := size + len(block)) > MAX_RESPONSE_BYTES:
+            raise ModelError(
+                f"The response from {source} is larger than {MAX_RESPONSE_BYTES // 2**20} MiB.",
+                "Set the model's `max_tokens`.",
+            )
+        pieces = block.splitlines(keepends=True)
+        if after_return and pieces[:1] == [b"\n"]:
+            del pieces[0]
+        after_return = block.endswith(b"\r")
+        for piece in pieces:
+            if not piece.endswith((b"\n", b"\r")):
+                pending.append(piece)
+                continue
+            if pending:
+                piece, pending = b"".join([*pending, piece]), []
+            yield piece.rstrip(b"\r\n").decode(errors="replace")
+    if pending:
+        yield b"".join(pending).decode(errors="replace")
+
+
+def _parse(text: str) -> Chunk | None:
+    try:
+        value = _decode(text)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _parsed(text: str, source: str) -> Chunk:
+    if (chunk := _parse(text)) is not None:
+        return chunk
+    if text.lstrip().startswith("{"):
+        raise cut_short(source)
+    raise ModelError(
+        f"{source} sent something that is not JSON: {' '.join(redact(text)[:120].split())}",
+        "Check that the address is that of the API (most end in /v1), not of a web page.",
+    )

@@ -1,0 +1,234 @@
+"""The route to every other provider, and the only module that imports litellm."""
+
+import gc
+import json
+import logging
+import os
+import re
+import threading
+import warnings
+from contextlib import suppress
+from contextvars import copy_context
+from functools import cache
+from typing import Any
+
+from arcli.core.errors import ArcliError, ContextWindowExceeded, SetupError
+from arcli.core.model import Request
+from arcli.core.secrets import declare_secret_value, redact
+from arcli.models import ollama
+from arcli.models.assembler import Chunks
+from arcli.models.endpoint import Endpoint, missing_key, unknown_provider
+from arcli.models.failures import cut_short, rejection
+from arcli.models.wire import Json, encode, request_body
+
+# Left alone, litellm loads a .env file and downloads these tables.
+_SWITCHES = {
+    "LITELLM_MODE": "PRODUCTION",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_LOCAL_AUTOROUTER_PRESETS": "True",
+    "LITELLM_LOCAL_BLOG_POSTS": "True",
+    "LITELLM_LOCAL_POLICY_TEMPLATES": "True",
+}
+# litellm would take these as its own settings, and could then send the user's key elsewhere.
+_NOT_REQUEST_FIELDS = re.compile(r"base_url|api_key|.*_endpoint|client|model_list|deployment_id")
+# These sign in as the user whatever key they are given.
+_SIGN_IN_ALONE = ("oci", "sagemaker", "vertex_ai")
+_SIGNATURE_IN_ID = "__thought__"
+
+_loading = threading.Lock()
+
+
+def load() -> Any:
+    with _loading:
+        return _import_quietly()
+
+
+def load_in_background() -> None:
+    def attempt() -> None:
+        with suppress(Exception):  # The first request meets the same error, and reports it.
+            load()
+
+    threading.Thread(target=attempt, name="arcli-warm-up", daemon=True).start()
+
+
+@cache
+def _import_quietly() -> Any:
+    os.environ.update(_SWITCHES)
+    for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
+        logging.getLogger(name).addFilter(lambda record: "LITELLM_LOG" in os.environ)
+    warnings.filterwarnings("ignore", module="litellm")
+    warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    # The import makes a million objects that live for ever. Collections would scan them again
+    # and again, the last time at exit.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        import litellm
+    finally:
+        gc.freeze()
+        if collecting:
+            gc.enable()
+    from arcli.models.bridge import BRIDGE
+
+    litellm.suppress_debug_info = True
+    litellm.disable_hf_tokenizer_download = True
+    litellm.disable_streaming_logging = True
+    litellm.client_session = litellm.client_session or BRIDGE
+    return litellm
+
+
+class LitellmRoute:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._key = endpoint.read_key()
+        self._takes_handler = endpoint.prefix != "azure" or endpoint.config.api == "responses"
+        config = endpoint.config
+        is_ollama = endpoint.prefix == "ollama"
+        self.context_window = (
+            ollama.context_window(endpoint) if is_ollama else endpoint.context_window
+        )
+        for name, value in config.provider_options.items():
+            if isinstance(value, str) and re.search("credentials|secret|key$|token$", name):
+                declare_secret_value(value)
+        if config.api_base and endpoint.prefix in _SIGN_IN_ALONE and not config.provider_options:
+            raise SetupError(
+                f"An `api_base` is not given this machine's credentials for {endpoint.prefix}.",
+                "Remove it, or give the address in the provider's own environment variable.",
+            )
+
+    def body(self, request: Request) -> Json:
+        endpoint = self._endpoint
+        body = {
+            "stream_options": {"include_usage": True},
+            **endpoint.config.parameters,
+            **request_body(request, provider=endpoint.origin, schema_with_tools=endpoint.is_openai),
+            "stream": True,
+        }
+        if endpoint.prefix == "ollama":
+            body["num_ctx"] = self.context_window
+        return body
+
+    def send(self, body: Json) -> Chunks:
+        litellm = load()
+        from arcli.models.bridge import Crossing, crossing
+
+        settings = self._settings(litellm)
+        current, context, finished = Crossing(self._endpoint), copy_context(), False
+        context.run(crossing.set, current)
+        try:
+            stream = context.run(self._start, litellm, body, settings)
+            if not body["stream"]:
+                yield _plain(stream.model_dump(exclude_none=True), "message")
+                return
+            while (chunk := context.run(next, stream, None)) is not None:
+                plain = _plain(chunk.model_dump(exclude_none=True), "delta")
+                # Where a stream ends early, litellm makes up a finish reason.
+                if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+                    for choice in plain.get("choices", ()):
+                        choice.pop("finish_reason", None)
+                yield plain
+            if current.failure:
+                raise current.failure
+            finished = True
+        except ArcliError:
+            raise
+        except Exception as error:
+            raise current.failure or self._translate(litellm, error) from None
+        finally:
+            current.close(finished=finished)
+
+    def _start(self, litellm: Any, body: Json, settings: Json) -> Any:
+        """Providers take litellm's client or the OpenAI SDK's, and nothing says which beforehand.
+
+        Given no client, litellm builds the SDK's on `client_session`, which is the bridge too.
+        """
+        from litellm.llms.custom_httpx.http_handler import HTTPHandler
+
+        from arcli.models.bridge import BRIDGE
+
+        # litellm changes what it is given, so it gets a copy.
+        arguments = {**json.loads(encode(body)), **settings}
+        if self._takes_handler:
+            arguments["client"] = HTTPHandler(client=BRIDGE)
+        try:
+            return litellm.completion(**arguments)
+        except Exception as error:
+            if "client" not in arguments or "'HTTPHandler' object has no" not in str(error):
+                raise
+        self._takes_handler = False
+        return self._start(litellm, body, settings)
+
+    def _settings(self, litellm: Any) -> Json:
+        from litellm.types.utils import all_litellm_params
+
+        from arcli.models.bridge import NO_KEY
+
+        endpoint, config = self._endpoint, self._endpoint.config
+        own = set(all_litellm_params) - {"api_version", "metadata"}
+        for name in config.parameters:
+            if name in own or _NOT_REQUEST_FIELDS.fullmatch(name):
+                raise SetupError(
+                    f"`{name}` is a setting of litellm, not a field of a request.",
+                    "Remove it from the model's `extra`.",
+                )
+        if not (self._key or endpoint.base or config.provider_options):
+            _require_key(litellm, endpoint)
+        prefix = "ollama_chat" if endpoint.prefix == "ollama" else endpoint.prefix
+        bridged = config.api == "responses"
+        settings = {
+            "model": f"{prefix}/{'responses/' if bridged else ''}{endpoint.model}",
+            "api_base": endpoint.base,
+            "api_key": self._key or (NO_KEY if endpoint.base else None),
+            "timeout": endpoint.timeout,
+            "max_retries": 0,
+            **config.provider_options,
+        }
+        if endpoint.key_variable == "ANTHROPIC_AUTH_TOKEN" and not config.api_key_env:
+            settings["api_key"] = None  # litellm reads it, and sends it as a bearer token.
+        return settings
+
+    def _translate(self, litellm: Any, error: Exception) -> ArcliError:
+        """Word a failure that was not the connection's or an HTTP status."""
+        name = self._endpoint.config.name
+        cause = getattr(error, "original_exception", None) or error
+        said = str(getattr(cause, "message", cause)).partition("\nTraceback")[0]
+        said = re.sub(r"^(?:(?:litellm\.)?\w+(?:Error|Exception)(?:: | - ))+", "", said)
+        if "LLM Provider NOT provided" in said:
+            return unknown_provider(name)
+        if isinstance(cause, litellm.ContextWindowExceededError):
+            return ContextWindowExceeded(f"{name}: {redact(said)}")
+        if re.search("ended before|stream before any terminal", said):
+            return cut_short(name)
+        if isinstance(cause, ImportError) or "No module named" in said:
+            return SetupError(f"{name} needs a package that is not installed: {redact(said)}")
+        said = re.split(r"\. Handle with `litellm| To drop these", said)[0]
+        status = getattr(cause, "status_code", 0)
+        # litellm reports its own faults as connection errors, with the status 500.
+        if isinstance(cause, litellm.APIConnectionError) or not isinstance(status, int):
+            status = 0
+        return rejection(name, status, said, remedies=self._endpoint.remedies, answered=False)
+
+
+def _require_key(litellm: Any, endpoint: Endpoint) -> None:
+    """Name a missing key. Clouds that also sign in by other means are left to say so themselves."""
+    with suppress(litellm.BadRequestError):
+        report = litellm.validate_environment(f"{endpoint.prefix}/{endpoint.model}")
+        keys = [name for name in report["missing_keys"] if name.endswith("_API_KEY")]
+        if keys and not report["keys_in_environment"] and endpoint.prefix != "azure":
+            raise missing_key(endpoint.config.name, keys[0])
+
+
+def _plain(chunk: Json, part: str) -> Json:
+    """Undo litellm's two additions that would do harm in a saved conversation."""
+    for choice in chunk.get("choices", ()):
+        delta = choice.get(part) or {}
+        # It repeats other fields here, and only Gemini's signatures are needed back.
+        fields = delta.pop("provider_specific_fields", None) or {}
+        if signatures := fields.get("thought_signatures"):
+            delta["provider_specific_fields"] = {"thought_signatures": signatures}
+        # It appends a call's signature to its id too, which other providers then refuse.
+        for call in delta.get("tool_calls", ()):
+            if call.get("provider_specific_fields") and call.get("id"):
+                call["id"] = call["id"].partition(_SIGNATURE_IN_ID)[0]
+    return chunk

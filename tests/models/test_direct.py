@@ -1,0 +1,207 @@
+"""The routes that need no litellm, against servers with habits of their own."""
+
+import json
+import os
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from arcli.core.errors import ContextWindowExceeded, ModelError
+from arcli.core.events import Notice
+from arcli.core.messages import Message
+from arcli.core.model import ModelConfig, Request, RetryPolicy, ToolSpec
+from arcli.models.routes import open_model
+from tests.support import protocols
+from tests.support.model_server import Response, chunk, failure, text
+from tests.support.protocols import Turn
+
+HI = Request([Message("user", "Hi")])
+QUICK = RetryPolicy(first_delay=0.001)
+
+
+def ask(request=HI, name="openai/m", **settings):
+    return list(open_model(ModelConfig(name, retry=QUICK, **settings)).stream(request))
+
+
+def test_the_request(server):
+    server.script("Hello")
+    tools = [ToolSpec("f", "Does it.", {"type": "object"})]
+    ask(Request(HI.messages, tools, tool_choice="none"), "gpt-4o", parameters={"top_k": 3})
+    function = {"name": "f", "description": "Does it."}
+    function["parameters"] = {"type": "object", "properties": {}}
+    assert server.requests == [
+        {
+            "model": "gpt-4o",
+            "messages": [{"role": "user", "content": "Hi"}],
+            "tools": [{"type": "function", "function": function}],
+            "tool_choice": "none",
+            "top_k": 3,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+    ]
+    assert server.paths == ["/v1/chat/completions"]
+    assert server.headers[0]["Authorization"] == f"Bearer {os.environ['OPENAI_API_KEY']}"
+
+
+def test_a_query_in_the_address_is_kept(server):
+    server.script("Hello")
+    ask(api_base=f"{server.url}?api-version=1")
+    assert server.paths == ["/v1/chat/completions?api-version=1"]
+
+
+def test_a_server_that_ignores_stream(server):
+    calls = [{"function": {"name": name, "arguments": ""}} for name in "ff"]
+    choice = {"message": {"content": "Hello", "tool_calls": calls}, "finish_reason": "stop"}
+    server.script(Response([json.dumps({"choices": [choice]}, indent=2).encode()]))
+    message = ask()[-1].message
+    assert (message.content, len(message.tool_calls)) == ("Hello", 2)
+
+
+def test_a_responses_server_that_ignores_stream(server):
+    item = {"type": "message", "content": [{"type": "output_text", "text": "Hello"}]}
+    whole = {"object": "response", "status": "completed", "output": [item]}
+    server.script(Response([json.dumps(whole).encode()]))
+    assert ask(api="responses")[-1].message.content == "Hello"
+    assert (server.paths, server.requests[0]["store"]) == (["/v1/responses"], False)
+
+
+def test_what_a_server_refuses_is_changed_once(server):
+    server.script(
+        failure(422, "body.stream_options: Extra inputs are not permitted"),
+        failure(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."),
+        failure(400, "Your organization must be verified to stream this model."),
+        "One",
+        "Two",
+    )
+    model = open_model(ModelConfig("openai/m", parameters={"max_tokens": 9}))
+    assert [list(model.stream(HI))[-1].message.content for _ in range(2)] == ["One", "Two"]
+    assert server.requests[-1] == server.requests[-2]
+    assert server.requests[-1].keys() == {"model", "messages", "stream", "max_completion_tokens"}
+    assert server.requests[-1]["stream"] is False
+
+
+def test_a_server_that_will_not_take_its_reasoning_back(server):
+    server.script(Response([chunk("stop", reasoning="Hm", content="One")]))
+    server.script(failure(400, "'messages.1': property 'reasoning' is unsupported"), "Two")
+    ask(Request([*HI.messages, ask()[-1].message, *HI.messages]))
+    assert ["reasoning" in body["messages"][1] for body in server.requests[1:]] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        (failure(400, "max_tokens is too large: 9"), "too large"),
+        (failure(404, "No such model."), "Check the model's name"),
+        (failure(429, "Slow down.", **{"Retry-After": "3600"}), "wait of 3,600 s"),
+        (failure(429, "insufficient_quota"), "Add credit"),
+        (Response([b"<html><title>Access denied</title>"], 403), "HTTP 403: Access denied\n"),
+        (Response([b'{"status": "ok"}']), "not a model's reply"),
+    ],
+)
+def test_failures_that_are_not_tried_again(server, reply, words):
+    server.script(reply)
+    with pytest.raises(ModelError, match=words):
+        ask(parameters={"max_tokens": 9})
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "This model's maximum context length is 8192 tokens.",
+        "Your input exceeds the context window of this model.",
+        "the request exceeds the available context size, try increasing it",
+        "The input token count (2000000) exceeds the maximum number of tokens allowed",
+        "Input is too long for requested model.",
+        "This model's maximum prompt length is 131072",
+    ],
+)
+def test_how_providers_say_that_a_request_is_too_long(server, said):
+    server.script(failure(400, said))
+    with pytest.raises(ContextWindowExceeded):
+        ask()
+
+
+def test_an_overload_inside_a_200_is_retried(server):
+    server.script(Response([{"error": {"code": 503, "message": "Busy"}}]), "Hello")
+    assert ask()[-1].message.content == "Hello"
+
+
+def test_a_server_that_holds_on_after_its_last_word(server):
+    release = threading.Event()
+    server.script(Response([*text("Hello").parts, release], cut=True))
+    assert ask()[-1].message.content == "Hello"
+    release.set()
+
+
+def test_a_connection_that_breaks_after_a_whole_reply(server):
+    server.script(Response([chunk("stop", content="Hello")], cut=True))
+    assert ask()[-1].message.content == "Hello"
+    assert len(server.requests) == 1
+
+
+def test_fifty_threads_share_one_model(server):
+    together = threading.Barrier(50)
+
+    def echo(request):
+        together.wait(60)
+        return request["messages"][0]["content"]
+
+    server.fallback = echo
+    model = open_model(ModelConfig("openai/m"))
+    rows = [f"This is row {number}." for number in range(100)]
+    with ThreadPoolExecutor(50) as pool:
+        replies = pool.map(lambda row: list(model.stream(Request([Message("user", row)]))), rows)
+        assert [events[-1].message.content for events in replies] == rows
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
+
+
+def test_ollama_is_not_running(closed_port):
+    os.environ["OLLAMA_HOST"] = closed_port
+    with pytest.raises(
+        ModelError, match=f"(?s)Cannot connect to http://{closed_port}.*ollama serve"
+    ):
+        ask(name="gemma:7b", timeout=2)
+
+
+def test_a_dead_proxy_is_named_without_its_password(server, closed_port):
+    os.environ["HTTP_PROXY"] = f"http://me:hunter2@{closed_port}"
+    with pytest.raises(ModelError, match=f"through the proxy http://{closed_port}") as caught:
+        ask(timeout=2)
+    assert "hunter2" not in str(caught.value)
+
+
+def test_ollama_gets_its_context_size_and_options(server):
+    os.environ["OLLAMA_HOST"] = server.origin
+    server.fallback = lambda request: protocols.ollama(Turn(("Hello",))).whole()
+    ask(name="gemma:7b")
+    parameters = {"max_tokens": 9, "stop": "END", "keep_alive": "1h", "reasoning_effort": "none"}
+    ask(name="ollama/gemma:7b", context_window=4096, parameters=parameters)
+    plain, tuned = server.requests
+    assert server.paths == ["/api/chat"] * 2
+    assert plain["options"] == {"num_ctx": 16_384}
+    assert tuned["options"] == {"num_ctx": 4096, "num_predict": 9, "stop": ["END"]}
+    assert (tuned["model"], tuned["keep_alive"], tuned["think"]) == ("gemma:7b", "1h", False)
+
+
+def test_ollama_dropping_part_of_a_prompt_is_flagged(server):
+    server.script(protocols.ollama(Turn(("Hello",))).whole())
+    events = ask(Request([Message("user", "word " * 4000)]), "ollama/m", api_base=server.origin)
+    (notice,) = (event for event in events if isinstance(event, Notice))
+    assert "read 10 tokens of an estimated 5,000" in notice.text
+
+
+@pytest.mark.parametrize("line", [b'{"message": "Hi"}', b'{"message": {"tool_calls": [1]}}'])
+def test_another_server_at_ollamas_address(server, line):
+    server.script(Response([line]))
+    with pytest.raises(ModelError, match="not a model's reply"):
+        ask(name="ollama/m", api_base=server.origin)

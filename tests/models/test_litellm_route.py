@@ -1,0 +1,114 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from arcli.core.errors import ModelError, SetupError
+from arcli.core.messages import Message
+from arcli.core.model import ModelConfig, Request, RetryPolicy
+from arcli.models.routes import open_model
+from tests.support import protocols
+from tests.support.model_server import Response, chunk, failure
+from tests.support.protocols import Turn
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*`ReadOnly` qualifier")
+
+# Asks a model, and fails instead of looking up any host but the scripted server's.
+PROGRAM = """
+import json, os, sys
+from arcli.core.messages import Message
+from arcli.core.model import ModelConfig, Request
+from arcli.models.routes import open_model, warm_up
+
+hosts = []
+def watch(event, arguments):
+    if event == "socket.getaddrinfo" and arguments[0] != "127.0.0.1":
+        hosts.append(str(arguments[0]))
+        raise OSError("Only the scripted server may be contacted.")
+sys.addaudithook(watch)
+
+config = ModelConfig(sys.argv[1])
+warm_up(config)
+*_, reply = open_model(config).stream(Request([Message("user", "Hi")]))
+heavy = [name for name in ("litellm", "pydantic", "openai") if name in sys.modules]
+print(json.dumps([reply.message.content, hosts, heavy, os.environ.get("FROM_DOTENV")]))
+"""
+
+
+def run_program(model):
+    done = subprocess.run([sys.executable, "-c", PROGRAM, model], capture_output=True, text=True)
+    assert done.stderr == ""
+    return json.loads(done.stdout)
+
+
+def test_a_bare_openai_name_imports_nothing_heavy(server):
+    server.script("Hello")
+    assert run_program("gpt-4o") == ["Hello", [], [], None]
+
+
+def test_litellm_prints_nothing_contacts_nothing_else_and_loads_no_dotenv(server, workspace):
+    workspace.write(".env", "FROM_DOTENV=1\n")
+    os.environ.update(ANTHROPIC_API_BASE=server.origin, ANTHROPIC_API_KEY="sk-ant-0123456789")
+    server.script(failure(529), protocols.anthropic(Turn(("Hello",))).whole())
+    heavy = ["litellm", "pydantic", "openai"]
+    assert run_program("anthropic/claude-sonnet-4-5") == ["Hello", [], heavy, None]
+    assert server.headers[-1]["x-api-key"] == "sk-ant-0123456789"
+
+
+def ask(name, **settings):
+    model = open_model(ModelConfig(name, transport="litellm", retry=RetryPolicy(0), **settings))
+    return list(model.stream(Request([Message("user", "Hi")])))[-1].message.content
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "azure",
+        "cerebras",
+        "deepseek",
+        "groq",
+        "hosted_vllm",
+        "mistral",
+        "openrouter",
+        "together_ai",
+    ],
+)
+def test_every_kind_of_provider_goes_through_our_client(server, prefix):
+    os.environ[f"{prefix.upper()}_API_KEY"] = "usual-0123456789"
+    hello = Response([{**chunk("stop", content="Hello"), "created": 1}])
+    server.script(hello, failure(418, "I am a teapot."))
+    assert ask(f"{prefix}/m", api_base=server.url) == "Hello"
+    assert "usual" not in str(server.headers[0])
+    with pytest.raises(ModelError, match="answered with HTTP 418: I am a teapot"):
+        ask(f"{prefix}/m", api_base=server.url)
+
+
+def test_provider_options_reach_litellm(server):
+    server.script("Hello")
+    ask("azure/m", api_base=server.origin, provider_options={"api_version": "2024-10-21"})
+    assert server.paths == ["/openai/deployments/m/chat/completions?api-version=2024-10-21"]
+
+
+@pytest.mark.parametrize("field", ["api_base", "base_url", "fallbacks", "mock_response"])
+def test_a_request_field_cannot_steer_litellm(server, field):
+    with pytest.raises(SetupError, match=f"`{field}` is a setting of litellm"):
+        ask("openai/m", parameters={field: server.url})
+
+
+def test_a_key_that_only_litellm_knows_of_is_named(server):
+    os.environ["CEREBRAS_API_BASE"] = server.url
+    with pytest.raises(SetupError, match="needs CEREBRAS_API_KEY"):
+        ask("cerebras/m")
+
+
+def test_an_unknown_provider():
+    with pytest.raises(SetupError, match="Cannot tell which provider"):
+        ask("nobody/m")
+
+
+def test_a_parameter_that_the_provider_lacks(server):
+    with pytest.raises(ModelError, match=r"does not support parameters: \['seed'\]") as caught:
+        ask("anthropic/claude-sonnet-4-5", api_base=server.origin, parameters={"seed": 1})
+    assert "litellm" not in str(caught.value)
