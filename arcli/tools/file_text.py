@@ -12,7 +12,6 @@ from arcli.core.files import detect_encoding
 LINE_END = re.compile(r"\r\n|\r|\n")
 
 _SNIFFED_BYTES = 65_536
-_DIFF_CONTEXT = 3
 _MARK = "\ufeff"
 
 
@@ -74,29 +73,3 @@ class SavedText:
             character = error.object[error.start]
             message = f"The file is saved as {self.encoding}, which cannot hold {character!a}."
             raise ToolError(message) from None
-
-
-def unified_diff(before: str | None, after: str, name: str) -> str:
-    from difflib import unified_diff
-
-    old, new = _lines(before or ""), _lines(after)
-    # difflib is slow on long files, so it sees only the changed middle and its context.
-    same_start = _shared_length(old, new)
-    same_end = _shared_length(old[same_start:][::-1], new[same_start:][::-1])
-    start, end = max(same_start - _DIFF_CONTEXT, 0), max(same_end - _DIFF_CONTEXT, 0)
-    hunks = list(unified_diff(old[start : len(old) - end], new[start : len(new) - end]))[2:]
-    lines = ["--- /dev/null\n" if before is None else f"--- a/{name}\n", f"+++ b/{name}\n"]
-    for line in hunks:
-        if line.startswith("@@"):
-            line = re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + start), line)
-        lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
-    return "".join(lines)
-
-
-def _lines(text: str) -> list[str]:
-    return re.findall(r"[^\n]*\n|[^\n]+", LINE_END.sub("\n", text))
-
-
-def _shared_length(old: list[str], new: list[str]) -> int:
-    differing = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(differing, min(len(old), len(new)))

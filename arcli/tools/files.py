@@ -13,7 +13,7 @@ from arcli.core.files import MAX_TEXT_BYTES, write_atomically
 from arcli.core.host import ApprovalRequest
 from arcli.core.text import nearest, plural
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
-from arcli.tools.file_text import LINE_END, SavedText, open_text, unified_diff
+from arcli.tools.file_text import LINE_END, SavedText, open_text
 from arcli.tools.paths import holds_secrets, is_env_name, is_protected, project_env, real_path
 
 PAGE_CHARACTERS = 20_000
@@ -185,6 +185,8 @@ def _edit_file(arguments: Arguments, context: ToolContext) -> str:
 
 def _change(place: _Place, tool: str, change: Callable[[SavedText], str]) -> str:
     """Show the user the change, and make exactly that one."""
+    from arcli.tools.file_diff import unified_diff
+
     if place.path.exists():
         # Even "not found" and "unchanged" would tell a model what a secret is.
         place.require_readable(tool)

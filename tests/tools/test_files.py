@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from arcli.core.errors import InvalidArguments, Refused, ToolError
 from arcli.core.folders import config_folder
 from arcli.core.host import Decision
+from arcli.tools import file_diff
 from arcli.tools import files as file_tools
-from arcli.tools.file_text import unified_diff
 from tests.support.tool_bench import ToolBench
 
 
@@ -217,11 +217,13 @@ def test_an_edit_must_be_unambiguous_and_touches_nothing_else(files, workspace):
     assert path.read_bytes() == b"c\r\nb\nc\r\n"
 
 
-@given(*[st.text("a\n\n", max_size=20)] * 4)
-def test_the_diff_is_exactly_the_change(workspace, start, old, new, end):
+@given(st.sampled_from([0, 1000]), st.lists(st.text("ab\n\n", max_size=20), min_size=4, max_size=4))
+def test_the_diff_is_exactly_the_change(workspace, monkeypatch, short, texts):
+    monkeypatch.setattr(file_diff, "MOST_LINES_FOR_DIFFLIB", short)
+    start, old, new, end = texts
     if old != new:
         path = workspace.write("a.txt", (start + old + end).encode())
-        diff = unified_diff(start + old + end, start + new + end, "a.txt")
+        diff = file_diff.unified_diff(start + old + end, start + new + end, "a.txt")
         subprocess.run(
             ["git", "apply", "--unidiff-zero"], input=diff.encode(), check=True, capture_output=True
         )

@@ -55,14 +55,14 @@ class ShellCall:
         line = well_formed(arguments["command"]).replace("\r\n", "\n")
         if not line.strip() or "\0" in line:
             raise Refused("Command rejected: it is empty, or holds a NUL character.")
-        if len(line.encode()) > LONGEST_LINE:
-            raise Refused(f"Command rejected: it is longer than {LONGEST_LINE:,} bytes.")
+        _check_length(line)
         folder = self._starting_folder(arguments.get("cwd") or ".")
         verdict = judge(line, folder, self.policy, self.around)
         if verdict.problems and ANY_LINE not in self.policy.ask_commands:
             if verdict.unwritable and self.policy.allow_redirects:
                 yield Notice(sandbox.write_remedy(str(verdict.unwritable)))
             raise Refused(self._refusal(line, folder, verdict))
+        _check_length(verdict.text)
         yield from self._check_sandbox()
         self._ask(verdict, folder)
 
@@ -145,8 +145,6 @@ class ShellCall:
         scripts.accept_changes(rewritten)
 
     def _execute(self, verdict: Verdict, folder: Path, timeout: float) -> Outcome:
-        # A line with problems gets here only once the user has approved that very text.
-        text = verdict.located if verdict.problems else verdict.rebuilt
         environment = dict(self.around.environment)
         if self.around.script_folders:
             environment["PYTHONDONTWRITEBYTECODE"] = "1"  # It would count as a change to a skill.
@@ -156,9 +154,17 @@ class ShellCall:
             for path in writable:
                 if not path.exists():
                     path.mkdir(parents=True, exist_ok=True)
-            return run_bash(text, folder, environment, timeout, confine if self.confined else None)
+            return run_bash(
+                verdict.text, folder, environment, timeout, confine if self.confined else None
+            )
         except OSError as error:
             raise ToolError(f"The command could not be started: {error}") from None
+
+
+def _check_length(text: str) -> None:
+    """Linux limits one argument, which the line is, to 128 KiB."""
+    if len(os.fsencode(text)) > LONGEST_LINE:
+        raise Refused(f"Command rejected: it is longer than {LONGEST_LINE:,} bytes. Split it up.")
 
 
 def _report(outcome: Outcome, timeout: float, hints: Sequence[str]) -> str:

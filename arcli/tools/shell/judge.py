@@ -54,7 +54,6 @@ class Surroundings:
 class Verdict:
     # The model's line, with the files that were found elsewhere spelt out.
     located: str
-    # What runs if there are no problems.
     rebuilt: str = ""
     problems: list[str] = field(default_factory=list)
     # What needs approval, in words.
@@ -65,6 +64,11 @@ class Verdict:
     may_write: bool = False
     reaches_protected: bool = False
     unwritable: Path | None = None
+
+    @property
+    def text(self) -> str:
+        """What runs. A line with problems needs the user's approval of this very text."""
+        return self.located if self.problems else self.rebuilt
 
 
 def judge(line: str, folder: Path, policy: ShellPolicy, surroundings: Surroundings) -> Verdict:
@@ -255,7 +259,7 @@ class _Judge:
 
     def end_pipeline(self) -> None:
         """A script is judged as it is now, so nothing in the line may rewrite it first."""
-        for script in self.piped_scripts:
+        for script in {each.folder: each for each in self.piped_scripts}.values():
             near = [each for each in self.piped_writers if self.may_name(each, script.folder)]
             for writer in [*self.earlier_writers, *near][:1]:
                 self.object(

@@ -1,5 +1,6 @@
 """Confining a command's writes and TCP connections with Linux's Landlock."""
 
+import ctypes
 import os
 import re
 import sys
@@ -11,6 +12,10 @@ from arcli.tools.paths import folder_holding, real_path
 from arcli.tools.shell.policy import Sandbox
 
 _FIRST_VERSION_WITH_TCP = 4
+_PR_CAPBSET_DROP = 24
+# SYS_MODULE, SYS_RAWIO, SYS_ADMIN, PERFMON and BPF: with these, root could reach into the kernel,
+# or read the keys in arcli's own environment through /proc.
+_CAPABILITIES_PAST_LANDLOCK = (16, 17, 21, 38, 39)
 _DENIED = re.compile(r"^.*(?:Permission denied(?! \()|EACCES).*$", re.MULTILINE | re.IGNORECASE)
 _PATH = re.compile(r"""(?<![\w.])(?:\.\.)?/[^\s:'"\u2019`]+""")
 _CONNECTING = re.compile(r"connect|socket|urlopen|\bbind\b|\blisten\b", re.IGNORECASE)
@@ -76,6 +81,9 @@ def confine_this_thread(writable: Sequence[Path], *, network: bool) -> None:
         rules.apply()
     except LandlockError as error:
         raise OSError(f"the sandbox could not be set up: {error}") from error
+    for capability in _CAPABILITIES_PAST_LANDLOCK:
+        # This fails for an ordinary user, who has none to lose.
+        ctypes.CDLL(None).prctl(_PR_CAPBSET_DROP, ctypes.c_ulong(capability))
 
 
 def explain_denial(output: str, sandbox: Sandbox, writable: Sequence[Path]) -> str | None:
@@ -83,7 +91,8 @@ def explain_denial(output: str, sandbox: Sandbox, writable: Sequence[Path]) -> s
     denied = "".join(_DENIED.findall(output)[:1])
     paths = [] if _CONNECTING.search(denied) else _PATH.findall(denied)
     if paths:
-        return None if folder_holding(Path(paths[-1]), writable) else write_remedy(paths[-1])
+        other_cause = folder_holding(Path(paths[-1]), (*writable, Path("/proc")))
+        return None if other_cause else write_remedy(paths[-1])
     if not sandbox.network and _CONNECTING.search(output):
         return "The sandbox blocks TCP connections. `sandbox.network: true` would allow them."
     return write_remedy("elsewhere") if denied else None

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 
 from arcli.tools.shell.words import Part, Unsupported, Word, WordReader
 
+MOST_COMMANDS = 500
+
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*)?")
 _OPERATOR = re.compile(r"&&|\|\||\|&|[|;&\n]")
 _REDIRECT = re.compile(r"([0-9]{1,3})?(<<<|<<-?|<>|<&|>&|>>|>\||[<>])|&>>?")
@@ -59,6 +61,8 @@ class _CommandReader(WordReader):
         commands: list[Command] = []
         while self.at < len(self.line):
             command = self.command()
+            if command and len(commands) == MOST_COMMANDS:
+                raise Unsupported(self.line, f"a line of over {MOST_COMMANDS} commands")
             if self.sees("(", ")"):
                 raise self.unsupported("a subshell, a function or an unquoted parenthesis")
             if not command and self.at < len(self.line) and not self.sees("\n"):

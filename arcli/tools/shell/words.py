@@ -187,7 +187,9 @@ class WordReader:
             return Part(kind, variable[1] or variable[2])
         for opening, what in _SUBSTITUTIONS:
             if self.sees(opening):
-                raise self.unsupported(what)
+                # Up to the first closing bracket or backtick: it only has to be recognisable.
+                part = re.match(r".[^)}\]`]*(?:\)\)?|.)?", self.line[self.at :])
+                raise Unsupported(part[0] if part else opening, what)
         self.at += 1
         return Part("quoted", "$")
 

@@ -94,7 +94,9 @@ def test_a_refusal_names_the_part_the_rule_and_what_is_allowed(shell, line, reas
 
 def test_an_overlong_line_is_refused(shell):
     with pytest.raises(Refused, match="longer than 100,000 bytes"):
-        shell("echo " + "a" * 100_000)
+        shell("echo " + "a " * 40_000)
+    with pytest.raises(Refused, match="over 500 commands"):
+        shell("echo;" * 501)
 
 
 @pytest.mark.parametrize("words", ["stat*", "{status,push}", "$X", "status$X", "-C . status", ""])

@@ -1,3 +1,4 @@
+import os
 import socket
 import sys
 
@@ -55,6 +56,13 @@ def test_a_granted_folder_cannot_be_repointed(shell, workspace, outside):
     shell.allow("ln", "touch", sandbox=Sandbox(write=[workspace / "out"]))
     shell.output(f"ln -s {outside} out")
     assert "Permission denied" in shell("touch out/new")
+
+
+@landlock(1)
+def test_a_command_cannot_read_the_keys_in_its_parents_environment(shell):
+    shell.allow("wc")
+    assert "Permission denied" in shell(f"wc -c /proc/{os.getpid()}/environ")
+    assert not shell.notices
 
 
 @landlock(4)
