@@ -61,6 +61,10 @@ class AgentFailed(ArcliError):
     """A request ended without an answer. `__cause__` holds the original error."""
 
 
+class Terminated(SystemExit):
+    """A signal ends the process. Unlike a tool's own `sys.exit`, this is never caught."""
+
+
 def missing_extra(extra: str, purpose: str) -> SetupError:
     # The distribution is not on an index, so the command has to name a checkout.
     return SetupError(

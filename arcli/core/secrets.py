@@ -54,16 +54,21 @@ def child_environment(pass_env: Iterable[str] = ()) -> dict[str, str]:
     }
 
 
-def redact(text: str) -> str:
-    """Replace the value of every known secret."""
+def secret_values() -> list[str]:
+    """The value of every known secret, longest first."""
     secrets = set(_values)
     for name in filter(is_secret, list(os.environ)):
-        value = os.environ.get(name, "")
+        value = os.environ.get(name, "").strip()
         secrets.update(_URL_PASSWORD.findall(value))
         # A path says where a secret is kept, and is too common in output to hide.
         if not (value.startswith("/") and os.path.lexists(value)):
             secrets.add(value)
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, "[redacted]")
+    return sorted(
+        (each for each in secrets if len(each) >= _SHORTEST_SECRET), key=len, reverse=True
+    )
+
+
+def redact(text: str) -> str:
+    for secret in secret_values():
+        text = text.replace(secret, "[redacted]")
     return text

@@ -39,6 +39,8 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
 
     folded = {choice.casefold(): choice for choice in choices}
     matches = get_close_matches(word.casefold(), folded, n=1, cutoff=0.7)
+    # Two swapped letters are most of a short word, and score too low above.
+    matches += (each for each in folded if sorted(each) == sorted(word.casefold()))
     return folded[matches[0]] if matches else None
 
 

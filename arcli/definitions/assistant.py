@@ -1,10 +1,8 @@
 """The built-in agent. It reads freely in the working folder, and asks before anything else."""
 
-from arcli.definitions.discovery import ASSISTANT
+from arcli.definitions.discovery import ASSISTANT, ASSISTANT_DESCRIPTION
 from arcli.runtime.agent import Agent, AnyAgent
 from arcli.skills.search import EVERY_SKILL
-
-DESCRIPTION = "Built in: has every skill, reads this folder, and asks before anything else."
 
 _PROMPT = """
 You are a helpful assistant in the user's terminal. Answer plainly and briefly.
@@ -15,7 +13,7 @@ Use a tool only when the request needs one. The user approves each command and e
 def assistant() -> AnyAgent:
     return Agent(
         name=ASSISTANT,
-        description=DESCRIPTION,
+        description=ASSISTANT_DESCRIPTION,
         prompt=_PROMPT,
         tools=("read_file", "list_files", "search_files", "write_file", "edit_file"),
         skills=(EVERY_SKILL,),

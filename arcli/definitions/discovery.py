@@ -12,6 +12,7 @@ from arcli.core.text import suggest
 from arcli.core.yamlfile import parse_yaml
 
 ASSISTANT = "assistant"
+ASSISTANT_DESCRIPTION = "Has every skill, reads this folder, and asks before anything else."
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".py")
 _SKIPPED_FOLDERS = {"skills", "tests", "node_modules", "__pycache__"}

@@ -1,7 +1,7 @@
 """From a name or a file to a checked `Agent`, with every problem reported at once."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,8 @@ class Definition:
     @property
     def rights(self) -> list[Path]:
         """The files and folders that decide what the agent may do."""
-        return [*self.files, *(skill.folder for skill in self.skills if skill.folder)]
+        scripts = (self.agent._folder / each for each in self.agent.allowed_script_dirs)
+        return [*self.files, *scripts, *(skill.folder for skill in self.skills if skill.folder)]
 
 
 @dataclass
@@ -59,6 +60,8 @@ class Loader:
     components: Path | None = None
     # What only a run needs, such as a function to bind, is then a note and not an error.
     checking: bool = False
+    # Further checks on each agent, whose findings are reported with the loader's own.
+    review: Callable[[AnyAgent, Places], None] = lambda agent, places: None
     _loaded: dict[tuple[Path, str], Definition | None] = field(default_factory=dict)
 
     def load(self, reference: str, base: Path | None = None) -> Definition:
@@ -133,6 +136,7 @@ class Loader:
             agent = replace(agent, tools=[entry for entry in entries if entry is not None])
         skills = check_skills(agent, self.project, places)
         check_tool_names(agent, bool(skills), places)
+        self.review(agent, places)
         places.source.raise_errors()
         files += [skill.path for skill in skills if skill.path]
         files += python_files.user_code()
@@ -165,6 +169,8 @@ class Loader:
             path = Path(os.path.abspath(path))  # noqa: PTH100
             if path == agent.path and not member:
                 raise SetupError("An agent cannot be its own tool.", "Remove this entry.")
+            if python_files.is_reading_only():
+                return entry
             if self._loaded.get((path, member), True) is None:
                 # Each names the other. The circle is refused only if a model really closes it.
                 linked = replace(entry, agent=f"{path}:{member}" if member else str(path))

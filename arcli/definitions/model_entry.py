@@ -4,6 +4,7 @@ import re
 
 from arcli.core.model import ModelConfig, RetryPolicy
 from arcli.core.node import Node
+from arcli.core.secrets import declare_secret_value
 from arcli.definitions import keys
 from arcli.definitions.keys import Key
 
@@ -13,6 +14,7 @@ def _read_variable(node: Node) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w{0,63}", name):
         # The value is left out, as it is probably the key itself.
         message = "`api_key_env` must be the name of a variable, not a key."
+        declare_secret_value(name)
         (node.key or node).error("wrong-type", message, "Put the key in .env, and its name here.")
     return name
 

@@ -5,13 +5,15 @@ import importlib.util
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from arcli.core.diagnostics import Diagnostic
-from arcli.core.errors import ArcliError, DefinitionError, SetupError, describe
+from arcli.core.errors import ArcliError, DefinitionError, SetupError, Terminated, describe
 from arcli.core.files import read_text, shown_path
 from arcli.core.text import suggest
 from arcli.tools.function import FunctionTool
@@ -22,6 +24,23 @@ _INSTALLED = tuple({Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib"), _OURS
 _lock = threading.RLock()
 # The user's modules that have been run: name, then file and the bytes that it held.
 _loaded: dict[str, tuple[Path, bytes]] = {}
+
+
+_reading_only = ContextVar("reading_only", default=False)
+
+
+@contextmanager
+def reading_only() -> Iterator[None]:
+    """Within this, loading an agent runs no code and fetches nothing, and so checks less."""
+    token = _reading_only.set(True)
+    try:
+        yield
+    finally:
+        _reading_only.reset(token)
+
+
+def is_reading_only() -> bool:
+    return _reading_only.get()
 
 
 def user_code() -> list[Path]:
@@ -52,7 +71,7 @@ def run_file(path: Path) -> ModuleType:
 
 
 def find_function(reference: str, folder: Path) -> Any:
-    """The function that `FILE.py:name` or `package.module:name` names."""
+    """The function that `FILE.py:name` or `package.module:name` names. None if only reading."""
     location, _, name = reference.rpartition(":")
     if not location or not name:
         remedy = "Write FILE.py:function or package.module:function."
@@ -63,7 +82,11 @@ def find_function(reference: str, folder: Path) -> Any:
             nearby = suggest(path.name, (each.name for each in path.parent.glob("*.py")))
             remedy = nearby or "A relative path starts at the agent's file."
             raise SetupError(f"There is no file {shown_path(path)}.", remedy)
+        if is_reading_only():
+            return None
         module = run_file(path)
+    elif is_reading_only():
+        return None
     else:
         with _lock:
             module = _run(folder, lambda: importlib.import_module(location), None)
@@ -137,7 +160,7 @@ def _run(folder: Path, load: Callable[[], ModuleType], path: Path | None) -> Mod
     wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         return load()
-    except DefinitionError:
+    except (DefinitionError, Terminated):
         raise
     except (Exception, SystemExit) as error:
         if problem := explain(error, path):

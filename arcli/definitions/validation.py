@@ -5,9 +5,9 @@ from typing import Any
 
 from arcli.core.errors import SetupError
 from arcli.core.text import suggest
-from arcli.core.tool import Tool
 from arcli.definitions.places import Places
 from arcli.definitions.project import Project
+from arcli.definitions.python_files import is_reading_only
 from arcli.definitions.tool_entries import reporting_at
 from arcli.runtime.agent import Agent, AnyAgent
 from arcli.runtime.delegation import AgentTool, tool_name
@@ -21,7 +21,10 @@ def check_skills(agent: AnyAgent, project: Project, places: Places) -> tuple[Ski
     """Read the skills that the agent lists, placing each problem that lies in no file of theirs."""
     if callable(agent.skills) or not agent.skills:
         return ()
-    found = find_skills(agent.skills, skill_search(agent, project.host()))
+    search = skill_search(agent, project.host())
+    if is_reading_only() and any(s.is_remote for s in (*search.sources, *search.project_sources)):
+        return ()
+    found = find_skills(agent.skills, search)
     for problem in found.diagnostics:
         if not problem.path:
             named = (e for e in reversed(agent.skills) if f"`{_skill_name(e)}`" in problem.message)
@@ -70,11 +73,9 @@ def _tool_name(entry: Any, agent: AnyAgent) -> str | None:
         return tool_name(entry)
     if isinstance(entry, AgentTool):
         return entry.name or (None if isinstance(entry.agent, str) else tool_name(entry.agent))
-    if isinstance(entry, Tool):
-        return entry.name
     if callable(entry):
         return (entry if isinstance(entry, FunctionTool) else FunctionTool(entry)).as_tool.name
-    return None
+    return getattr(entry, "name", None)
 
 
 def _skill_name(entry: Any) -> str:

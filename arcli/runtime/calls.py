@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Generator, Iterator
 
-from arcli.core.errors import InvalidArguments, Refused, describe
+from arcli.core.errors import InvalidArguments, Refused, Terminated, describe
 from arcli.core.events import Event, SkillLoaded, ToolFinished, ToolStarted, ToolStatus
 from arcli.core.host import ApprovalRequest
 from arcli.core.messages import Message, ToolCall
@@ -32,6 +32,8 @@ def run_call(call: ToolCall, plan: Plan) -> Iterator[Event]:
         result, status = ToolResult(str(error)), "refused"
     except Signal as signal:
         result, status, escaping = ToolResult("The tool ended the request."), "ok", signal
+    except Terminated:
+        raise
     except (Exception, SystemExit) as error:
         result, status = ToolResult(f"The tool failed: {describe(error)}"), "error"
         if isinstance(error.__cause__, Signal):

@@ -101,7 +101,7 @@ def _ask(
                     if isinstance(item, TextDelta):
                         shown.append(item.text)
                     yield item
-    except (KeyboardInterrupt, GeneratorExit):
+    except (KeyboardInterrupt, GeneratorExit, SystemExit):
         if shown:
             plan.thread.messages.append(Message("assistant", "".join(shown)))
         raise

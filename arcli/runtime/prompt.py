@@ -28,8 +28,7 @@ def write_prompt(prompt: str | Callable[[Context], str | Iterable[str]], ctx: Co
         # The catalog's unindented lines would otherwise keep the rest from being dedented.
         marked = text.replace(ctx.skills, _CATALOG_MARK) if ctx.skills else text
         text = dedent(marked).replace(_CATALOG_MARK, ctx.skills)
-    text = text.strip()
-    return text if ctx.skills.strip() in text else f"{text}\n\n{ctx.skills}".strip()
+    return (text if ctx.skills in text else f"{text.strip()}\n\n{ctx.skills}").strip()
 
 
 def output_instruction(schema: Schema) -> str:

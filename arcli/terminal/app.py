@@ -1,6 +1,7 @@
 """The `arcli` command: its table of subcommands, and what becomes of an error."""
 
 import os
+import signal
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -8,7 +9,7 @@ from typing import Annotated
 import typer
 
 from arcli import __version__
-from arcli.core.errors import ArcliError
+from arcli.core.errors import ArcliError, Terminated
 
 # Each is a module in `commands` that holds a `command` function or a `group` of them.
 COMMANDS = ("init", "run", "chat", "test", "skills", "agents", "sessions", "doctor")
@@ -67,6 +68,7 @@ def main() -> None:
         arguments.remove("--debug")
     # Building only the command that was asked for shortens every start.
     names = (arguments[0],) if arguments and arguments[0] in COMMANDS else COMMANDS
+    _exit_on_signals()
     try:
         build_app(names)(arguments, prog_name="arcli")
     except KeyboardInterrupt:
@@ -77,6 +79,18 @@ def main() -> None:
         sys.exit(1)
     except (ArcliError, OSError) as error:
         sys.exit(_report(error, debug))
+
+
+def _exit_on_signals() -> None:
+    """Unwind instead of dying, so that commands and servers that we started are ended too."""
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, _terminate)
+
+
+def _terminate(number: int, frame: object) -> None:
+    raise Terminated(128 + number)
 
 
 def _report(error: ArcliError | OSError, debug: bool) -> int:

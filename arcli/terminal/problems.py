@@ -3,13 +3,14 @@
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import AgentFailed, ArcliError, DefinitionError, SetupError
 from arcli.core.files import read_text, shown_path
-from arcli.core.secrets import redact
+from arcli.core.secrets import redact, secret_values
 from arcli.core.text import printable
 from arcli.terminal.output import console, say
 
@@ -19,7 +20,8 @@ _WIDEST_EXCERPT = 110
 
 def print_diagnostics(diagnostics: Iterable[Diagnostic], *, stderr: bool = False) -> None:
     lines_of = lru_cache(maxsize=1)(_read_lines)
-    parts = [part for diagnostic in diagnostics for part in _parts(diagnostic, lines_of)]
+    secrets = secret_values()
+    parts = [part for found in diagnostics for part in _parts(_quoted(found, lines_of, secrets))]
     stream = sys.stderr if stderr else sys.stdout
     if parts and stream.isatty():
         from rich.segment import Segment, Segments
@@ -37,6 +39,12 @@ def print_error(error: ArcliError) -> None:
     if isinstance(cause, DefinitionError):
         print_diagnostics(cause.diagnostics, stderr=True)
         return
+    if cause is not error and not isinstance(cause, ArcliError):
+        from arcli.definitions.python_files import explain
+
+        if problem := explain(cause):
+            print_diagnostics([problem], stderr=True)
+            return
     say(f"error: {redact(error.message)}", "bold red", stderr=True)
     if error.remedy:
         say(redact(error.remedy), stderr=True)
@@ -57,7 +65,19 @@ def _read_lines(path: str) -> list[str]:
         return []
 
 
-def _parts(found: Diagnostic, lines_of: Callable[[str], list[str]]) -> Iterator[tuple[str, str]]:
+def _quoted(
+    found: Diagnostic, lines_of: Callable[[str], list[str]], secrets: list[str]
+) -> Diagnostic:
+    """With its source line, and with any key masked at its own length, so the caret stays put."""
+    line, message = found.source_line, found.message
+    if line is None:
+        line = "".join(lines_of(found.path)[found.line - 1 : found.line])
+    for secret in secrets:
+        line, message = (text.replace(secret, "*" * len(secret)) for text in (line, message))
+    return replace(found, source_line=line, message=message)
+
+
+def _parts(found: Diagnostic) -> Iterator[tuple[str, str]]:
     colour, margin = _COLOURS[found.severity], " " * len(str(found.line))
     yield f"{found.severity}[{found.code}]", colour
     headline, newline, details = found.message.partition("\n")
@@ -65,13 +85,10 @@ def _parts(found: Diagnostic, lines_of: Callable[[str], list[str]]) -> Iterator[
     yield f"{newline}{details}\n", ""
     yield f"{margin}--> ", "blue"
     yield f"{shown_path(found.path)}:{found.line}:{found.column}\n", ""
-    line = found.source_line
-    if line is None:
-        line = "".join(lines_of(found.path)[found.line - 1 : found.line])
-    if line.strip():
-        before, marked, after = _excerpt(line, found.column - 1, found.length)
+    if found.source_line and found.source_line.strip():
+        before, marked, after = _excerpt(found.source_line, found.column - 1, found.length)
         yield f"{found.line} | ", "blue"
-        yield redact(f"{before}{marked}{after}\n"), ""
+        yield f"{before}{marked}{after}\n", ""
         yield f"{margin} | ", "blue"
         yield " " * _width(before) + "^" * max(_width(marked), 1) + "\n", colour
     if found.remedy:

@@ -1,0 +1,75 @@
+"""`agents check`: the loader's findings, and what would only go wrong in the middle of a run."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from arcli.core.diagnostics import Diagnostic
+from arcli.core.errors import DefinitionError, SetupError
+from arcli.definitions.discovery import split_path
+from arcli.definitions.loading import Loader, project_for
+from arcli.definitions.places import Places
+from arcli.runtime.agent import AnyAgent
+from arcli.tools.mcp import McpServer, StdioTransport
+from arcli.tools.shell.policy import ANY_LINE, entry_words, launches_programs, steers_commands
+
+# The shell has these built in, so they need not be installed.
+_BUILT_IN = {"cd", "echo", "printf", "pwd", "test", "[", "true", "false", ":", "type", "read"}
+
+
+def check_agent(reference: str, tools: Path | None, components: Path | None) -> list[Diagnostic]:
+    """Everything about an agent, found by the loader that a run uses."""
+    try:
+        project = project_for(reference)
+        loader = Loader(project, tools, components, checking=True, review=_review)
+        return [*project.warnings, *loader.load(reference).warnings]
+    except DefinitionError as error:
+        return list(error.diagnostics)
+    except SetupError as error:
+        parts = split_path(reference)
+        if not parts or not parts[0].is_file():
+            raise
+        return [Diagnostic(str(parts[0]), 1, 1, "no-agent", "error", error.message, error.remedy)]
+
+
+def _review(agent: AnyAgent, places: Places) -> None:
+    """Report on commands and servers. The loader calls this for each agent, valid or not."""
+    for key in ("allowed_commands", "ask_commands"):
+        for entry in getattr(agent, key):
+            for code, message, remedy in _command_problems(entry, key == "ask_commands"):
+                places.of(key, entry).report("warning", code, message, remedy)
+    for name in filter(steers_commands, agent.allowed_env):
+        message = f"`{name}` decides which code runs, so a model can never set it."
+        places.of("allowed_env", name).report("warning", "unsafe-variable", message, "Remove it.")
+    for entry in () if callable(agent.tools) else agent.tools:
+        if isinstance(entry, McpServer) and isinstance(entry.transport, StdioTransport):
+            command = entry.transport.command
+            if "/" not in command and "$" not in command and not _is_installed(command):
+                message, remedy = (
+                    f"`{command}` is not installed here.",
+                    "Install it, or give its path.",
+                )
+                places.of("tools", entry).report("warning", "command-not-found", message, remedy)
+
+
+def _command_problems(entry: str, asks: bool) -> Iterator[tuple[str, str, str]]:
+    if entry == ANY_LINE:
+        if not asks:
+            message = '"*" allows nothing here: each command that runs unasked must be named.'
+            yield "unsafe-command", message, "Move it to `ask_commands`."
+        return
+    program = next(iter(entry_words(entry)), "")
+    if program not in _BUILT_IN and not _is_installed(program):
+        remedy = "Install it, or correct its name."
+        yield "command-not-found", f"`{program}` is not installed here.", remedy
+    if not asks and launches_programs(entry):
+        yield (
+            "unsafe-command",
+            f"`{entry}` can launch other programs, so allowing it allows everything.",
+            "Name its arguments too (`git status`), or move it to `ask_commands`. "
+            "A skill's own scripts run without their interpreter being allowed.",
+        )
+
+
+def _is_installed(program: str) -> bool:
+    return bool(shutil.which(program) or (program == "python" and shutil.which("python3")))

@@ -1,0 +1,165 @@
+"""`doctor`: the state of the installation and the project, found without running its code."""
+
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from typing import Literal
+
+from arcli import __version__
+from arcli.core.diagnostics import Diagnostic
+from arcli.core.errors import DefinitionError, SetupError, missing_extra
+from arcli.core.files import shown_path
+from arcli.core.folders import cache_folder, data_folder
+from arcli.core.model import ModelConfig
+from arcli.core.secrets import redact
+from arcli.core.text import plural
+from arcli.definitions import trust
+from arcli.definitions.config import Config, user_config_file
+from arcli.definitions.discovery import list_agents
+from arcli.definitions.loading import Loader
+from arcli.definitions.model_choice import Models
+from arcli.definitions.project import Project, find_root, open_project
+from arcli.definitions.python_files import reading_only
+from arcli.models.routes import key_variable, open_model
+from arcli.skills.search import survey
+from arcli.tools.shell.sandbox import sandbox_support
+
+_EXTRAS = {
+    "local": ("xllamacpp", "The embedded model"),
+    "mcp": ("mcp", "An MCP server"),
+    "postgres": ("psycopg", "A PostgreSQL procedure"),
+    "oracle": ("oracledb", "An Oracle procedure"),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    status: Literal["ok", "note", "warning", "error"]
+    text: str
+    remedy: str = ""
+
+
+def examine() -> Iterator[Finding]:
+    yield Finding("Installation", "ok", f"arcli {__version__}, Python {platform.python_version()}")
+    yield from _extras()
+    yield _sandbox()
+    yield Finding("Installation", "note", f"Sessions are in {data_folder()}")
+    yield Finding("Installation", "note", f"Downloads are in {cache_folder()}")
+    try:
+        project = open_project()
+    except DefinitionError as error:
+        yield from (_found("Config", each) for each in error.diagnostics)
+        project = Project(find_root(), Config(), None)
+    else:
+        yield from _config(project)
+        yield from _model(project)
+    yield from _agents(project)
+    yield from _skills(project)
+
+
+def _extras() -> Iterator[Finding]:
+    for extra, (module, purpose) in _EXTRAS.items():
+        if find_spec(module):
+            yield Finding("Installation", "ok", f"The `{extra}` extra is installed")
+        else:
+            missing = missing_extra(extra, purpose)
+            yield Finding("Installation", "note", missing.message, missing.remedy)
+
+
+def _sandbox() -> Finding:
+    if support := sandbox_support():
+        return Finding("Installation", "ok", f"Commands are confined by {support}")
+    remedy = "Keep allowlists narrow, or run arcli in a container."
+    if sys.platform == "linux":
+        remedy += " Landlock needs Linux 5.13 or later, with `landlock` among its security modules."
+    return Finding("Installation", "warning", "There is no sandbox for commands here", remedy)
+
+
+def _config(project: Project) -> Iterator[Finding]:
+    config, users = project.config, user_config_file()
+    if config.path:
+        yield Finding("Config", "ok", f"Project: {config.path}")
+    else:
+        yield Finding("Config", "note", "No arcli.yaml here or above", "`arcli init` makes one.")
+    exists = users.is_file()
+    yield Finding(
+        "Config", "ok" if exists else "note", f"Yours: {users}{'' if exists else ' (none)'}"
+    )
+    if (project.root / ".env").is_file():
+        yield Finding("Config", "ok", f"Variables: {project.root / '.env'}")
+    yield from (_found("Config", each) for each in project.warnings)
+    if config.agent:
+        yield Finding("Config", "ok", f"Default agent: {config.agent}")
+    for alias, model in config.models.items():
+        yield Finding("Config", "ok", f"Alias: {alias} is {model.name or alias}")
+    for source in config.skill_sources:
+        yield Finding("Config", "ok", f"Skill source: {source}")
+    if trust.risks(project.root) and not trust.is_trusted(project.root):
+        remedy = "`arcli chat` asks once whether to trust it."
+        if trust.stored_answer(project.root) is False:
+            remedy = f"To be asked again, delete {trust.answer_file(project.root)}"
+        yield Finding("Config", "note", "The assistant does not trust this folder", remedy)
+
+
+def _model(project: Project) -> Iterator[Finding]:
+    try:
+        model = Models(project.config).choose(None)
+    except SetupError as error:
+        yield Finding("Model", "warning", error.message, error.remedy)
+        return
+    assert isinstance(model, ModelConfig)
+    origin = "ARCLI_MODEL" if os.getenv("ARCLI_MODEL") else "the config"
+    yield Finding("Model", "ok", f"{model.name}, from {origin}")
+    try:
+        open_model(model)
+    except SetupError as error:
+        yield Finding("Model", "error", redact(error.message), redact(error.remedy))
+        return
+    variable = key_variable(model)
+    if variable and os.getenv(variable):
+        yield Finding("Model", "ok", f"{variable} is set")
+    if model.name == "local":
+        from arcli.models.local.weights import download_note
+
+        yield Finding("Model", "note", download_note())
+
+
+def _agents(project: Project) -> Iterator[Finding]:
+    agents, problems = list_agents(project.root), set[Diagnostic]()
+    for agent in agents:
+        if agent.kind == "python":
+            if agent.problem:
+                text = f"{shown_path(agent.path)}, {agent.problem}"
+                yield Finding("Agents", "error", text, "Correct the file.")
+            continue
+        try:
+            with reading_only():
+                Loader(project, checking=True).load(str(agent.path))
+        except DefinitionError as error:
+            problems.update(each for each in error.diagnostics if each.severity == "error")
+    yield from (_found("Agents", each) for each in sorted(problems, key=lambda d: (d.path, d.line)))
+    remedy = "`arcli agents check` also runs their Python." if agents else ""
+    yield Finding("Agents", "note", f"{plural(len(agents), 'agent')} found", remedy)
+
+
+def _skills(project: Project) -> Iterator[Finding]:
+    problems: list[Diagnostic] = []
+    # Nothing is fetched, so skills from a URL are not examined.
+    local = [source for source in project.config.skill_sources if not source.is_remote]
+    skills = survey(replace(project.skill_search(), project_sources=local), problems)
+    for skill in skills:
+        if skill.status == "broken":
+            problems += (each for each in skill.diagnostics if each.severity == "error")
+    yield from (_found("Skills", each) for each in problems)
+    usable = sum(skill.status == "ok" for skill in skills)
+    remedy = "`arcli skills lint` checks them closely." if skills else ""
+    yield Finding("Skills", "note", f"{plural(usable, 'skill')} usable", remedy)
+
+
+def _found(topic: str, problem: Diagnostic) -> Finding:
+    place = f"{shown_path(problem.path)}:{problem.line}: " if problem.path else ""
+    return Finding(topic, problem.severity, redact(place + problem.message), problem.remedy)

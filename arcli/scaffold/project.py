@@ -1,0 +1,90 @@
+"""A new project, from the examples that ship with arcli."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from arcli.core.errors import SetupError
+from arcli.core.files import decode, write_atomically
+from arcli.definitions import trust
+from arcli.definitions.config import FILE_NAME, config_file
+from arcli.scaffold.agent import SCHEMA_COMMENT, SCHEMA_FILE, write_schema
+
+_EXAMPLES = (
+    "agents/clock.py",
+    "agents/dates.yaml",
+    "agents/math.yaml",
+    "skills/date-calculator",
+    "skills/math-calculator",
+    "tests/dates.*",
+)
+
+_CONFIG = """\
+# This file marks the project's root. Keys go in .env, which git ignores.
+format: 1
+
+# The agent that bare `arcli chat` opens, instead of the built-in assistant:
+# agent: dates
+
+# Short names for models, to use with -m or in an agent:
+# models:
+#   fast: {name: openai/gpt-4.1-mini, temperature: 0}
+"""
+
+
+@dataclass
+class Outcome:
+    created: list[Path] = field(default_factory=list)
+    kept: list[Path] = field(default_factory=list)
+
+
+def new_project(root: Path) -> Outcome:
+    """Add what is missing. Whatever is already there stays as it is."""
+    if root.exists() and not root.is_dir():
+        raise SetupError(f"{root} is a file.", "Name a folder.")
+    outcome = Outcome()
+    # Settings that were here before are somebody else's, and `init` cannot vouch for them.
+    is_all_ours = not config_file(root) and not (root / ".env").exists()
+    # A skill is one thing: ours must not be mixed into another of the same name.
+    theirs = [root / name for name in _EXAMPLES if (root / name).is_dir()]
+    config = (config_file(root) or root / FILE_NAME).name, _CONFIG.encode(), False
+    for name, content, is_script in (config, *_examples()):
+        path = root / name
+        if path.exists() or path.is_symlink() or any(map(path.is_relative_to, theirs)):
+            outcome.kept += [path] if path.exists() else []
+            continue
+        write_atomically(path, content, mode=0o755 if is_script else None)
+        outcome.created.append(path)
+    if not (root / SCHEMA_FILE).exists():
+        write_schema(root)
+        outcome.created.append(root / SCHEMA_FILE)
+    if _ignore_env(root / ".gitignore"):
+        outcome.created.append(root / ".gitignore")
+    if is_all_ours:
+        trust.store_answer(root, True)
+    return outcome
+
+
+def _examples() -> Iterator[tuple[str, bytes, bool]]:
+    # A wheel has them inside the package. In a checkout they are the project's own.
+    packaged = Path(__file__).with_name("examples")
+    home = packaged if packaged.is_dir() else Path(__file__).parents[2]
+    for found in (path for pattern in _EXAMPLES for path in sorted(home.glob(pattern))):
+        for path in sorted(found.rglob("*")) if found.is_dir() else [found]:
+            if path.is_file() and "__pycache__" not in path.parts:
+                name, content = path.relative_to(home).as_posix(), path.read_bytes()
+                if name.startswith("agents/") and name.endswith(".yaml"):
+                    content = SCHEMA_COMMENT.encode() + content
+                yield name, content, content.startswith(b"#!")
+
+
+def _ignore_env(path: Path) -> bool:
+    before = path.read_bytes() if path.is_file() else b""
+    if {".env", "/.env", ".env*"} & {
+        line.strip() for line in decode(before, str(path)).split("\n")
+    }:
+        return False
+    newline = b"\r\n" if b"\r\n" in before else b"\n"
+    gap = newline if before and not before.endswith(b"\n") else b""
+    write_atomically(path, before + gap + b".env" + newline)
+    return True

@@ -1,0 +1,27 @@
+"""`arcli doctor`."""
+
+import typer
+
+from arcli.terminal.output import say
+
+_MARKS = {"ok": ("✓", ""), "note": ("·", "dim"), "warning": ("!", "yellow"), "error": ("✗", "red")}
+
+
+def command() -> None:
+    """Report the config, model, extras and sandbox, and anything broken.
+
+    It runs none of the project's code, contacts nothing, and never shows a key.
+    """
+    from arcli.lint.health import examine
+
+    findings = list(examine())
+    topic = ""
+    for finding in findings:
+        if finding.topic != topic:
+            say(("\n" if topic else "") + finding.topic, "bold")
+            topic = finding.topic
+        mark, style = _MARKS[finding.status]
+        say(f"  {mark} {finding.text}", style)
+        if finding.remedy:
+            say("    " + finding.remedy.replace("\n", "\n    "), "dim")
+    raise typer.Exit(1 if any(finding.status == "error" for finding in findings) else 0)

@@ -1,0 +1,74 @@
+"""`arcli init`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from arcli.core.files import shown_path
+from arcli.terminal.output import can_ask, say
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to start.")] = Path(),
+    model: Annotated[
+        str | None,
+        typer.Option("--model", "-m", metavar="MODEL", help="The project's default model."),
+    ] = None,
+) -> None:
+    """Start a project with working agents, skills and a test.
+
+    Files that are already there are kept.
+
+    \b
+    Examples:
+      arcli init my-agents
+      arcli init -m local
+    """
+    from arcli.scaffold.project import new_project
+
+    root = folder.expanduser().absolute()
+    outcome = new_project(root)
+    for path in outcome.created:
+        say(f"  created  {shown_path(path)}", "green")
+    for path in outcome.kept:
+        say(f"  kept     {shown_path(path)}", "dim")
+    say("")
+    has_model = _settle_model(root, model)
+    say("Next:", "bold")
+    if root.resolve() != Path.cwd():
+        say(f"  cd {shlex.quote(str(folder))}")
+    flag = "" if has_model else " -m local"
+    say("  arcli test")
+    say(f'  arcli run dates "What day of the week is 2031-03-09?"{flag}')
+    say(f"  arcli chat math{flag}")
+
+
+def _settle_model(root: Path, wanted: str | None) -> bool:
+    """Give the project a model if it has none, and say whether it now has one."""
+    import os
+
+    from arcli.core.model import ModelConfig
+    from arcli.definitions.config import config_file, read_config, save_model, user_config_file
+    from arcli.models.routes import key_variable
+    from arcli.terminal.questions import choose_model
+
+    path = config_file(root)
+    if own := read_config(path).model:
+        if wanted and wanted != own.name:
+            say(f"The model stays {own.name}. Change it in arcli.yaml.\n")
+        return True
+    if not wanted and (os.getenv("ARCLI_MODEL") or read_config(user_config_file()).model):
+        return True
+    name = wanted or (choose_model() if can_ask() else None)
+    if not name or not path:
+        say("No model is set yet. Write `model:` in arcli.yaml, or use -m: `local` needs no key.\n")
+        return False
+    save_model(path, name)
+    say(f"The project's model is {name}, in arcli.yaml.")
+    variable = key_variable(ModelConfig(name))
+    if variable and not os.getenv(variable):
+        say(f"Put its key in {shown_path(root / '.env')}, as {variable}=...")
+    say("")
+    return True

@@ -1,0 +1,95 @@
+import pytest
+
+from arcli import DefinitionError, SetupError, load_agent
+from arcli.definitions.discovery import list_agents
+
+TWO = """
+    import arcli
+    from arcli import Agent, Agents, Skill
+
+    open("ran", "w").close()
+    first = Agent(name="one", description="The first.", prompt="1")
+    second = arcli.Agent(name="two", prompt="2", skills=["tone"])
+    both = Agents(first, second, skills=[Skill("tone", "Sets a tone. Use always.", "Be brief.")])
+"""
+
+
+def test_agents_are_listed_without_running_their_files(workspace):
+    workspace.write("agents/pair.py", TWO)
+    workspace.write("agents/tools.py", "# For the Agent(s).\ndef f(): pass")
+    workspace.write("agents/data.yaml", "orders: []")
+    workspace.write("agents/deep/plain.YML", "prompt: p")
+    workspace.write("agents/broken.yaml", "prompt: 'open")
+    found = {a.name: (a.description, bool(a.problem)) for a in list_agents(workspace.path)}
+    assert found == {
+        "one": ("The first.", False),
+        "two": ("", False),
+        "plain": ("", False),
+        "broken": ("", True),
+    }
+    assert not (workspace / "ran").exists()
+
+
+@pytest.mark.parametrize("reference", ["two", "agents/pair.py:two", "agents/pair.py:second"])
+def test_an_agent_is_found_by_name_or_variable_with_its_groups_skills(server, workspace, reference):
+    workspace.write("agents/pair.py", TWO)
+    server.script("ok")
+    load_agent(reference).ask("hi")
+    assert "<name>tone</name>" in server.requests[0]["messages"][0]["content"]
+
+
+@pytest.mark.parametrize(
+    ("reference", "said"),
+    [
+        ("pair", "agents/pair.py:one, agents/pair.py:two"),
+        ("agents/pair.py", "agents/pair.py:one, agents/pair.py:two"),
+        ("one", "agents/one.yaml, agents/pair.py:one"),
+        ("agents/pair.py:tow", "Did you mean `two`"),
+        ("twoo", "Did you mean `two`"),
+        ("agents/piar.py", "Did you mean `pair.py`"),
+    ],
+)
+def test_an_unclear_reference_lists_the_candidates(workspace, reference, said):
+    workspace.write("agents/pair.py", TWO)
+    workspace.write("agents/one.yaml", "prompt: p")
+    with pytest.raises(SetupError, match=said):
+        load_agent(reference)
+
+
+def test_an_error_shows_the_users_frames_and_not_ours(workspace):
+    workspace.write(
+        "agents/shelf_helper.py", "import json\n\ndef read():\n    return json.loads('{')\n"
+    )
+    workspace.write("agents/a.py", "import shelf_helper\n\nshelf_helper.read()\n")
+    with pytest.raises(DefinitionError) as raised:
+        load_agent("agents/a.py")
+    (found,) = raised.value.diagnostics
+    assert (found.path, found.line) == (str(workspace / "agents/shelf_helper.py"), 4)
+    assert found.message.splitlines()[1:] == ["  from agents/a.py:3: shelf_helper.read()"]
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("a = Agent(prompt='p'", "never closed"),
+        ("a = Agent(prompt='p', toolz=[])", "Did you mean `tools`"),
+        ("a = Agent(prompt='{{x}}')", "undeclared input `x`"),
+        ("a = Agent(prompt='p', skills=['absent'])", "no skill named"),
+        ("a = Agent(prompt='p', tools=['read_fil'])", "Did you mean `read_file`"),
+        ("raise SystemExit(1)", "SystemExit"),
+    ],
+)
+def test_a_mistake_in_python_is_reported_on_its_line(workspace, code, said):
+    with pytest.raises(DefinitionError, match=said) as raised:
+        load_agent(workspace.write("a.py", f"from arcli import Agent\n\n{code}\n"))
+    assert raised.value.diagnostics[0].line == 3
+
+
+def test_a_file_runs_once_until_it_or_what_it_imports_changes(workspace):
+    workspace.write("agents/wording_parts.py", "TEXT = 'old'")
+    code = "import arcli, wording_parts\nopen('runs', 'a').write('x')\n"
+    path = workspace.write("agents/json.py", code + "a = arcli.Agent(prompt=wording_parts.TEXT)")
+    assert [load_agent(path).prompt for _ in range(2)] == ["old", "old"]
+    workspace.write("agents/wording_parts.py", "TEXT = 'new'")
+    assert (load_agent(path).prompt, load_agent(path).name) == ("new", "json")
+    assert (workspace / "runs").read_text() == "xx"

@@ -1,0 +1,114 @@
+import asyncio
+import functools
+import threading
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import Annotated, Literal
+
+import pytest
+from pydantic import Field
+
+from arcli import SetupError, tool
+from arcli.core.host import Host
+from arcli.core.tool import ToolContext
+
+
+def run(function, agent_timeout=None, **arguments):
+    made = tool(function).as_tool
+    context = ToolContext(Host(Path(), Path()), timeout=agent_timeout)
+    return made.run(made.validate(arguments), context).text
+
+
+class Size(Enum):
+    SMALL = "small"
+
+
+@dataclass
+class Address:
+    title: str
+
+
+def order(
+    item: str,
+    /,
+    count: Annotated[int, Field(ge=1, description="How many.")],
+    size: Size,
+    to: Address,
+    tags: list[str],
+    speed: Literal["slow", "fast"] = "slow",
+    json: bool = False,
+):
+    """Place an order.
+
+    Args:
+        item: What to buy,
+            by name.
+    """
+    return {"item": item, "size": size.name, "to": to, "count": count, "speed": speed}
+
+
+def test_the_signature_and_docstring_are_the_schema():
+    made = tool(order).as_tool
+    properties = made.parameters["properties"]
+    assert (made.name, made.description) == ("order", "Place an order.")
+    assert made.parameters["required"] == ["item", "count", "size", "to", "tags"]
+    assert properties["item"] == {"type": "string", "description": "What to buy, by name."}
+    assert properties["count"] == {"type": "integer", "minimum": 1, "description": "How many."}
+    assert properties["speed"]["enum"] == ["slow", "fast"]
+    assert properties["json"] == {"type": "boolean", "default": False}
+    assert made.parameters["$defs"]["Address"]["properties"] == {"title": {"type": "string"}}
+
+
+def test_arguments_arrive_as_their_types_and_the_result_goes_back_as_json():
+    result = run(order, item="tea", count="2", size="small", to={"title": "home"}, tags=[])
+    assert result == '{"item":"tea","size":"SMALL","to":{"title":"home"},"count":2,"speed":"slow"}'
+
+
+def test_a_decorated_function_can_still_be_called():
+    @tool(name="twice", confirm=True)
+    def double(n: int) -> int:
+        """:param n: The number."""
+        return 2 * n
+
+    assert double(4) == 8
+    assert (double.as_tool.name, double.as_tool.confirm) == ("twice", True)
+    assert double.as_tool.parameters["properties"]["n"]["description"] == "The number."
+
+
+def test_what_a_partial_binds_is_hidden_from_the_model():
+    def query(sql: str, database: str):
+        return database
+
+    bound = functools.partial(query, database="main")
+    assert list(tool(bound).as_tool.parameters["properties"]) == ["sql"]
+    assert run(bound, sql="x") == "main"
+
+
+def test_a_type_that_json_cannot_hold_is_explained():
+    def wait(event: threading.Event):
+        pass
+
+    with pytest.raises(SetupError, match="`wait` cannot be a tool"):
+        _ = tool(wait).as_tool
+
+
+def test_a_function_that_overruns_is_given_up():
+    release = threading.Event()
+    with pytest.raises(TimeoutError, match=r"within 0\.05 s"):
+        run(lambda: release.wait(30), agent_timeout=0.05)
+    release.set()
+
+
+def test_a_coroutine_that_overruns_is_cancelled():
+    cancelled = threading.Event()
+
+    async def forever():
+        try:
+            await asyncio.sleep(30)
+        finally:
+            cancelled.set()
+
+    with pytest.raises(TimeoutError, match="no result within"):
+        run(tool(forever, timeout=0.5))
+    assert cancelled.wait(10)
