@@ -10,23 +10,25 @@ from arcli.skills.fields import SPECIFIED_KEYS, VENDOR_KEYS, replacement
 from arcli.skills.repairs import quoted
 from arcli.skills.report import Place, Report
 
-_SAYS_WHEN = re.compile(
-    r"\b(?:when(?:ever)?|trigger\w*|proactively"
+_SAYS_WHEN = (
+    r"(?i)\b(?:when(?:ever)?|trigger\w*|proactively"
     r"|if (?:the |an? )?(?:user|you|asked|task|request|someone)\w*"
     r"|(?:used?|useful|invoke|apply|applies|activates?|load|call|run|ideal|best|intended|suitable)"
     r"(?: this| it| the)?(?: skill)?(?: only| always)?[ :]+"
     r"(?:for|to|if|after|before|during|while|on|in|with|across|any|as|at|once|cases?)"
     r"|for (?:any|all|every|tasks|questions|requests)"
-    r"|users? (?:asks?|wants?|needs?|says?|mentions?))\b",
-    re.IGNORECASE,
+    r"|users? (?:asks?|wants?|needs?|says?|mentions?))\b"
 )
 # Letters beyond Latin-1's signs, or the small words of other languages that use this alphabet.
-_NOT_ENGLISH = re.compile(
+_NOT_ENGLISH = (
     r"[^\W\x00-\xff]{2}|[à-öø-ÿ].*[à-öø-ÿ]"
     r"|\b(?:und|wenn|für|que|para|cuando|quando|quand|pour|les|voor|wanneer|och|untuk|kun)\b"
 )
 # What a YAML 1.1 parser makes a number, a switch, a date or a null.
 _RESOLVER = yaml.resolver.Resolver()
+_MAYBE_UNPORTABLE = r"\t|[|>][-+\d]*#"
+_MAYBE_FEATURE = _MAYBE_UNPORTABLE + r"|[\x85\u2028\u2029&!<]|\n\.\.\.|\n---"
+_FEATURES = (yaml.AnchorToken, yaml.TagToken, yaml.DocumentStartToken, yaml.DocumentEndToken)
 _SWITCHES = ("disable-model-invocation", "user-invocable")
 
 
@@ -94,15 +96,15 @@ def _check_quoting(key: str, node: Node, report: Report) -> None:
 
 def _check_portability(document: Document, strict: bool) -> None:
     """The pure Python scanner is as fussy as most others, and says where each feature is used."""
-    if not re.search(r"[\t\x85\u2028\u2029&!<]" if strict else "\t", document.yaml):
+    if not re.search(_MAYBE_FEATURE if strict else _MAYBE_UNPORTABLE, document.yaml):
         return
     report, remedy = document.report, "Write each value out in full."
     try:
         for token in yaml.scan(document.yaml, Loader=yaml.SafeLoader):
             merges = isinstance(token, yaml.ScalarToken) and token.plain and token.value == "<<"
-            if strict and (merges or isinstance(token, yaml.AnchorToken | yaml.TagToken)):
+            if strict and (merges or isinstance(token, _FEATURES)):
                 place = Place(token.start_mark.line + 1, token.start_mark.column + 1)
-                message = "Strict YAML parsers refuse anchors, tags and merges."
+                message = "Strict YAML parsers refuse anchors, tags, merges and document markers."
                 report.add("error", "yaml-syntax", place, message, remedy)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
@@ -113,7 +115,9 @@ def _check_portability(document: Document, strict: bool) -> None:
 
 def says_when(description: str) -> bool:
     """Whether a description tells when to use its skill. One that is not English passes."""
-    return " when " in description or any(p.search(description) for p in (_SAYS_WHEN, _NOT_ENGLISH))
+    return " when " in description or any(
+        re.search(p, description) for p in (_SAYS_WHEN, _NOT_ENGLISH)
+    )
 
 
 def _check_description(document: Document) -> None:

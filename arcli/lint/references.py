@@ -14,26 +14,23 @@ from urllib.parse import unquote
 from arcli.core.text import nearest
 from arcli.skills.document import Document
 
-_LINK = re.compile(
-    r"\]\((?:<([^<>\n]{1,300})>|((?:[^\s()]|\([^\s()]*\)){1,300}))(?: +[\"'][^\n)]*)?\)"
+# These two search every body, so each starts with a rare character that the engine can skip to.
+_LINK = re.compile(r"\]\((?!https?:)(?:<([^<>\n]++)>|((?:[^\s()]++|\([^\s()]*+\))++))[ )]")
+_MENTION = re.compile(
+    r"/(?:(?<=(scripts)/)|(?<=(references)/)|(?<=(assets)/))"
+    r"[\w./-]{1,200}\.[A-Za-z]\w{0,4}(?![\w/*{<$-]|\.\w)"
 )
-_DEFINITION = re.compile(r"\n {0,3}\[[^\]\n^]{1,100}\]: +(\S+\.\w+)(?=\n|\Z| +[\"'(])")
-_MENTIONS = tuple(
-    re.compile(rf"{folder}/[\w./-]{{1,200}}\.[A-Za-z]\w{{0,4}}(?![\w/*{{<$-]|\.\w)")
-    for folder in ("scripts", "references", "assets")
-)
-_OWN_PREFIX = re.compile(r"(?:^|[\s`\"'(*])(?:\./)?$|(?:baseDir|SKILL_DIR|skill[_-]dir)[}>]?/$")
-_FENCE = re.compile(r"\n[ \t>]*(`{3,}|~{3,})([^\n]*)")
-_NOT_A_FILE = re.compile(r"^(?:[A-Za-z][\w+.-]*:|[/#~@]|www\.)|[{}<>$*\[\]|\\]|\.\.\.|…")
-_ILLUSTRATION = re.compile(
-    r"\b(?:e\.g\.|examples?\b[:*]|for example|such as|like\b|creat|generat|writ(?:e|ing)\b"
+# The rest are seldom needed, and compiled only then.
+_DEFINITION = r"\n {0,3}\[[^\]\n^]{1,100}\]: +(\S+\.\w+)(?=\n|\Z| +[\"'(])"
+_OWN_PREFIX = r"(?:^|[\s`\"'(*])(?:\./)?$|(?:baseDir|SKILL_DIR|skill[_-]dir)[}>]?/$"
+_FENCE = r"\n[ \t>]*(`{3,}|~{3,})([^\n]*)"
+_NOT_A_FILE = r"^(?:[A-Za-z][\w+.-]*:|[/#~@]|www\.|path/to/)|[{}<>$*\[\]|\\]|\.\.\.|…"
+_ILLUSTRATION = (
+    r"(?i)\b(?:e\.g\.|examples?\b[:*]|for example|such as|like\b|creat|generat|writ(?:e|ing)\b"
     r"|sav(?:e|ing)\b|add\b|outputs?\b|would\b|your\b"
-    r"|(?:project|repo|repository)(?:'s)?\b|if (?:it|present|there))",
-    re.IGNORECASE,
+    r"|(?:project|repo|repository)(?:'s)?\b|if (?:it|present|there))"
 )
-_RUNS = re.compile(
-    r"(?:\b(?:run|execute|python3?|bash|sh|node)\b[ `]*|^\s*)(?:\./)?$", re.IGNORECASE
-)
+_RUNS = r"(?i)(?:\b(?:run|execute|python3?|bash|sh|node)\b[ `]*|^\s*)(?:\./)?$"
 _SHELL_BLOCKS = ("", "bash", "sh", "shell", "console", "zsh", "powershell")
 _MOST_FINDINGS = 100
 
@@ -72,19 +69,19 @@ def check_references(document: Document, files: Collection[str]) -> None:
 def _candidates(text: str, body_start: int) -> Iterator[tuple[int, int, str, bool]]:
     """The start, end and path of everything shaped like a reference, and whether it is a link."""
     links = []
-    for pattern in (_LINK, _DEFINITION) if "]: " in text else (_LINK,):
+    for pattern in (_LINK, re.compile(_DEFINITION)) if "]: " in text else (_LINK,):
         for match in pattern.finditer(text, body_start - 1):
             start, end = match.span(match.lastindex or 1)
             target = text[start:end]
-            if not _NOT_A_FILE.search(target):
+            if not re.search(_NOT_A_FILE, target):
                 target = target.partition("#")[0].partition("?")[0]
                 links.append(target)
                 yield start, start + len(target), posixpath.normpath(unquote(target)), True
     linked = {posixpath.normpath(target) for target in links}
-    for pattern in _MENTIONS:
-        for match in pattern.finditer(text, body_start):
-            if match[0] not in linked:
-                yield *match.span(), match[0], False
+    for match in _MENTION.finditer(text, body_start):
+        start, end = match.start(match.lastindex or 0), match.end()
+        if text[start:end] not in linked:
+            yield start, end, text[start:end], False
 
 
 class _Page:
@@ -96,7 +93,7 @@ class _Page:
         self.starts = [0]
         self.languages: list[str | None] = [None]
         opening = ""
-        for fence in _FENCE.finditer(text, body_start - 1):
+        for fence in re.compile(_FENCE).finditer(text, body_start - 1):
             if not opening and "`" not in fence[2]:
                 opening = fence[1]
                 self.mark(fence.start(), fence[2].strip().lower())
@@ -125,13 +122,13 @@ class _Page:
 
     def is_mention(self, start: int, path: str) -> bool:
         before, block = self.before(start), self.block_at(start)
-        if not _OWN_PREFIX.search(before) or block not in (None, *_SHELL_BLOCKS):
+        if not re.search(_OWN_PREFIX, before) or block not in (None, *_SHELL_BLOCKS):
             return False
         if before.endswith("/") and not before.endswith("./"):
             return True
-        if _ILLUSTRATION.search(before) or before.rstrip().endswith((">", "-o", "--out")):
+        if re.search(_ILLUSTRATION, before) or before.rstrip().endswith((">", "-o", "--out")):
             return False
         folder = path.partition("/")[0]
         if folder == "scripts" and (block is not None or folder not in self.folders):
-            return bool(_RUNS.search(before))
+            return bool(re.search(_RUNS, before))
         return block is None and (folder == "references" or folder in self.folders)

@@ -1,7 +1,8 @@
 """Checking that bundled scripts parse, without running them."""
 
-import ast
 import re
+import shutil
+import symtable
 import sys
 import warnings
 from collections.abc import Sequence
@@ -35,7 +36,8 @@ def language_of(report: Report) -> Literal["python", "shell"] | None:
 def check_python(report: Report) -> None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            ast.parse(report.text)
+            # As exact as `ast.parse`, without the time that it takes to build a tree.
+            symtable.symtable(report.text, "<script>", "exec")
     except SyntaxError as error:
         needed = _NEEDS_PYTHON.search(report.text)
         if not needed or int(needed[1]) <= sys.version_info.minor:
@@ -49,11 +51,10 @@ def check_python(report: Report) -> None:
 
 def check_shell(reports: Sequence[Report]) -> None:
     """Ask bash itself, as other parsers disagree with it. Without bash nothing is checked."""
-    import shutil
+    if not reports or not (bash := shutil.which("bash")):
+        return
     import subprocess
 
-    if not (bash := shutil.which("bash")):
-        return
     done = subprocess.run(
         [bash, "--norc", "-c", _CHECK_EACH],
         input="".join(f"{report.path}\0" for report in reports),

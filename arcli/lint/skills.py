@@ -1,6 +1,6 @@
 """Running every rule over a set of skills."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -57,32 +57,30 @@ def lint_skills(
     targets: Sequence[Target], *, rules: Collection[str] = RULES, strict: bool = False
 ) -> Findings:
     files = list({file.path: file for target in targets for file in target.files}.values())
-    documents = [read_document(file) for file in files]
     folders = {file.folder for file in files}
     bundles = [bundled_files(file.folder) if file.folder else [] for file in files]
-    reports = [document.report for document in documents]
-    shell_scripts = []
+    bundled: list[Report] = []
+    scripts: defaultdict[str, list[Report]] = defaultdict(list)
     for file, bundle in zip(files, bundles, strict=True):
         for report in _bundled_texts(file, bundle, folders):
             check_text(report)
-            language = language_of(report) if "script-syntax" in rules else None
-            if language == "python":
-                check_python(report)
-            if language == "shell":
-                shell_scripts.append(report)
-            if report.diagnostics or language == "shell":
-                reports.append(report)
+            if language := language_of(report):
+                scripts[language].append(report)
+            if language or report.diagnostics:
+                bundled.append(report)
     # Bash works on another core meanwhile.
-    bash = Thread(target=check_shell, args=[shell_scripts], daemon=True) if shell_scripts else None
-    if bash:
-        bash.start()
+    bash = Thread(target=check_shell, args=[scripts["shell"]], daemon=True)
+    bash.start()
+    for report in scripts["python"]:
+        check_python(report)
+    documents = [read_document(file) for file in files]
     for document, bundle in zip(documents, bundles, strict=True):
         check_document(document, strict=strict)
         check_references(document, set(bundle))
     _check_names(documents)
     _check_descriptions(documents)
-    if bash:
-        bash.join()
+    bash.join()
+    reports = [document.report for document in documents] + bundled
     return _collect(targets, documents, reports, rules)
 
 

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +17,7 @@ from arcli.lint.skills import Target
 from arcli.scaffold.lockfile import LOCK_NAME, Locked, content_hash, read_lock, write_lock
 from arcli.scaffold.origin import Origin, located
 from arcli.scaffold.pack import links_left_out, skill_contents
-from arcli.skills.discovery import SkillFile, bundled_files, find_skill_files, skill_file_at
+from arcli.skills.discovery import DRAFT, SkillFile, bundled_files, find_skill_files, skill_file_at
 from arcli.skills.document import read_bytes, read_document
 from arcli.skills.fields import name_fault, styled_name
 
@@ -76,10 +76,9 @@ def offered(origin: Origin, root: Path, names: Sequence[str] = ()) -> Iterator[O
         skills = []
         for name, file in by_name.items():
             left_out = _copy(file, stage / name)
-            path = Path(origin.path, Path(file.path).parent.relative_to(top)).as_posix()
-            source, sha256 = origin.recorded(root), content_hash(stage / name)
-            path = "" if path == "." else path
-            locked = Locked(origin.kind, source, sha256, path, origin.ref, origin.commit)
+            folder = "/".join(Path(file.path).parent.relative_to(top).parts)
+            what = origin.kind, origin.recorded(root), content_hash(stage / name)
+            locked = Locked(*what, origin.path, folder, origin.ref, origin.commit)
             loads = read_document(file).skill is not None
             skills.append(Staged(name, stage / name, locked, loads, left_out))
         yield Offer(origin, skills, Target(find_skill_files(stage, nested=True), stage, "skills"))
@@ -131,14 +130,12 @@ class Restorer:
         _put(staged, self.root / "skills" / name, locked.sha256)
 
     def fetch(self, locked: Locked) -> Path:
-        whole = Origin(locked.kind, located(locked.source, self.root), commit=locked.commit)
-        # Of a repository only the skill's surroundings are unpacked, as the rest may be huge.
-        parent, _, last = locked.path.rpartition("/")
-        origin = replace(whole, path=parent or last)
+        address = located(locked.source, self.root)
+        origin = Origin(locked.kind, address, locked.path, commit=locked.commit)
         if origin not in self.fetched:
             scratch = Path(tempfile.mkdtemp(dir=self.scratch))
             self.fetched[origin] = origin.fetch(scratch)[0].path
-        return self.fetched[origin] / (last if parent else "")
+        return self.fetched[origin] / locked.folder
 
 
 def uninstall(root: Path, name: str) -> None:
@@ -183,7 +180,7 @@ def _copy(file: SkillFile, target: Path) -> list[str]:
 def _put(staged: Path, target: Path, sha256: str) -> None:
     """Swap by renaming, so that an interruption never leaves half a skill."""
     target.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".arcli-") as scratch:
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=DRAFT) as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
         shutil.copytree(staged, new)
         try:

@@ -30,8 +30,9 @@ class Locked:
     kind: Kind
     source: str
     sha256: str
-    # The skill's folder within the source.
+    # The part of the source that was fetched, and the skill's folder within that.
     path: str = ""
+    folder: str = ""
     ref: str = ""
     commit: str = ""
 
@@ -74,17 +75,19 @@ def content_hash(folder: Path) -> str:
 def _read_entry(name: str, node: Node) -> Locked:
     kind = node["kind"].choice(_KINDS, "local")
     required = ("kind", "source", "sha256", *(["commit"] if kind == "git" else []))
-    node.mapping((*required, "path", "ref", "commit"), required=required)
+    node.mapping((*required, "path", "folder", "ref", "commit"), required=required)
     remedy = "Add the skill again with `arcli skills add`."
-    # The name and the path become paths on disk, and the commit an argument of git.
+    # The name and the folders become paths on disk, and the commit an argument of git.
     if fault := name_fault(name) if name else "is empty":
         (node.key or node).error("name-style", f"The name {fault}.", remedy)
-    path = node["path"].text().strip()
-    if Path(path).is_absolute() or ".." in Path(path).parts:
-        node["path"].expected("a folder inside the source", remedy)
+    paths = {key: node[key].text().strip() for key in ("path", "folder")}
+    for key, path in paths.items():
+        if Path(path).is_absolute() or ".." in Path(path).parts:
+            node[key].expected("a folder inside the source", remedy)
     sha256, commit = (node[key].text().strip().lower() for key in ("sha256", "commit"))
     if node["sha256"].given and not re.fullmatch(r"[0-9a-f]{64}", sha256):
         node["sha256"].expected("64 hexadecimal digits", remedy)
     if node["commit"].given and not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
         node["commit"].expected("a commit's full hash", remedy)
-    return Locked(kind, node["source"].text().strip(), sha256, path, node["ref"].text(), commit)
+    source, ref = node["source"].text().strip(), node["ref"].text()
+    return Locked(kind, source, sha256, **paths, ref=ref, commit=commit)

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 FILE_NAME = "SKILL.md"
+# Starts the name of a folder in which a skill is being installed.
+DRAFT = ".arcli-"
 
 # Notepad adds the `.txt`.
 _FILE_NAMES = ("skill.md", "skill.md.txt")
@@ -87,7 +89,7 @@ def find_skill_files(root: Path, *, nested: bool = False, named: bool = True) ->
         elif any(entry.name == "pyvenv.cfg" for entry in entries):
             continue
         for entry in entries:
-            if entry.name in TOOL_FOLDERS or not _is_folder(entry):
+            if not _is_folder(entry) or entry.name in TOOL_FOLDERS or entry.name.startswith(DRAFT):
                 continue
             if not entry.is_symlink():
                 pending.append((entry.path, real + os.sep + entry.name, collection, inside))

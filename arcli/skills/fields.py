@@ -58,7 +58,7 @@ def required_text(key: str, node: Node, report: Report, default: str = "") -> st
     text = node.written
     if text is None and node.given:
         # `[draft]` is a list to YAML, and plainly text to its author.
-        line = "".join(report.text.split("\n")[node.line - 1 : node.line])
+        line = report.line(node.line)
         text = line[node.column - 1 :].strip()
         bracketed = text[:1] + text[-1:] in ("[]", "{}")
         edits = [Edit(node.line, node.column - 1, len(line), quoted(text))] if bracketed else []
@@ -117,9 +117,9 @@ def normal(name: str) -> str:
 
 def replacement(node: Node, text: str, report: Report) -> list[Edit]:
     """The edit that swaps a scalar for `text`, if it is written on one line without escapes."""
-    line = "".join(report.text.split("\n", node.line)[node.line - 1 : node.line])
+    line = report.line(node.line)
     start = line.find(node.written, node.column - 1) if node.written else -1
-    if start not in (node.column - 1, node.column) or start < 0:
+    if start not in (node.column - 1, node.column) or start < 0 or "\\" in line[start:]:
         return []
     return [Edit(node.line, start, start + len(node.written or ""), text)]
 

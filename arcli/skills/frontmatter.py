@@ -15,9 +15,9 @@ MAX_FRONTMATTER = 64 * 2**10
 _OPENING = re.compile(r"([\s\ufeff]*)---[ \t]*(?:\n|\Z)")
 _FENCE = re.compile(r"\n---[ \t]*(?=\n|\Z)")
 # What can be misread although it parses.
-_DOUBTFUL = re.compile(r"\t|\xa0| #|: +[!&]|:\n")
+_DOUBTFUL = re.compile(r"\t|\xa0| #|: +[!&]")
 # Repairs would hide these refusals, by turning the offending value into text.
-_PAST_A_LIMIT = ("Nested more than", "The file expands")
+_PAST_A_LIMIT = r"Nested more than|nesting depth|expands to more than"
 
 
 class Frontmatter(NamedTuple):
@@ -54,8 +54,8 @@ def read_frontmatter(report: Report) -> Frontmatter:
         return Frontmatter(None)
     yaml = "\n" * (above + 1) + text[opening.end() : closing.start() + 1]
     root, problems = _parse(yaml)
-    doubtful = root is None or not isinstance(root.value, dict) or _DOUBTFUL.search(yaml)
-    if doubtful and not any(found.message.startswith(_PAST_A_LIMIT) for found in problems):
+    doubtful = root is None or _looks_misread(root) or _DOUBTFUL.search(yaml)
+    if doubtful and not any(re.search(_PAST_A_LIMIT, found.message) for found in problems):
         repaired = "\n".join(repair(yaml.split("\n"), report))
         if repaired != yaml:
             yaml, (root, problems) = repaired, _parse(repaired)
@@ -75,6 +75,13 @@ def read_frontmatter(report: Report) -> Frontmatter:
         report.add("error", "frontmatter", Place(root.line, root.column), message, remedy)
         root = None
     return Frontmatter(root, yaml, closing.end() + 1)
+
+
+def _looks_misread(root: Node) -> bool:
+    """A `: ` in a description's later lines makes it a mapping, or makes a key of its words."""
+    if not isinstance(root.value, dict):
+        return True
+    return isinstance(root.value.get("description"), dict) or any(" " in key for key in root.value)
 
 
 def _parse(yaml: str) -> tuple[Node | None, list[Diagnostic]]:

@@ -11,10 +11,15 @@ from arcli.core.errors import DefinitionError
 from arcli.core.yamlfile import parse_yaml
 from arcli.skills.report import Edit, Place, Report, apply_edits
 
-_ENTRY = re.compile(r"( *)([\w.-]+) *:(?:[ \t]+|$)")
-_NO_SPACE = re.compile(r"(?:name|description|license|compatibility):(?=\S)", re.IGNORECASE)
+_ENTRY = re.compile(r"( *(?:- +)*)([\w.-]+) *:(?:[ \t]+|$)")
+# With no space, a no-break space, or the full-width colon of a Chinese or Japanese keyboard.
+_ODD_COLON = re.compile(
+    r"(?:(?i:name|description|license|compatibility)(?=:\S|\uff1a)| *[\w-]+(?=:\xa0))(.[ \xa0]*)"
+)
 _BLOCK = re.compile(r"[|>][-+\d]{0,2}\s*(?:#.*)?$")
-_ALIAS = re.compile(r"\*[\w-]+\s*(?:#.*)?$")
+_ALIAS = re.compile(r"\*([\w-]+)\s*(?:#.*)?$")
+# `last updated: ...` is a key of several words, and `Use when: ...` is more of a description.
+_WORDY_KEY = re.compile(r"(?![Uu]se |USE |[Tt]rigger)\w+ \w+:(?: |$)")
 _HASH = re.compile(r"[ \t]#")
 _COMMENT = re.compile(r"(?:(?<=[ \t.!?\"'])[ \t])#(?: |$)")
 _MISREAD_START = re.compile(r"![^!\s]*\s|&\s")
@@ -28,7 +33,7 @@ class _Value:
     """A key's value as it was typed. Each piece is a line's number, a column and the text there."""
 
     key: str
-    indent: int
+    line: int
     pieces: list[tuple[int, int, str]]
 
 
@@ -52,14 +57,15 @@ def _spacing_edits(lines: list[str], report: Report) -> Iterator[Edit]:
             continue
         if entry := _ENTRY.match(line):
             block_indent = len(entry[1]) if _BLOCK.match(line, entry.end()) else None
-        if line[:indent].strip(" ") and line.strip():
+        is_structure = not line.startswith(" ") or _ENTRY.match(line, indent)
+        if line[:indent].strip(" ") and line.strip() and is_structure:
             edit = Edit(number, 0, indent, line[:indent].expandtabs(2).replace("\xa0", " "))
             place, remedy = Place(number, 1, indent), "Indent with spaces."
             message = "YAML does not allow a tab or a no-break space as indentation."
-        elif match := _NO_SPACE.match(line):
-            edit = Edit(number, match.end(), match.end(), " ")
-            place, remedy = Place(number, match.end()), "Add a space after the colon."
-            message = "Without a space after its colon, YAML does not take this as a key."
+        elif match := _ODD_COLON.match(line):
+            edit = Edit(number, *match.span(1), ": ")
+            place, remedy = Place(number, match.start(1) + 1), "Write `: ` here."
+            message = "YAML takes this as a key only with a plain colon and a plain space after it."
         elif entry and "\t" in entry[0] and entry.end() < len(line):
             edit = Edit(number, line.index(":") + 1, entry.end(), " ")
             place, remedy = Place(number, edit.start + 1), "Use a space."
@@ -78,20 +84,21 @@ def _values(lines: list[str]) -> Iterator[_Value]:
         index += 1
         if not entry:
             continue
-        indent, key, first = len(entry[1]), entry[2], entry.string[entry.end() :].rstrip()
+        indent, key, first = len(entry[1]), entry[2], entry.string[entry.end() :].rstrip(" \t")
+        line = index
         pieces = [(index, entry.end(), first)] if first and not first.startswith("# ") else []
         if not pieces and (indent or key.lower() not in _PROSE_KEYS):
             continue
         while index < len(lines) and _continues(lines, index, indent):
-            text = lines[index].lstrip()
+            text = lines[index].lstrip(" \t")
             if text:
-                pieces.append((index + 1, len(lines[index]) - len(text), text.rstrip()))
+                pieces.append((index + 1, len(lines[index]) - len(text), text.rstrip(" \t")))
             index += 1
         is_block = _BLOCK.match(first)
         while not is_block and len(pieces) > 1 and pieces[-1][2].startswith("# "):
             pieces.pop()
         if pieces:
-            yield _Value(key, indent, pieces)
+            yield _Value(key, line, pieces)
 
 
 def _continues(lines: list[str], index: int, indent: int) -> bool:
@@ -100,7 +107,8 @@ def _continues(lines: list[str], index: int, indent: int) -> bool:
         return True
     # After a gap, unindented prose is more likely a body whose closing fence is missing.
     follows_text = bool(lines[index - 1].strip())
-    starts_anew = _ENTRY.match(line) or line.startswith(("#", "- ", '"', "'", "<<", "? "))
+    is_key = _ENTRY.match(line) or _WORDY_KEY.match(line)
+    starts_anew = is_key or line.startswith(("#", "- ", '"', "'", "<<", "? ", "..."))
     return indent == 0 and follows_text and not starts_anew
 
 
@@ -114,7 +122,9 @@ def _value_edits(value: _Value, report: Report) -> list[Edit]:
             place = Place(number, 1, len(text))
             report.add("error", "yaml-syntax", place, message, "Indent it.", edits[-1:])
     first = value.pieces[0][2]
-    if _BLOCK.match(first) or _ALIAS.match(first):
+    alias = _ALIAS.match(first)
+    is_list = first.startswith("- ") and value.pieces[0][0] > value.line
+    if _BLOCK.match(first) or is_list or (alias and f"&{alias[1]}" in report.text):
         return edits
     pieces = _without_comment(value)
     if fault := _fault(value.key, pieces):
@@ -132,7 +142,7 @@ def _without_comment(value: _Value) -> list[tuple[int, int, str]]:
     comment = (_COMMENT if is_prose else _HASH).search(text)
     if comment and _parses(value.pieces) and value.pieces[0][2][0] in "\"'[{":
         return value.pieces
-    return [*above, (number, column, text[: comment.start()].rstrip() if comment else text)]
+    return [*above, (number, column, text[: comment.start()].rstrip(" \t") if comment else text)]
 
 
 def _fault(key: str, pieces: list[tuple[int, int, str]]) -> tuple[str, Place, str] | None:
@@ -145,9 +155,8 @@ def _fault(key: str, pieces: list[tuple[int, int, str]]) -> tuple[str, Place, st
     if first[0] in "[{" and parses:
         return None
     if first[0] in "[]{}*`@%>|,#" or _MISREAD_START.match(first) or first.startswith(("- ", "? ")):
-        is_list = parses and first.startswith("- ")
         message = f"YAML gives `{first[0]}` a meaning at the start of a value."
-        return None if is_list else ("yaml-syntax", start, message)
+        return "yaml-syntax", start, message
     for number, column, text in pieces:
         colon, cut = f"{text} ".find(": "), _HASH.search(f" {text}")
         if cut and not 0 <= colon < cut.start():
@@ -164,10 +173,8 @@ def _fault(key: str, pieces: list[tuple[int, int, str]]) -> tuple[str, Place, st
 
 def _parses(pieces: list[tuple[int, int, str]]) -> bool:
     lines = (f"\n {' ' * column}{text}" for _, column, text in pieces[1:])
-    _, column, first = pieces[0]
-    alone = "key:\n " + " " * column if first.startswith("- ") else "key: "
     try:
-        parse_yaml(alone + first + "".join(lines), "")
+        parse_yaml(f"key: {pieces[0][2]}{''.join(lines)}", "")
     except DefinitionError:
         return False
     return True

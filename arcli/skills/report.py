@@ -39,13 +39,20 @@ class Report:
     edits: dict[Diagnostic, tuple[Edit, ...]] = field(default_factory=dict)
 
     @cached_property
-    def shown_lines(self) -> list[str]:
+    def _lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    def line(self, number: int) -> str:
+        return "".join(self._lines[number - 1 : number])
+
+    @cached_property
+    def _shown_lines(self) -> list[str]:
         """The lines as they may be quoted: without credentials."""
         return mask_credentials(self.text).split("\n")
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
+        return [0, *accumulate(len(line) + 1 for line in self._lines)]
 
     def place(self, start: int, end: int) -> Place:
         """Where a slice of `text` is, up to the end of its first line."""
@@ -66,7 +73,7 @@ class Report:
     ) -> None:
         """`fixable` marks a problem that is mended by other means than edits to the text."""
         line, column, length = place
-        shown = "".join(self.shown_lines[line - 1 : line])
+        shown = "".join(self._shown_lines[line - 1 : line])
         length = max(min(length, len(shown) - column + 1), 1)
         message, remedy = mask_credentials(message), mask_credentials(remedy)
         found = Diagnostic(self.path, line, column, code, severity, message, remedy, length, shown)

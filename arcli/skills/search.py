@@ -1,6 +1,5 @@
 """From the names that an agent lists to its skills, in the order of precedence."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -75,14 +74,8 @@ def survey(search: SkillSearch, problems: list[Diagnostic] | None = None) -> lis
 
 def survey_sources(sources: Sequence[SkillSource], problems: list[Diagnostic]) -> list[Found]:
     """Every skill in these sources, those inside other skills too. The later source wins."""
-    groups = []
-    for source in reversed(sources):
-        shelf = Shelf(source, problems, declared=True)
-        collections = defaultdict(list)
-        for file in shelf.nested_files if shelf.files else ():
-            collections[file.collection].append(shelf.read(file))
-        groups += collections.values()
-    return rank(groups)
+    shelves = [Shelf(source, problems, declared=True) for source in reversed(sources)]
+    return rank(shelf.everything(nested=True) for shelf in shelves)
 
 
 def search_sources(search: SkillSearch) -> list[SkillSource]:
@@ -121,7 +114,7 @@ class _Library:
         )
 
     def every_skill(self, *, home: bool) -> Iterator[Skill]:
-        if self.search.request_provider:
+        if self.search.request_provider is not None:
             message = '"*" finds no skills, as the provider of this request cannot list its own.'
             self.problems.append(as_warning(problem("skill-not-found", message, "Name them.")))
             return
@@ -138,7 +131,7 @@ class _Library:
 
     def one_skill(self, entry: str | Skill) -> Skill | None:
         name = entry if isinstance(entry, str) else entry.name
-        if provider := self.search.request_provider:
+        if (provider := self.search.request_provider) is not None:
             matches = _provided(provider, name)
         else:
             matches = self.matches(name) if isinstance(entry, str) else [inline_skill(entry)]
@@ -172,13 +165,14 @@ class _Library:
             # A program or a note that happens to bear the skill's name is not the skill.
             if file and (file.folder or "/" in name or "." in name or read_document(file).name):
                 found = Found.of(read_document(file), shown_path(file.collection))
-                same = (s.named(found.name) for s in self.project if s.is_at(file.collection))
-                return rank([next(same, None) or [found]]) if found.name == name else [found]
+                # Asked for by name, it must be the only one of that name in its folder.
+                homes = (shelf for shelf in self.project if shelf.is_at(file.collection))
+                return rank([[found, *(rival for shelf in homes for rival in shelf.named(name))]])
         return []
 
     def not_found(self, name: str) -> Diagnostic:
         message = f"There is no skill named `{name}`."
-        if self.search.request_provider:
+        if self.search.request_provider is not None:
             return problem("skill-not-found", message, "The request's provider did not have it.")
         names = {found.name for found in self.survey(home=True)}
         remedy = suggest(name, names) or f"Create it with: arcli skills new {name}"
@@ -189,7 +183,7 @@ class _Library:
 
 
 def _provided(provider: SkillProvider | None, name: str) -> list[Found]:
-    text = provider.load(name) if provider else None
+    text = None if provider is None else provider.load(name)
     if text is None:
         return []
     if not isinstance(text, str):

@@ -12,6 +12,7 @@ from typing import Literal
 from arcli.core.diagnostics import Diagnostic, in_reading_order
 from arcli.core.errors import ArcliError
 from arcli.core.files import shown_path
+from arcli.core.folders import cache_folder
 from arcli.skills.discovery import SkillFile
 from arcli.skills.document import Document, read_bytes, read_document
 from arcli.skills.skill import Skill
@@ -36,6 +37,7 @@ class Found:
     # Whether its source is an entry of `skill_sources`.
     declared: bool = False
     name_line: int = 1
+    collection: str = ""
 
     @classmethod
     def of(cls, document: Document, source: str, declared: bool = False) -> "Found":
@@ -52,11 +54,16 @@ class Found:
             skill,
             declared,
             document.fields["name"].line if document.name else 1,
+            file.collection if file else "",
         )
 
     @property
+    def is_unpacked(self) -> bool:
+        return self.path is not None and self.path.is_relative_to(cache_folder())
+
+    @property
     def place(self) -> str:
-        return shown_path(self.path) if self.path and not self.declared else self.source
+        return shown_path(self.path) if self.path and not self.is_unpacked else self.source
 
     def demoted(self, status: Literal["shadowed", "broken"], why: Diagnostic) -> "Found":
         why = replace(why, path=str(self.path or ""), line=self.name_line)
@@ -104,8 +111,9 @@ class Shelf:
     def is_at(self, folder: str) -> bool:
         return self.source.location == folder
 
-    def everything(self) -> list[Found]:
-        return [self.read(file) for file in self.files]
+    def everything(self, *, nested: bool = False) -> list[Found]:
+        files = self.nested_files if nested and self.files else self.files
+        return [self.read(file) for file in files]
 
     def named(self, name: str, *, nested: bool = False) -> list[Found]:
         """Only files that mention the name are parsed."""
@@ -148,8 +156,8 @@ def rank(sources: Iterable[Iterable[Found]]) -> list[Found]:
             identity = _identity(found)
             if identity not in seen:
                 seen.add(identity)
-                by_name[found.name].append(found)
-        for name, holders in by_name.items():
+                by_name[found.name, found.collection].append(found)
+        for (name, _), holders in by_name.items():
             for index, found in enumerate(holders):
                 if len(holders) > 1:
                     other = holders[index - 1]

@@ -1,5 +1,6 @@
 """`arcli skills lint`."""
 
+import gc
 from collections.abc import Callable, Collection, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -54,6 +55,8 @@ def command(
     from arcli.lint.skills import lint_skills
     from arcli.terminal.commands.skills_scope import current_project
 
+    # Linting makes many objects and no cycles, so the collector would only cost time.
+    gc.disable()
     project = current_project()
     rules = selected_rules(project.config.lint)
 

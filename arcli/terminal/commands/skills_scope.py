@@ -1,5 +1,6 @@
 """Which skills a `skills` command works on. Nothing here runs a project's code or reads `.env`."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -54,7 +55,8 @@ def source_at(path: str, project: Project) -> SkillSource:
 
 def named_skill(name: str, project: Project) -> tuple[Skill, Sequence[Diagnostic]]:
     """The skill that an agent of this project would get for a name or a path, and its warnings."""
-    search = replace(project_search(project), base=Path.cwd())
+    base = Path.cwd() if os.path.lexists(name) else project.root / "agents"
+    search = replace(project_search(project), base=base)
     skills, diagnostics = resolve_skills([name], search)
     if not skills:
         errors = [found for found in diagnostics if found.severity == "error"]
