@@ -86,7 +86,7 @@ class Endpoint:
         elif self.base and not _is_official(self.prefix, self.base):
             missing = f"Check the model's name, and the address {shown_url(self.base)}"
             missing += "." if "/v1" in self.base else " (most end in /v1)."
-        return {401: key, 403: key, 404: missing}
+        return {400: "Check the model's name and settings.", 401: key, 403: key, 404: missing}
 
     def read_key(self) -> str | None:
         """The key to send, if there is one. From now on it is redacted everywhere."""

@@ -19,6 +19,7 @@ _TOO_LONG = re.compile(
     r"|tokens \+ `max_new_tokens`",
     re.IGNORECASE,
 )
+_NO_TOOLS = re.compile(r"not support tool|enable-auto-tool-choice|requires --jinja")
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|insufficient balance", re.IGNORECASE)
 # Inside a stream, an error has a type in place of a status.
 _STATUS_OF_TYPE = {"overloaded_error": 529, "rate_limit_error": 429, "rate_limit_exceeded": 429}
@@ -87,6 +88,8 @@ def rejection(
             remedy = f"The provider asks for a wait of {retry_after:,.0f} s. Try again after that."
     elif status >= 500:
         remedy = "The fault is on the server's side. Try again later, or choose another model."
+    elif _NO_TOOLS.search(said):
+        remedy = "Choose a model that can call tools, or turn tool calling on in its server."
     else:
         remedy = (remedies or {}).get(status, "")
     return Rejected(message, remedy, status, redact(said), retry_after)

@@ -41,6 +41,8 @@ _loading = threading.Lock()
 
 def load() -> Any:
     with _loading:
+        # Each time, as litellm reads some of them only when it first needs the table.
+        os.environ.update(_SWITCHES)
         return _import_quietly()
 
 
@@ -54,7 +56,6 @@ def load_in_background() -> None:
 
 @cache
 def _import_quietly() -> Any:
-    os.environ.update(_SWITCHES)
     for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
         logging.getLogger(name).addFilter(lambda record: "LITELLM_LOG" in os.environ)
     warnings.filterwarnings("ignore", module="litellm")
@@ -72,8 +73,12 @@ def _import_quietly() -> Any:
     from arcli.models.bridge import BRIDGE
 
     litellm.suppress_debug_info = True
+    # Its own estimates of usage need tokenizers, which are slow to load and may be downloaded.
+    litellm.disable_token_counter = True
     litellm.disable_hf_tokenizer_download = True
     litellm.disable_streaming_logging = True
+    # It would take a table of zeros for a model that is stuck.
+    litellm.REPEATED_STREAMING_CHUNK_LIMIT = 100_000  # type: ignore[attr-defined]
     litellm.client_session = litellm.client_session or BRIDGE
     return litellm
 

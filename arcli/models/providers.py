@@ -38,7 +38,7 @@ PROVIDERS = (
     Provider(
         "OpenRouter",
         "OPENROUTER_API_KEY",
-        "openrouter/openai/gpt-oss-120b",
+        "openrouter/deepseek/deepseek-v4-flash",
         "https://openrouter.ai/api/v1",
     ),
     Provider("Groq", "GROQ_API_KEY", "groq/openai/gpt-oss-120b", "https://api.groq.com/openai/v1"),

@@ -94,6 +94,7 @@ def test_a_server_that_will_not_take_its_reasoning_back(server):
     ("reply", "words"),
     [
         (failure(400, "max_tokens is too large: 9"), "too large"),
+        (failure(400, "gemma:7b does not support tools"), "a model that can call tools"),
         (failure(404, "No such model."), "Check the model's name"),
         (failure(429, "Slow down.", **{"Retry-After": "3600"}), "wait of 3,600 s"),
         (failure(429, "insufficient_quota"), "Add credit"),

@@ -98,7 +98,7 @@ def test_mistakes_are_reported_before_any_request(config, words):
 @pytest.mark.parametrize("provider", PROVIDERS, ids=lambda provider: provider.name)
 def test_each_suggestion_is_a_known_model_whose_missing_key_is_named(provider):
     config = ModelConfig(provider.model)
-    assert resolve(config).listing or provider.name == "OpenRouter"
+    assert resolve(config).context_window > 30_000
     with pytest.raises(SetupError, match=f"needs {provider.key_variable}"):
         open_model(config)
 

@@ -17,11 +17,12 @@ from arcli.core.messages import Image, Message, to_json
 from arcli.core.model import ModelConfig, Request, RetryPolicy, ToolSpec
 from arcli.models.routes import open_model
 from tests.support import protocols
+from tests.support.loopback import loopback_only  # noqa: F401
 from tests.support.model_server import ModelServer, Response, failure
 from tests.support.protocols import Turn
 
-# litellm silences this one itself, with a filter that pytest removes.
-pytestmark = pytest.mark.filterwarnings("ignore:.*`ReadOnly` qualifier")
+# litellm silences these itself, with filters that pytest removes.
+pytestmark = pytest.mark.filterwarnings("ignore:.*(`ReadOnly` qualifier|attribute on the instance)")
 
 ROUTES = {
     "direct": (protocols.openai, "/v1", ModelConfig("openai/m")),
@@ -90,6 +91,11 @@ def test_an_answer_is_streamed_and_counted(route):
     assert (events[-1].usage.input_tokens, events[-1].usage.output_tokens) == (10, 5)
     assert (events[-1].usage.cost is None) == route.config.name.endswith(("/m", "/m:7b"))
     assert all(part in route.sent() for part in ("Be brief.", "Weather?", "Report it.", ": 77"))
+
+
+def test_a_long_run_of_equal_chunks(route):
+    route.script(Turn(("0.0,",) * 150))
+    assert shown(route.ask()) == "0.0," * 150
 
 
 def test_a_tool_round(route):

@@ -10,10 +10,11 @@ from arcli.core.messages import Message
 from arcli.core.model import ModelConfig, Request, RetryPolicy
 from arcli.models.routes import open_model
 from tests.support import protocols
+from tests.support.loopback import loopback_only  # noqa: F401
 from tests.support.model_server import Response, chunk, failure
 from tests.support.protocols import Turn
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*`ReadOnly` qualifier")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(`ReadOnly` qualifier|attribute on the instance)")
 
 # Asks a model, and fails instead of looking up any host but the scripted server's.
 PROGRAM = """
@@ -83,6 +84,17 @@ def test_every_kind_of_provider_goes_through_our_client(server, prefix):
     assert "usual" not in str(server.headers[0])
     with pytest.raises(ModelError, match="answered with HTTP 418: I am a teapot"):
         ask(f"{prefix}/m", api_base=server.url)
+
+
+@pytest.mark.parametrize("prefix", ["azure", "azure_ai"])
+def test_an_api_base_gets_no_other_kind_of_credential(server, prefix):
+    os.environ["AZURE_AD_TOKEN"] = "usual-0123456789"
+    server.script("Hello", "Hello")
+    ask(f"{prefix}/m", api_base=server.url)
+    ask(f"{prefix}/m", api_base=server.url, api_key="named-0123456789")
+    keyless, named = map(str, server.headers)
+    assert "usual" not in keyless + named
+    assert "named-0123456789" in named
 
 
 def test_provider_options_reach_litellm(server):
