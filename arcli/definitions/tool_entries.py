@@ -9,6 +9,12 @@ from arcli.core.errors import DefinitionError, SetupError
 from arcli.core.node import Node
 from arcli.core.text import suggest
 from arcli.definitions import keys
+from arcli.definitions.declared_entries import (
+    HTTP_KEYS,
+    PROCEDURE_KEYS,
+    read_http_entry,
+    read_procedure_entry,
+)
 from arcli.definitions.python_files import find_function
 from arcli.runtime.delegation import AgentTool
 from arcli.runtime.toolset import built_in_tools
@@ -100,10 +106,14 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "function": _read_function_entry,
     "agent": _read_agent_entry,
     "mcp": lambda node: read_mcp(node, keys.folder_of(node)),
+    "http": read_http_entry,
+    "procedure": read_procedure_entry,
 }
 
 TOOL_SCHEMA = keys.text_or(
     keys.mapping_of(_FUNCTION_KEYS, ["function"]),
     keys.mapping_of(_AGENT_KEYS, ["agent"]),
     MCP_SCHEMA,
+    keys.mapping_of(HTTP_KEYS, ["http", "name"]),
+    keys.mapping_of(PROCEDURE_KEYS, ["procedure"]),
 )

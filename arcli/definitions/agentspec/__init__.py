@@ -1,0 +1,1 @@
+"""Open Agent Specification documents, read into an `Agent` and written from one."""

@@ -1,0 +1,160 @@
+"""Any agent as a whole Agent Spec document: one that the reference SDK loads, with no secret."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from arcli.core.model import ModelConfig
+from arcli.core.node import Node
+from arcli.core.secrets import redact
+from arcli.definitions.agentspec import kinds
+from arcli.definitions.agentspec.kinds import COMPONENTS, DATA_FIELDS, REFERENCE, components
+from arcli.definitions.agentspec.model_writer import Json, write_llm
+from arcli.definitions.agentspec.reader import DOCUMENT
+from arcli.definitions.agentspec.sensitive import is_withheld
+from arcli.definitions.agentspec.tool_writer import ToolWriter
+from arcli.definitions.agentspec.writer import write_agent
+from arcli.definitions.keys import folder_of
+from arcli.definitions.loading import Definition
+from arcli.definitions.model_choice import Models, NoModel
+from arcli.tools.http_template import placeholders
+
+_TEMPLATES = ("url", "http_method", "api_spec_uri", "data", "query_params", "headers")
+
+
+@dataclass(frozen=True)
+class Export:
+    document: Json
+    # A line for each thing that was left out, or that only arcli will understand.
+    lost: list[str]
+
+
+def export(definition: Definition, models: Models, folder: Path) -> Export:
+    """`folder` is where the document will lie."""
+    lost: list[str] = []
+    original = definition.places.of(DOCUMENT, DOCUMENT)
+    if original["component_type"].given:
+        # Copying keeps the ids, the metadata and whatever arcli does not use.
+        _move_paths(original, ToolWriter(folder, lost))
+        agent = dict(original.value)
+        if models.flag:
+            agent["llm_config"] = write_llm(_model(None, models, lost), lost)
+    else:
+        model = _model(definition.agent.model, models, lost)
+        agent = write_agent(definition.agent, model, folder, lost)
+    taken = {each["id"].written or "" for each in components(original)}
+    packer = _Packer(taken, lost)
+    document = packer.finish(_with_inputs_placed(agent, lost))
+    document |= {COMPONENTS: packer.entries, "agentspec_version": kinds.VERSIONS[-1]}
+    return Export(document, list(dict.fromkeys(lost)))
+
+
+def _model(choice: Any, models: Models, lost: list[str]) -> ModelConfig:
+    if not models.flag and (callable(choice) or hasattr(choice, "stream")):
+        lost.append("model: it is chosen or supplied by code")
+        choice = None
+    try:
+        chosen = models.choose(None if callable(choice) else choice)
+    except NoModel:
+        # The agent's own settings, such as a temperature, apply to whatever model it gets.
+        chosen = replace(models, flag="unset").choose(choice)
+        assert isinstance(chosen, ModelConfig)
+        return replace(chosen, name="")
+    assert isinstance(chosen, ModelConfig)
+    return chosen
+
+
+def _move_paths(document: Node, writer: ToolWriter) -> None:
+    """Make relative paths start at the new document's folder."""
+    for each in components(document):
+        start = folder_of(each).resolve()
+        if each["component_type"].value == "StdioTransport":
+            if not Path(cwd := each["cwd"].text(".")).expanduser().is_absolute():
+                each.value["cwd"] = writer.relative(start / cwd)
+            continue
+        own = kinds.own_settings(each)
+        file, _, name = own["function"].text().rpartition(":")
+        if file.endswith(".py"):
+            own.value["function"] = f"{writer.relative(start / file)}:{name}"
+
+
+def _with_inputs_placed(agent: Json, lost: list[str]) -> Json:
+    """The SDK refuses an input that the prompt does not use. arcli takes the addition off again."""
+    prompt = agent["system_prompt"]
+    placed = set(placeholders(prompt))
+    loose = [each["title"] for each in agent.get("inputs") or () if each["title"] not in placed]
+    if not loose:
+        return agent
+    if unusable := [title for title in loose if not re.fullmatch(r"\w+", title)]:
+        lost.append(f"inputs: other runtimes refuse {', '.join(unusable)}; use letters and `_`")
+    suffix = "".join(f"\n\n{title}: {{{{{title}}}}}" for title in loose if title not in unusable)
+    metadata = agent.get("metadata") or {}
+    own = {**metadata.get("arcli", {}), "prompt_suffix": suffix}
+    return {**agent, "system_prompt": prompt + suffix, "metadata": {**metadata, "arcli": own}}
+
+
+class _Packer:
+    """Gives each component an id and an entry of its own, with references in place of secrets."""
+
+    def __init__(self, taken: set[str], lost: list[str]) -> None:
+        self.entries: dict[str, Json] = {}
+        self._taken, self._lost = taken, lost
+        self._numbers: Counter[str] = Counter()
+
+    def finish(self, component: Json) -> Json:
+        fields = self._as_the_sdk_wants(component)
+        own_id = fields.pop("id", None) or self._new_id(fields)
+        finished = {"component_type": fields["component_type"], "id": str(own_id)}
+        for name, value in fields.items():
+            if is_withheld(name, value) or (name in ("url", "args") and _redacted(value) != value):
+                finished[name] = {REFERENCE: f"{own_id}.{name}"}
+                self._lost.append(f"{own_id}.{name}: it is secret; supply it with --components")
+            elif not name.endswith("agentspec_version"):
+                finished[name] = self._packed(value, name, f"{own_id}.{name}")
+        return finished
+
+    def _packed(self, value: Any, field: str, place: str) -> Any:
+        if field not in DATA_FIELDS:
+            if isinstance(value, list):
+                return [self._packed(item, field, place) for item in value]
+            if isinstance(value, dict) and "component_type" in value:
+                finished = self.finish(value)
+                self.entries[finished["id"]] = finished
+                return {REFERENCE: finished["id"]}
+        clean = _redacted(value)
+        if clean != value:
+            self._lost.append(f"{place}: a key in it is replaced by [redacted]")
+        return clean
+
+    def _as_the_sdk_wants(self, component: Json) -> Json:
+        fields = dict(component)
+        if fields["component_type"] == "DbmsVectorChainLlmConfig" and "model" in fields:
+            model = fields.pop("model")
+            fields["model_id"] = fields.get("model_id") or model
+        if fields["component_type"] == "RemoteTool" and fields.get("inputs"):
+            used = set(placeholders([fields.get(name) for name in _TEMPLATES]))
+            if unused := [each["title"] for each in fields["inputs"] if each["title"] not in used]:
+                self._lost.append(
+                    f"tool {fields['name']}: the request never uses {', '.join(unused)}"
+                )
+                fields["inputs"] = [each for each in fields["inputs"] if each["title"] in used]
+        return fields
+
+    def _new_id(self, component: Json) -> str:
+        """From the name, so that exporting twice gives the same file."""
+        stem = candidate = re.sub(r"[^\w-]+", "-", str(component.get("name", "component")))
+        while candidate in self._taken:
+            self._numbers[stem] += 1
+            candidate = f"{stem}-{self._numbers[stem] + 1}"
+        self._taken.add(candidate)
+        return candidate
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _redacted(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value

@@ -1,0 +1,90 @@
+"""`MCPTool` and `MCPToolBox` components."""
+
+import os
+from importlib.util import find_spec
+
+from arcli.core.errors import missing_extra
+from arcli.core.node import Node
+from arcli.definitions.agentspec import kinds
+from arcli.definitions.agentspec.kinds import kind_of, own_settings
+from arcli.definitions.agentspec.tool_fields import read_contract, read_headers, read_pairs
+from arcli.definitions.keys import folder_of, read_path
+from arcli.tools.contract import Contract
+from arcli.tools.contract_kinds import ContractedServer
+from arcli.tools.http import VARIABLE, is_address
+from arcli.tools.mcp import DEFAULT_TIMEOUT, HttpTransport, McpServer, StdioTransport, ToolChoice
+
+
+def read_mcp_tool(node: Node) -> McpServer | ContractedServer:
+    return _server(node, [node])
+
+
+def read_toolbox(node: Node) -> McpServer | ContractedServer | None:
+    if not kind_of(node, ["MCPToolBox"]):
+        return None
+    if not node["tool_filter"].given:
+        return _server(node, None)
+    wanted = node["tool_filter"].items()
+    return _server(
+        node, [item for item in wanted if item.written or kind_of(item, ["MCPToolSpec"])]
+    )
+
+
+def _server(node: Node, wanted: list[Node] | None) -> McpServer | ContractedServer:
+    if not find_spec("mcp"):
+        error = missing_extra("mcp", "An MCP server")
+        node["component_type"].report("note", "needs-extra", error.message, error.remedy)
+    link = node["client_transport"]
+    for policy in (node["retry_policy"], link["retry_policy"]):
+        if policy.given:
+            message = "A call to an MCP server is never sent twice, so this is not applied."
+            (policy.key or policy).report("warning", "not-applied", message, "Remove it.")
+    contracts = [
+        Contract(name=item.written) if item.written else read_contract(item, safe_name=False)
+        for item in wanted or ()
+    ]
+    # A tool's own flag can add a confirmation, but cannot take away its toolbox's.
+    choices = [
+        ToolChoice(each.name, each.description or None, each.confirm or None, each.inputs or None)
+        for each in contracts
+    ]
+    server = McpServer(
+        _read_transport(link),
+        None if wanted is None else tuple(choices),
+        node["requires_confirmation"].boolean() or own_settings(node)["confirm"].texts() or False,
+        own_settings(node)["prefix"].text(),
+        link["session_parameters"]["read_timeout_seconds"].number() or DEFAULT_TIMEOUT,
+    )
+    typed = any(each.inputs or each.outputs for each in contracts)
+    return ContractedServer(server, tuple(contracts)) if typed else server
+
+
+def _read_transport(node: Node) -> StdioTransport | HttpTransport:
+    kind = kind_of(node, kinds.TRANSPORTS)
+    if kind is None:
+        return StdioTransport("")
+    _note_unset_variables(node)
+    if kind == "StdioTransport":
+        arguments = tuple(item.text() for item in node["args"].items())
+        folder = read_path(node["cwd"]) if node["cwd"].given else folder_of(node)
+        return StdioTransport(node["command"].text(), arguments, read_pairs(node["env"]), folder)
+    url, (plain, sensitive) = node["url"].text(), read_headers(node)
+    headers = plain | sensitive
+    if url and not VARIABLE.search(url) and not is_address(url):
+        remedy = "Fill in the real address, starting with http:// or https://."
+        node["url"].report("note", "needs-url", "The server's `url` is a placeholder.", remedy)
+    if kind_of(node["auth"], ["OAuthConfig"]) and "authorization" not in map(str.lower, headers):
+        message = "arcli does not sign in by OAuth, so a run needs an access token."
+        remedy = "Add `sensitive_headers: {Authorization: 'Bearer ${MY_TOKEN}'}`."
+        (node["auth"].key or node).report("note", "needs-secret", message, remedy)
+    files = {k: read_path(node[k]) for k in ("cert_file", "key_file", "ca_file") if node[k].written}
+    return HttpTransport(url, headers, kind.startswith("SSE"), **files)
+
+
+def _note_unset_variables(transport: Node) -> None:
+    fields = [transport[name] for name in ("url", "args", "env", "headers", "sensitive_headers")]
+    for node in (each for field in fields for each in (field, *field.children.values())):
+        for variable in VARIABLE.finditer(node.written or ""):
+            if variable[1] not in os.environ and variable[2] is None:
+                remedy = "Set it in the environment or the project's .env."
+                node.report("note", "needs-secret", f"A run needs {variable[1]} set.", remedy)

@@ -1,0 +1,135 @@
+"""Tools whose inputs and outputs are declared in a file, and enforced in both directions."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from arcli.core.errors import InvalidArguments, SetupError, ToolError
+from arcli.core.host import Host
+from arcli.core.schema import Schema, violations
+from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
+
+Properties = Mapping[str, Schema]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contract:
+    """What a tool is called, takes and gives. Whatever has no `default` is required."""
+
+    name: str
+    description: str = ""
+    inputs: Properties = field(default_factory=dict)
+    outputs: Properties = field(default_factory=dict)
+    confirm: bool = False
+
+    def check_arguments(self, arguments: Arguments) -> Arguments:
+        """The arguments with their defaults. Raises `InvalidArguments`."""
+        if problems := violations(dict(arguments), object_schema(self.inputs)):
+            raise InvalidArguments("; ".join(problems))
+        return {
+            name: _whole(arguments.get(name, schema.get("default")), schema)
+            for name, schema in self.inputs.items()
+        }
+
+    def check_result(self, value: Any) -> Any:
+        """A lone output's value, or an object of just the declared outputs. Raises `ToolError`."""
+        if not self.outputs:
+            return value
+        if len(self.outputs) == 1:
+            ((name, schema),) = self.outputs.items()
+            if isinstance(value, dict) and name in value and violations(value, schema):
+                value = value[name]
+            return self._output(name, value)
+        if not isinstance(value, dict):
+            raise self._breach(f"it must be an object with {', '.join(self.outputs)}")
+        return {name: self._output(name, value.get(name)) for name in self.outputs}
+
+    def check_text(self, text: str) -> Any:
+        """The same for a result that came as text, which may be JSON."""
+        try:
+            data = json.loads(text)
+        except (ValueError, RecursionError):
+            data = text
+        if not self.outputs:
+            return text
+        if len(self.outputs) == 1:
+            ((name, schema),) = self.outputs.items()
+            is_named = isinstance(data, dict) and name in data
+            # To a lone text output, `42` or a whole JSON document is text too.
+            if not is_named and violations(data, schema) and not violations(text, schema):
+                return text
+        return self.check_result(data)
+
+    def _output(self, name: str, value: Any) -> Any:
+        schema = self.outputs[name]
+        if not violations(value, schema):
+            return _whole(value, schema)
+        if value is None and "default" in schema:
+            return schema["default"]
+        # The value is left out, or the error would hand the model what the contract keeps back.
+        found = "missing" if value is None else f"a Python {type(value).__name__} that does not fit"
+        raise self._breach(f"`{name}` must fit {json.dumps(schema)}, and is {found}")
+
+    def _breach(self, problem: str) -> ToolError:
+        return ToolError(f"The result of {self.name} breaks its declared outputs: {problem}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeclaredTool(Contract):
+    """A contract with a way to fulfil it. It is a toolbox of one tool."""
+
+    timeout: float | None = None
+    sensitive: bool = False
+
+    def call(self, arguments: Arguments, context: ToolContext) -> Any:
+        """Do the work, and give its result once that has passed `check_result`."""
+        raise NotImplementedError
+
+    def check_ready(self) -> None:
+        """Raise `SetupError` for what a call would need and lacks. Nothing is contacted."""
+
+    def open_tools(self, host: Host) -> Sequence[Tool]:
+        try:
+            self.check_ready()
+        except SetupError as error:
+            raise SetupError(f"The tool `{self.name}`: {error.message}", error.remedy) from None
+        return [
+            Tool(
+                self.name,
+                self.description,
+                object_schema(self.inputs),
+                lambda arguments, context: as_result(self.call(arguments, context)),
+                validate=self.check_arguments,
+                confirm=self.confirm,
+                sensitive=self.sensitive,
+            )
+        ]
+
+
+def object_schema(properties: Properties) -> Schema:
+    # A `$ref` starts at the root, so the definitions that it names move there.
+    definitions = {k: v for each in properties.values() for k, v in each.get("$defs", {}).items()}
+    return {
+        "type": "object",
+        "properties": {
+            name: {keyword: value for keyword, value in schema.items() if keyword != "$defs"}
+            for name, schema in properties.items()
+        },
+        "required": [name for name, schema in properties.items() if "default" not in schema],
+        "additionalProperties": False,
+        **({"$defs": definitions} if definitions else {}),
+    }
+
+
+def as_result(value: Any) -> ToolResult:
+    return ToolResult("Done." if value is None else as_text(value))
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _whole(value: Any, schema: Schema) -> Any:
+    """JSON Schema counts 2.0 as an integer. A URL or a database does not."""
+    return int(value) if isinstance(value, float) and schema.get("type") == "integer" else value

@@ -1,0 +1,139 @@
+"""Contracts that a Python function, the user or an MCP server fulfils."""
+
+import inspect
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from arcli.core.errors import Refused, SetupError, ToolError
+from arcli.core.host import Host
+from arcli.core.schema import Schema, violations
+from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
+from arcli.tools.contract import Contract, DeclaredTool, as_result, object_schema
+from arcli.tools.function import read_signature
+from arcli.tools.mcp import McpServer
+
+MOST_ANSWERS = 3
+
+_SWITCHES = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerTool(DeclaredTool):
+    # None until one is bound.
+    function: Callable[..., Any] | None = None
+
+    def check_ready(self) -> None:
+        if self.function is None:
+            remedy = f"Define `{self.name}` in a Python file, and give that with --tools FILE.py."
+            raise SetupError("No function is bound to it.", remedy)
+
+    def check_signature(self) -> None:
+        """Raise `SetupError` unless the function can be called with the declared inputs."""
+        assert self.function
+        schema = read_signature(self.function).schema
+        kinds = [each.kind for each in inspect.signature(self.function).parameters.values()]
+        unknown = [name for name in self.inputs if name not in schema["properties"]]
+        unfilled = [name for name in schema.get("required", ()) if name not in self.inputs]
+        if unfilled or (unknown and inspect.Parameter.VAR_KEYWORD not in kinds):
+            raise SetupError(
+                f"The function for `{self.name}` takes ({', '.join(schema['properties'])}), "
+                f"but the tool's inputs are ({', '.join(self.inputs)}).",
+                "Name each parameter exactly as its input is titled.",
+            )
+
+    def call(self, arguments: Arguments, context: ToolContext) -> Any:
+        from pydantic_core import to_jsonable_python
+
+        assert self.function
+        signature = read_signature(self.function)
+        # The annotations turn JSON into dates, enums and models.
+        named = {k: v for k, v in arguments.items() if k in signature.schema["properties"]}
+        values = {**arguments, **signature.validate(named)}
+        value = signature.call(values, context, self.timeout or context.timeout)
+        if type(value) is tuple and len(value) == len(self.outputs) > 1:
+            value = dict(zip(self.outputs, value, strict=True))
+        return self.check_result(to_jsonable_python(value, fallback=str, bytes_mode="base64"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClientTool(DeclaredTool):
+    """The user gives the result, one output at a time."""
+
+    def call(self, arguments: Arguments, context: ToolContext) -> Any:
+        shown = ", ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in arguments.items())
+        heading = f"The agent calls {self.name}({shown}). {self.description}".strip()
+        answers = {}
+        for name, schema in (self.outputs or {"result": {"type": "string"}}).items():
+            answers[name] = self._ask(heading, name, schema, context.host)
+            heading = ""
+        return answers if len(answers) > 1 else answers.popitem()[1]
+
+    def _ask(self, heading: str, name: str, schema: Schema, host: Host) -> Any:
+        hint = schema.get("type", "JSON")
+        hint = f"{hint}; default {json.dumps(schema['default'])}" if "default" in schema else hint
+        for _ in range(MOST_ANSWERS):
+            answer = host.ask(f"{heading}\nWhat is `{name}` ({hint})?".strip())
+            if answer is None:
+                raise Refused(f"Only the user can answer {self.name}, and nobody answered.")
+            if not answer.strip() and "default" in schema:
+                return schema["default"]
+            for value in _readings(answer):
+                if not (problems := violations(value, schema)):
+                    return value
+            heading = f"That does not fit: {'; '.join(problems)}."
+        raise ToolError(f"The user gave no `{name}` that fits {json.dumps(schema)}.")
+
+
+def _readings(answer: str) -> list[Any]:
+    """What typed text may mean, the plainest first."""
+    word = answer.strip().lower()
+    try:
+        return [answer, _SWITCHES[word] if word in _SWITCHES else json.loads(answer)]
+    except (ValueError, RecursionError):
+        return [answer]
+
+
+@dataclass(frozen=True)
+class ContractedServer:
+    """An MCP server, some of whose tools are held to a contract of the agent's."""
+
+    server: McpServer
+    # One for each of `server.only`, in its order.
+    contracts: Sequence[Contract]
+
+    @property
+    def code(self) -> list[Path]:
+        return self.server.code
+
+    def open_tools(self, host: Host) -> Sequence[Tool]:
+        tools = self.server.open_tools(host)
+        return [_held_to(each, tool) for each, tool in zip(self.contracts, tools, strict=True)]
+
+
+def _held_to(contract: Contract, tool: Tool) -> Tool:
+    def validate(arguments: Arguments) -> Arguments:
+        complete = contract.check_arguments(arguments)
+        # A null default stands for leaving the argument out.
+        complete = {k: v for k, v in complete.items() if v is not None or k in arguments}
+        return tool.validate(complete) if tool.validate else complete
+
+    def run(arguments: Arguments, context: ToolContext) -> ToolResult:
+        result = tool.run(arguments, context)
+        assert isinstance(result, ToolResult)
+        if result.is_error or not contract.outputs:
+            return result
+        try:
+            return as_result(contract.check_text(result.text))
+        except ToolError:
+            # Structured content follows any text, on a line of its own.
+            return as_result(contract.check_text(result.text.rpartition("\n")[2]))
+
+    if not contract.inputs:
+        return replace(tool, run=run)
+    offered = tool.parameters["properties"]
+    inputs = {name: {**offered[name], **schema} for name, schema in contract.inputs.items()}
+    parameters = {**tool.parameters, **object_schema(inputs)}
+    return replace(tool, parameters=parameters, validate=validate, run=run)

@@ -1,0 +1,147 @@
+"""A tool that sends one HTTP request, built from a template."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from arcli.core.errors import InvalidArguments, SetupError
+from arcli.core.model import RetryPolicy
+from arcli.core.secrets import declare_secret_value, is_secret
+from arcli.core.text import suggest
+from arcli.core.tool import Arguments, ToolContext
+from arcli.tools.contract import DeclaredTool
+from arcli.tools.http_template import (
+    PLACEHOLDER,
+    URL_PARTS,
+    fill,
+    fill_body,
+    fill_header,
+    fill_url,
+    placeholders,
+)
+
+DEFAULT_TIMEOUT = 30.0
+METHODS = ("GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE")
+VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A mistake in a tool's definition. `field` is the attribute that holds it."""
+
+    field: str
+    code: str
+    message: str
+    remedy: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class HttpTool(DeclaredTool):
+    """`{{name}}` is an input. `${NAME}` in the URL, query or headers is read at each call."""
+
+    url: str
+    method: str = "GET"
+    query: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # These take no inputs.
+    sensitive_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    body: Any = None
+    # None allows any address that the template or a redirect leads to.
+    allow: Sequence[str] | None = None
+    retry: RetryPolicy = field(default_factory=lambda: RetryPolicy(retries=0))
+
+    @property
+    def slots(self) -> dict[str, str]:
+        """Each placeholder's name, with a field that uses it."""
+        fields = ("url", "method", "query", "headers", "body")
+        return {name: each for each in fields for name in placeholders(getattr(self, each))}
+
+    def faults(self) -> Iterator[Fault]:
+        for name, place in self.slots.items():
+            if name not in self.inputs:
+                message = f"The request uses `{name}`, which is not among the tool's inputs."
+                remedy = suggest(name, self.inputs) or "Declare it in `inputs`."
+                yield Fault(place, "undeclared-input", message, remedy)
+        if self.method.upper() not in METHODS and not PLACEHOLDER.search(self.method):
+            message = f"`{self.method}` is not an HTTP method."
+            yield Fault("method", "wrong-type", message, suggest(self.method, METHODS))
+        for name, value in (*self.headers.items(), *self.sensitive_headers.items()):
+            if not _HEADER_NAME.fullmatch(name):
+                remedy = "Use letters, digits and `-`. Only its value can hold an input."
+                yield Fault("headers", "bad-header", f"`{name}` is no header's name.", remedy)
+            elif name.lower() == "host" and PLACEHOLDER.search(value):
+                yield Fault("headers", "open-host", "An input would choose the host.", "Fix it.")
+        if self.allow is None and PLACEHOLDER.search(re.match(r"(\w+://)?[^/?#]*", self.url)[0]):  # type: ignore[index]
+            remedy = "Write the host out and follow it with `/`, or list the allowed addresses."
+            yield Fault("url", "open-host", "An input would choose the host.", remedy)
+        elif PLACEHOLDER.match(self.url):
+            remedy = "Start it with http:// or https://."
+            yield Fault("url", "open-host", "An input cannot be the start of the URL.", remedy)
+
+    def check_ready(self) -> None:
+        self._headers({})
+        for value in self.query.values():
+            _expand(value)
+        for address in (self.url, *(self.allow or ())):
+            if not is_address(PLACEHOLDER.sub("1", _expand(address))):
+                shown = re.sub(r"(?<=//)[^/]*@|\?.*", "", address)
+                remedy = "Fill in the real address, starting with http:// or https://."
+                raise SetupError(f"`{shown}` is a placeholder, not a usable URL.", remedy)
+
+    def call(self, arguments: Arguments, context: ToolContext) -> Any:
+        from arcli.tools.http_exchange import Outgoing, exchange
+
+        method = fill(self.method, arguments).upper()
+        if method not in METHODS:
+            raise InvalidArguments(f"the method must be one of {', '.join(METHODS)}")
+        query = {name: _expand(value) for name, value in self.query.items()}
+        url = fill_url(_expand(self.url), query, arguments)
+        headers, body = self._headers(arguments), None
+        if self.body is not None and (self.body or method in ("POST", "PUT", "PATCH")):
+            body, kind = fill_body(self.body, headers.get("content-type", "").lower(), arguments)
+            headers.setdefault("content-type", kind)
+        allow = None if self.allow is None else [_expand(entry) for entry in self.allow]
+        timeout = self.timeout or context.timeout or DEFAULT_TIMEOUT
+        text = exchange(Outgoing(method, url, headers, body), allow, self.retry, timeout)
+        return self.check_text(text) if text or self.outputs else None
+
+    def _headers(self, arguments: Arguments) -> dict[str, str]:
+        headers = {}
+        for name, written in (*self.headers.items(), *self.sensitive_headers.items()):
+            value = _expand(written)
+            sensitive = name in self.sensitive_headers
+            if value.strip() and (sensitive or is_secret_header(name, value)):
+                declare_secret_value(value.split()[-1])  # The token, without `Bearer`.
+            headers[name.lower()] = fill_header(name, value, {} if sensitive else arguments)
+        return headers
+
+
+def is_secret_header(name: str, value: str) -> bool:
+    return is_secret(name.replace("-", "_")) and not PLACEHOLDER.search(value)
+
+
+def is_address(url: str) -> bool:
+    """False for text such as `http://HOST_NAME:PORT`, which stands where an address should."""
+    try:
+        parts = urlsplit(url)
+        host = parts.netloc.rpartition("@")[2]
+        usable = URL_PARTS.match(url) and parts.hostname and parts.port != 0
+    except ValueError:
+        return False
+    return bool(usable) and not re.search(r"[<>{}\s]|^[A-Z0-9]+_[A-Z0-9_]+(?::|$)", host)
+
+
+def _expand(template: Any) -> Any:
+    def value_of(variable: re.Match[str]) -> str:
+        name, default = variable.groups()
+        if name not in os.environ and default is None:
+            remedy = f"Set it in the environment or the project's .env: {name}=..."
+            raise SetupError(f"{name} is not set.", remedy)
+        return os.environ.get(name, "").strip() or default or ""
+
+    return VARIABLE.sub(value_of, template) if isinstance(template, str) else template

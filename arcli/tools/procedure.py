@@ -1,0 +1,80 @@
+"""A tool that calls a stored procedure, in the database that `ARCLI_DATABASE_URL` names."""
+
+import os
+import re
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+from urllib.parse import unquote
+
+from arcli.core.errors import SetupError, missing_extra
+from arcli.core.secrets import declare_secret_value
+from arcli.core.tool import Arguments, ToolContext
+from arcli.tools.contract import DeclaredTool
+
+URL_VARIABLE = "ARCLI_DATABASE_URL"
+DEFAULT_TIMEOUT = 60.0
+IDENTIFIER_RULE = "Use up to 128 letters, digits, `_`, `$` and `#`, starting with a letter."
+
+# By a URL's scheme: arcli's extra, which also names its module here, and the driver.
+_DATABASES = {
+    "postgres": ("postgres", "psycopg"),
+    "postgresql": ("postgres", "psycopg"),
+    "oracle": ("oracle", "oracledb"),
+}
+_FORMS = "postgresql://USER:PASSWORD@HOST/DATABASE or oracle://USER:PASSWORD@HOST:1521/SERVICE"
+
+
+def is_identifier(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z][A-Za-z0-9_$#]{0,127}", name))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProcedureTool(DeclaredTool):
+    """Inputs are IN parameters and outputs are OUT, by name. A name in both is IN OUT."""
+
+    procedure: str
+    package: str = ""
+    schema: str = ""
+
+    @property
+    def dotted_name(self) -> str:
+        return ".".join(filter(None, (self.schema, self.package, self.procedure)))
+
+    def check_ready(self) -> None:
+        _database()
+
+    def call(self, arguments: Arguments, context: ToolContext) -> Any:
+        # Oracle's driver writes these names into its statement as they are.
+        for name in (*self.dotted_name.split("."), *self.inputs, *self.outputs):
+            if not is_identifier(name):
+                raise SetupError(f"`{name}` is not an SQL identifier.", IDENTIFIER_RULE)
+        extra, url = _database()
+        driver = import_module(f"arcli.tools.procedure_{extra}")
+        timeout = self.timeout or context.timeout or DEFAULT_TIMEOUT
+        with driver.transaction(self, url, arguments, timeout) as values:
+            # Checked before the commit, so that a call reported as failed has changed nothing.
+            if len(values) == 1:
+                return self.check_result(values.popitem()[1])
+            return self.check_result(values or None)
+
+
+def _database() -> tuple[str, str]:
+    """The extra that serves the database, and its URL without any `+driver`."""
+    url = os.environ.get(URL_VARIABLE, "").strip()
+    if not url:
+        raise SetupError(
+            f"A database is needed, and {URL_VARIABLE} is not set.", f"Set it to {_FORMS}."
+        )
+    scheme, _, rest = url.partition("://")
+    scheme = scheme.partition("+")[0].lower()
+    if scheme not in _DATABASES:
+        raise SetupError(f"{URL_VARIABLE} names no known database.", f"Write it as {_FORMS}.")
+    if password := rest.rpartition("@")[0].partition(":")[2]:
+        declare_secret_value(password)
+        declare_secret_value(unquote(password))
+    extra, driver = _DATABASES[scheme]
+    if not find_spec(driver):
+        raise missing_extra(extra, "This database")
+    return extra, f"{scheme}://{rest}"
