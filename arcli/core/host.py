@@ -68,3 +68,5 @@ class Host:
     # Every toolbox and every tool passes through these, which lets a test record or replay them.
     open_toolbox: Callable[[Toolbox, "Host"], Sequence[Tool]] = _open
     wrap_tool: Callable[[Tool], Tool] = lambda tool: tool
+    # False where no provider is called, so that an agent's `limit` has nothing to protect.
+    rate_limited: bool = True

@@ -59,6 +59,8 @@ class Tool:
     validate: Callable[[Arguments], Arguments] | None = None
     confirm: bool = False
     sensitive: bool = False
+    # It has no effects of its own, so a test's replay runs it for real.
+    pure: bool = False
 
     @property
     def spec(self) -> ToolSpec:

@@ -24,7 +24,8 @@ _CONSTANTS: dict[str, bool | None] = {
 }
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,200})")
 _FLOAT = re.compile(r"[-+]?(?:[0-9]*\.[0-9]+|[0-9]+\.|[0-9]+(?=[eE]))(?:[eE][-+]?[0-9]+)?")
-_SURROGATE_PAIR = re.compile(r"(?<!\\)\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
+# What JSON allows in a string and YAML does not: an emoji as two escapes, and some raw controls.
+_JSON_ONLY = r"\\\\|\\ud[89ab]..\\ud[c-f]..|[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]"
 
 
 def read_yaml(path: Path) -> Node:
@@ -35,8 +36,7 @@ def read_yaml(path: Path) -> Node:
 def parse_yaml(text: str, path: str) -> Node:
     source = Source(path)
     if text.lstrip().startswith(("{", "[")):
-        # JSON writes an emoji as two escapes, which YAML refuses.
-        text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair.group()}"'), text)
+        text = _json_as_yaml(text)
     try:
         return _Builder(source, text).document()
     except yaml.MarkedYAMLError as error:
@@ -46,6 +46,8 @@ def parse_yaml(text: str, path: str) -> Node:
             mark = error.context_mark
         line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
         cause = " ".join(filter(None, (error.problem, error.context)))
+        if "\t" in "".join(text.split("\n")[line - 1 : line])[column - 1 : column]:
+            cause = "it is indented with a tab"
     except yaml.reader.ReaderError as error:
         index = max(text.find(chr(error.character)), 0) if error.character >= 0 else 0
         line, column = text.count("\n", 0, index) + 1, index - text.rfind("\n", 0, index)
@@ -53,6 +55,18 @@ def parse_yaml(text: str, path: str) -> Node:
     remedy = "Indent with spaces, and quote a value that holds `: ` or starts with a symbol."
     message = f"The file cannot be parsed: {cause}."
     raise DefinitionError([Diagnostic(path, line, column, "syntax", "error", message, remedy)])
+
+
+def _json_as_yaml(text: str) -> str:
+    def escaped(match: re.Match[str]) -> str:
+        character = json.loads(f'"{match[0]}"')
+        return match[0] if character == "\\" else f"\\U{ord(character):08x}"
+
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    return re.sub(_JSON_ONLY, escaped, text, flags=re.IGNORECASE)
 
 
 class _Builder:
@@ -117,13 +131,14 @@ class _Builder:
     def fill_mapping(self, node: Node, depth: int) -> None:
         merged: dict[str | int, Node] = {}
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            is_merge = getattr(event, "value", "") == "<<" and not event.style
             key = self.build(event, depth + 1)
             child = self.build(next(self.events), depth + 1)
             child.key = key
             if key.written is None:
                 remedy = "Quote a value that starts with `{{`."
                 raise self.refuse(key, "A key must be text.", remedy)
-            if key.written == "<<":
+            if is_merge:
                 parents = child.children.values() if isinstance(child.value, list) else [child]
                 for parent in parents:
                     merged = parent.children | merged

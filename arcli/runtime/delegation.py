@@ -87,4 +87,5 @@ def agent_tool(entry: AgentTool, ctx: Context) -> Tool:
         {**parameters, "additionalProperties": False},
         run,
         confirm=entry.confirm,
+        pure=True,
     )

@@ -36,7 +36,7 @@ def request_tools(
     named_bash = unique.pop("bash", None)
     tools = [tool for entry in unique.values() for tool in _expand(entry, ctx)]
     if skills:
-        tools.append(skill_tool(skills, agent.skill_tool))
+        tools.append(replace(skill_tool(skills, agent.skill_tool), pure=True))
     if named_bash or has_shell(agent, bool(skills)):
         tools.append(_bash(agent, skills, loaded_skills))
     by_name: dict[str, Tool] = {}

@@ -149,7 +149,7 @@ class _Turn:
                 self.start -= 1
             else:
                 transcript.append(message)
-        if self.agent.limit:
+        if self.agent.limit and ctx._host.rate_limited:
             yield from take_permit(self.agent.limit, ctx)
         plan = yield from make_plan(self.thread, ctx)
         reply = yield from run_loop(plan, model)

@@ -89,6 +89,7 @@ def test_with_nobody_to_ask_the_assistant_does_without_a_strangers_settings(
 
 @pytest.mark.parametrize(("answer", "model"), [("y", "from-dotenv"), ("", "scripted")])
 def test_trust_is_asked_once(server, stranger, answer, model):
+    stranger.write("arcli.yaml", "agent: spy")
     with Screen([*ARCLI, "run", "assistant", "hi"]) as screen:
         screen.wait_for("its .env")
         screen.wait_for("Trust it?")
