@@ -1,4 +1,4 @@
-"""`arcli run` for one message: the answer on stdout, and everything else on stderr."""
+"""One turn: the answer on stdout, everything else on stderr, and the session saved."""
 
 import json
 import sys
@@ -8,7 +8,15 @@ from dataclasses import asdict
 from typing import Literal, TextIO
 
 from arcli.core.errors import SetupError
-from arcli.core.events import AgentFinished, Event, ModelStarted, RunFailed, TextDelta
+from arcli.core.events import (
+    AgentFinished,
+    Event,
+    ModelStarted,
+    RunFailed,
+    TextDelta,
+    ToolFinished,
+    ToolStarted,
+)
 from arcli.core.files import MAX_TEXT_BYTES, decode
 from arcli.core.secrets import redact
 from arcli.runtime.turn import run_turn
@@ -16,6 +24,9 @@ from arcli.terminal.launch import Launch
 from arcli.terminal.render.turn import TurnView
 
 Form = Literal["text", "json", "events"]
+
+# Each comes just after the transcript has grown.
+_WORTH_SAVING = (ModelStarted, ToolStarted, ToolFinished, AgentFinished, RunFailed)
 
 
 def read_message(given: str | None, *, use_stdin: bool) -> str:
@@ -30,11 +41,15 @@ def read_message(given: str | None, *, use_stdin: bool) -> str:
 
 
 def answer(launch: Launch, message: str, form: Form) -> None:
+    present(launch, run_turn(launch.thread, message), form)
+
+
+def present(launch: Launch, turn: Generator[Event, None, None], form: Form = "text") -> None:
     stdout = sys.stdout
     on_screen = form == "text" and stdout.isatty()
     # What a user's tool prints must not end up in the answer.
     with nullcontext() if on_screen else redirect_stdout(sys.stderr):
-        events = _shown(launch, message, on_screen=on_screen, quiet=form == "events")
+        events = _shown(launch, turn, on_screen=on_screen, quiet=form == "events")
         with closing(events):
             if form == "events":
                 for event in events:
@@ -46,14 +61,21 @@ def answer(launch: Launch, message: str, form: Form) -> None:
 
 
 def _shown(
-    launch: Launch, message: str, *, on_screen: bool, quiet: bool
+    launch: Launch, turn: Generator[Event, None, None], *, on_screen: bool, quiet: bool
 ) -> Generator[Event, None, None]:
-    with TurnView(answer=on_screen) as view, closing(run_turn(launch.thread, message)) as events:
-        launch.prompter.view = view
-        for event in events:
-            if not quiet:
-                view.show(event)
-            yield event
+    try:
+        with TurnView(answer=on_screen) as view, closing(turn) as events:
+            launch.prompter.view = view
+            for event in events:
+                # A store that has failed may be slow to, so it is tried only once a turn.
+                if isinstance(event, _WORTH_SAVING) and not (event.depth or launch.unsaved):
+                    launch.save()
+                if not quiet:
+                    view.show(event)
+                yield event
+    finally:
+        launch.prompter.view = None
+        launch.save()
 
 
 def _write_answer(launch: Launch, events: Iterator[Event], stdout: TextIO | None) -> None:
@@ -77,7 +99,7 @@ def _write_answer(launch: Launch, events: Iterator[Event], stdout: TextIO | None
 def _write_result(launch: Launch, events: Iterator[Event], stdout: TextIO) -> None:
     for event in events:
         if isinstance(event, AgentFinished | RunFailed) and not event.depth:
-            _write_json({**outcome(event), "session": None}, stdout)
+            _write_json({**outcome(event), "session": launch.session_id}, stdout)
 
 
 def outcome(event: AgentFinished | RunFailed) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """`arcli run`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -54,6 +55,7 @@ def command(
       arcli run math "What is 17% of 2,340?"
       git diff | arcli run assistant "Review this"
       arcli run planner -i destination=Lisbon -i days=2 --json
+      arcli run math --continue "And 18%?"
       arcli run support --batch questions.jsonl -j 8 > answers.jsonl
     """
     from arcli.runtime import inspection
@@ -66,7 +68,10 @@ def command(
         if given[first] and given[second]:
             raise SetupError(f"{first} and {second} do not go together.", "Leave one out.")
 
-    started = launch(Flags(agent, inputs or (), model, tools, components, yes))
+    flags = Flags(agent, inputs or (), model, tools, components, yes)
+    if not batch:  # A batch keeps a journal of its own.
+        flags = replace(flags, latest=latest, resume=resume, save=not no_save)
+    started = launch(flags)
     for name in skills or ():
         inspection.load_skill(started.thread, name)
     if batch:

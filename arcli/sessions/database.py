@@ -1,0 +1,155 @@
+"""The SQLite file: its schema, its version, and what its errors mean to a user."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from arcli.core.errors import ArcliError
+
+VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"arcl")
+_PATIENCE = 30.0
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+
+# Long columns come last, as SQLite reads a row only as far as it must.
+_SCHEMA = (
+    """CREATE TABLE sessions (
+        id TEXT PRIMARY KEY,
+        root TEXT NOT NULL,
+        agent TEXT NOT NULL,
+        title TEXT NOT NULL,
+        turns INTEGER NOT NULL,
+        created REAL NOT NULL,
+        updated REAL NOT NULL,
+        reference TEXT NOT NULL,
+        revision INTEGER NOT NULL,
+        state TEXT NOT NULL
+    )""",
+    "CREATE INDEX sessions_by_age ON sessions (updated)",
+    "CREATE INDEX sessions_by_project ON sessions (root, updated)",
+    """CREATE TABLE messages (
+        session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        position INTEGER NOT NULL,
+        role TEXT NOT NULL,
+        content TEXT NOT NULL,
+        details TEXT NOT NULL,
+        PRIMARY KEY (session, position)
+    )""",
+    "CREATE TABLE prompts (id INTEGER PRIMARY KEY, session TEXT NOT NULL, text TEXT NOT NULL)",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {VERSION}",
+)
+
+
+class StoreError(ArcliError):
+    """The sessions cannot be read or written. The file is left as it was."""
+
+
+class Database:
+    """Opens the file on first use, and creates it only to write."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._connection: sqlite3.Connection | None = None
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+        try:
+            connection = self._connection or self._open(write)
+            try:
+                with connection:
+                    connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                    # Each time, as a newer arcli may upgrade the file while a chat is open.
+                    if not self._has_schema(connection):
+                        for statement in _SCHEMA:
+                            connection.execute(statement)
+                    yield connection
+            finally:
+                if connection is not self._connection:
+                    connection.close()
+        except (StoreError, sqlite3.Error, OSError, ValueError, KeyError, TypeError) as error:
+            self.close()  # So that the next try meets a file that has been moved or mended.
+            if isinstance(error, StoreError):
+                raise
+            raise self._explained(error) from error
+
+    def empty_log(self) -> None:
+        """Drop the write-ahead log, where deleted text lingers while another chat is open."""
+        if self._connection:
+            with suppress(sqlite3.Error):
+                self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
+
+    def _open(self, write: bool) -> sqlite3.Connection:
+        if not write and not (self.path.exists() and self.path.stat().st_size):
+            return sqlite3.connect(":memory:", isolation_level=None)
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # SQLite would let everyone read it. Its side files copy these rights.
+        with suppress(FileExistsError):
+            os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        connection = self._connection = sqlite3.connect(self.path, _PATIENCE, isolation_level=None)
+        for setting in ("foreign_keys = ON", "secure_delete = ON", "synchronous = NORMAL"):
+            connection.execute(f"PRAGMA {setting}")
+        if not self._has_schema(connection):
+            if not write:  # Another process is creating it.
+                self.close()
+                return sqlite3.connect(":memory:", isolation_level=None)
+            _prepare(connection)
+        return connection
+
+    def _has_schema(self, connection: sqlite3.Connection) -> bool:
+        """False for an empty file. Raises for one that is not ours to touch."""
+        owner, version, tables = connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master)"
+            " FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if (owner, version, tables) == (0, 0, 0):
+            return False
+        if owner == _APPLICATION_ID and version > VERSION:
+            raise StoreError(
+                f"{self.path} was written by a newer arcli (format {version}, not {VERSION}).",
+                "Upgrade arcli to use it.",
+            )
+        if (owner, version) != (_APPLICATION_ID, VERSION):
+            raise sqlite3.DatabaseError("it is not arcli's")
+        return True
+
+    def _explained(self, error: Exception) -> StoreError:
+        if _is_busy(error):
+            return StoreError(f"{self.path} is locked.", "Close the program that has it open.")
+        code = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
+        if isinstance(error, OSError) or not code.startswith(_DAMAGE):
+            return StoreError(
+                f"Cannot use {self.path}: {getattr(error, 'strerror', None) or error}.",
+                "Check its rights and the free space on its disk.",
+            )
+        return StoreError(
+            f"{self.path} is damaged ({error}), and has been left as it is.",
+            "Move it away to start anew. `sqlite3 FILE .recover` may rescue its contents.",
+        )
+
+
+def _prepare(connection: sqlite3.Connection) -> None:
+    """Settle what can be set only outside a transaction, and before the first table."""
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            connection.execute("PRAGMA auto_vacuum = FULL")
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            # SQLite does not wait for this lock by itself.
+            if not _is_busy(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _is_busy(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")

@@ -1,0 +1,182 @@
+"""Reading, writing, searching and deleting sessions."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, astuple
+from pathlib import Path
+from typing import Any
+
+from arcli.core.errors import SetupError
+from arcli.core.folders import data_folder
+from arcli.core.messages import Message, Usage, to_json
+from arcli.core.secrets import redact
+from arcli.core.text import well_formed
+from arcli.runtime.history import Summary
+from arcli.sessions.database import Database
+from arcli.sessions.session import Heading, Session, Setup
+
+MAX_PROMPTS = 1_000
+MAX_PROMPT_CHARS = 100_000
+MAX_SEARCH_WORDS = 100
+
+_HEADING = "id, root, agent, title, turns, created, updated"
+
+
+class Store(Database):
+    """The user's sessions. Any method may raise `StoreError`."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        super().__init__(path or data_folder() / "sessions.db")
+
+    def headings(
+        self,
+        *,
+        root: Path | None = None,
+        references: Sequence[str] = (),
+        agent: str | None = None,
+        search: str = "",
+        before: float | None = None,
+        limit: int | None = None,
+    ) -> list[Heading]:
+        """The newest first. Each word of `search` must be in something that was said."""
+        tests: list[tuple[str, object]] = [
+            ("root = ?", root and str(root)),
+            ("agent = ?", agent),
+            ("updated < ?", before),
+            *map(_word_test, search.split()[:MAX_SEARCH_WORDS]),
+        ]
+        given = [(test, value) for test, value in tests if value is not None]
+        where = [test for test, _ in given]
+        if references:
+            where.append(f"reference IN ({', '.join('?' * len(references))})")
+        values = [*(value for _, value in given), *references, limit or -1]
+        with self.transaction() as db:
+            rows = db.execute(
+                f"SELECT {_HEADING} FROM sessions WHERE {' AND '.join(where) or 1}"
+                " ORDER BY updated DESC LIMIT ?",
+                _encodable(values),
+            )
+            return [Heading(*row) for row in rows]
+
+    def full_id(self, start: str) -> str:
+        """The id that `start` abbreviates."""
+        start = well_formed(start).strip().lower()
+        with self.transaction() as db:
+            query = "SELECT id FROM sessions WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 6"
+            ids: list[str] = [row[0] for row in db.execute(query, [start])] if start else []
+        if not ids:
+            raise SetupError(f"There is no session `{start}`.", "See: arcli sessions list --all")
+        if len(ids) > 1:
+            choices = ", ".join(ids[:5]) + ", ..." * (len(ids) > 5)
+            raise SetupError(f"`{start}` could be several sessions.", f"Give more of it: {choices}")
+        return ids[0]
+
+    def load(self, start: str) -> tuple[Session, list[Message]]:
+        """The session whose id begins with `start`, and its whole transcript."""
+        wanted = self.full_id(start)
+        with self.transaction() as db:
+            query = f"SELECT {_HEADING}, revision, state FROM sessions WHERE id = ?"
+            for *heading, revision, state in db.execute(query, [wanted]).fetchall():
+                rows = db.execute(
+                    "SELECT role, content, details FROM messages"
+                    " WHERE session = ? ORDER BY position",
+                    [wanted],
+                )
+                messages = [_message(*row) for row in rows]
+                return _session(Heading(*heading), revision, json.loads(state)), messages
+        raise SetupError(f"The session {wanted} has just been deleted.")
+
+    def write(self, session: Session, kept: int, added: Sequence[Message], *, over: int) -> bool:
+        """Keep the first `kept` messages and add others. With no turn left, the session goes.
+
+        Does nothing and gives False unless the store has the revision `over`, or 0 and none.
+        """
+        heading = session.heading
+        state = {"setup": asdict(session.setup), **storable(_progress(session))}
+        row = [*astuple(heading), session.setup.reference, session.revision, json.dumps(state)]
+        rows = [(heading.id, at, *_columns(message)) for at, message in enumerate(added, kept)]
+        with self.transaction(write=True) as db:
+            stored = db.execute("SELECT revision FROM sessions WHERE id = ?", [heading.id])
+            if (stored.fetchone() or (0,))[0] != over:
+                return False
+            if not heading.turns:
+                db.execute("DELETE FROM sessions WHERE id = ?", [heading.id])
+                return True
+            db.execute(
+                "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)"
+                " ON CONFLICT (id) DO UPDATE SET root = ?2, agent = ?3, title = ?4, turns = ?5,"
+                " updated = ?7, reference = ?8, revision = ?9, state = ?10",
+                _encodable(row),
+            )
+            db.execute(
+                "DELETE FROM messages WHERE session = ? AND position >= ?", [heading.id, kept]
+            )
+            db.executemany("INSERT INTO messages VALUES (?, ?, ?, ?, ?)", rows)
+        return True
+
+    def delete(self, ids: Sequence[str]) -> None:
+        """Erase sessions, and what was typed in them from the prompt's history."""
+        with self.transaction(write=True) as db:
+            db.executemany("DELETE FROM sessions WHERE id = ?", ([each] for each in ids))
+            typed_in = {row[0] for row in db.execute("SELECT session FROM prompts")}
+            db.executemany("DELETE FROM prompts WHERE session = ?", zip(typed_in & set(ids)))
+        self.empty_log()
+
+    def prompts(self) -> list[str]:
+        """What was typed in chats, the newest first."""
+        with self.transaction() as db:
+            return [row[0] for row in db.execute("SELECT text FROM prompts ORDER BY id DESC")]
+
+    def add_prompt(self, session_id: str, text: str) -> None:
+        if len(text) <= MAX_PROMPT_CHARS:
+            with self.transaction(write=True) as db:
+                query = "INSERT INTO prompts (session, text) VALUES (?, ?)"
+                newest = db.execute(query, [session_id, storable(text)]).lastrowid or 0
+                db.execute("DELETE FROM prompts WHERE id <= ?", [newest - MAX_PROMPTS])
+
+
+def storable(value: Any) -> Any:
+    """Plain data with no key and no lone surrogate in any of its strings."""
+    if isinstance(value, str):
+        return redact(well_formed(value))
+    if isinstance(value, dict):
+        return {storable(key): storable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable(item) for item in value]
+    return value
+
+
+def _encodable(values: Sequence[object]) -> list[object]:
+    return [well_formed(value) if isinstance(value, str) else value for value in values]
+
+
+def _progress(session: Session) -> Any:
+    return to_json({"inputs": session.inputs, "summary": session.summary, "usage": session.usage})
+
+
+def _session(heading: Heading, revision: int, state: Any) -> Session:
+    setup, usage = Setup(**state["setup"]), Usage(**state["usage"])
+    summary = state["summary"] and Summary(**state["summary"])
+    return Session(heading, setup, state["inputs"], summary, usage, revision)
+
+
+def _columns(message: Message) -> tuple[str, str, str]:
+    details = storable(to_json(message))
+    role, content = details.pop("role"), details.pop("content", "")
+    return role, content, json.dumps(details, default=str)
+
+
+def _message(role: str, content: str, details: str) -> Message:
+    return Message.from_json({**json.loads(details), "role": role, "content": content})
+
+
+def _word_test(word: str) -> tuple[str, str]:
+    said = "EXISTS (SELECT 1 FROM messages WHERE session = id AND role != 'tool' AND content {})"
+    word = word[:1000]
+    if word.isascii():
+        escaped = "".join(f"\\{char}" if char in "\\%_" else char for char in word)
+        return said.format("LIKE ? ESCAPE '\\'"), f"%{escaped}%"
+    # LIKE is quicker, but knows the two cases of ASCII letters only.
+    cases = ("".join({char, char.lower()[0], char.upper()[0]}) for char in word)
+    pattern = "".join(each if each in "^]" else f"[{each}]" for each in cases)
+    return said.format("GLOB ?"), f"*{pattern}*"

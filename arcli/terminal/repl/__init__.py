@@ -1,0 +1,1 @@
+"""The chat: reading what is typed, its commands, and reloading between turns."""

@@ -1,0 +1,160 @@
+"""The commands that change the chat, or write a file from it."""
+
+from dataclasses import replace
+
+from arcli.core.errors import SetupError
+from arcli.definitions.loading import Definition
+from arcli.definitions.project import Project
+from arcli.runtime.inspection import compact_now
+from arcli.skills.discovery import expanded
+from arcli.terminal.launch import Flags, Launch, launch, load_definition, open_project_for
+from arcli.terminal.output import say
+from arcli.terminal.problems import print_diagnostics
+from arcli.terminal.questions import ask
+from arcli.terminal.render.turn import TurnView
+from arcli.terminal.repl import choices, views
+from arcli.terminal.repl.chat import Chat, check_model
+from arcli.terminal.repl.reloading import Reloader
+
+_SESSIONS_OFFERED = 15
+
+
+def use_skill(chat: Chat, argument: str) -> None:
+    if not argument:
+        views.show_skills(chat, "")
+        return
+    name, *message = argument.split(maxsplit=1)
+    chat.load_skill(name)
+    if message:
+        chat.send(message[0])
+
+
+def switch_agent(chat: Chat, name: str) -> None:
+    current = chat.launch
+    if not name:
+        views.print_pairs([(n, [(about, "")]) for n, about in choices.agents(chat).items()])
+        say(f"\nThis is {current.definition.agent.name}. /agent NAME switches.", "dim")
+        return
+    if not chat.reloader.agreed_to_switch():
+        return
+    flags = replace(current.flags, agent=name, components=None, implied=False)
+    project = open_project_for(flags)
+    definition = load_definition(flags, project)
+    print_diagnostics((d for d in definition.warnings if d.severity != "note"), stderr=True)
+    _become(chat, flags, project, definition)
+    chat.reloader = Reloader(current)
+    chat.complete_inputs()
+
+
+def switch_model(chat: Chat, name: str) -> None:
+    current = chat.launch
+    if not name:
+        views.print_pairs([(n, [(about, "")]) for n, about in choices.models(chat).items()])
+        model = current.setup().model or "chosen by the agent's code"
+        say(f"\nThe model is {model}. /model NAME switches.", "dim")
+        return
+    chat.reloader.refresh()
+    flags = replace(current.flags, model=None if name == "default" else name)
+    _become(chat, flags, current.project, current.definition)
+
+
+def _become(chat: Chat, flags: Flags, project: Project, definition: Definition) -> None:
+    current = chat.launch
+    check_model(Launch(replace(flags, inputs=()), project, definition, current.prompter))
+    current.become(flags, project, definition)
+    current.save()
+    chat.warm_up()
+    setup = current.setup()
+    say(" · ".join(filter(None, (f"Now {setup.agent}", setup.model))), "cyan")
+
+
+def retry(chat: Chat, _: str) -> None:
+    views.show_changes(*chat.retry())
+
+
+def undo(chat: Chat, _: str) -> None:
+    text = chat.undo()
+    if text is None:
+        raise SetupError("There is no turn to take back.")
+    say(f"Took back: {views.gist(text, 60)}", "dim")
+
+
+def clear(chat: Chat, _: str) -> None:
+    chat.launch.save()
+    chat.say_how_to_resume()
+    chat.clear()
+    say("This is a new session.", "cyan")
+
+
+def compact(chat: Chat, _: str) -> None:
+    chat.reloader.refresh()
+    summary = chat.thread.summary
+    with TurnView(answer=False) as view:
+        for event in compact_now(chat.thread):
+            view.show(event)
+    chat.launch.save()
+    if chat.thread.summary is summary:
+        say("There is nothing to summarise.", "dim")
+
+
+def reload(chat: Chat, _: str) -> None:
+    chat.reloader.refresh(insist=True)
+
+
+def resume(chat: Chat, wanted: str) -> None:
+    current, store = chat.launch, chat.launch.recorder.store
+    is_id = len(wanted) >= 4 and not wanted.strip("0123456789abcdef")
+    session_id = wanted if is_id else _pick_session(chat, wanted)
+    if session_id is None or not chat.reloader.agreed_to_switch():
+        return
+    current.save()
+    resumed = launch(Flags(yes=current.flags.yes, resume=session_id, save=True), store)
+    check_model(resumed)
+    chat.say_how_to_resume()
+    chat.open(resumed)
+    chat.greet()
+    chat.warm_up()
+
+
+def _pick_session(chat: Chat, search: str) -> str | None:
+    from arcli.terminal.transcript import print_headings
+
+    recorder, root = chat.launch.recorder, chat.launch.project.root
+    found = recorder.store.headings(root=root, search=search, limit=_SESSIONS_OFFERED + 1)
+    others = [heading for heading in found if heading.id != recorder.id][:_SESSIONS_OFFERED]
+    if not others:
+        say(f"No other session here{' matches' if search else ''}.", "dim")
+        return None
+    print_headings(others, numbered=True)
+    numbered = {str(number): heading.id for number, heading in enumerate(others, 1)}
+    if not chat.interactive:
+        return None
+    answer = ask(f"\nResume which? (1-{len(others)}, or Enter to stay) ")
+    if answer.isdecimal() and len(answer) < 4 and answer not in numbered:
+        raise SetupError(f"There is no number {answer} in the list.")
+    return numbered.get(answer, answer) or None
+
+
+def export(chat: Chat, name: str) -> None:
+    from arcli.sessions.export import as_json, as_markdown
+    from arcli.terminal.exporting import write_export
+
+    current = chat.launch
+    session = current.recorder.describe(chat.thread, current.setup())
+    if not session.heading.turns:
+        raise SetupError("There is nothing to export yet.")
+    path = expanded(name.strip("'\"") or f"{session.heading.id}.md")
+    document = as_json if path.suffix.lower() == ".json" else as_markdown
+    write_export(path, document(session, chat.thread.messages))
+
+
+def save_test(chat: Chat, name: str) -> None:
+    from arcli.terminal.exporting import write_test
+
+    if not name:
+        raise SetupError("The test needs a name.", "Type /save-test NAME.")
+    write_test(chat.launch, name)
+
+
+def leave(chat: Chat, _: str) -> None:
+    chat.over = True

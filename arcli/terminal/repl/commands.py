@@ -1,0 +1,91 @@
+"""The one table of commands, which feeds dispatch, /help and completion."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from arcli.core.errors import SetupError
+from arcli.core.text import nearest
+from arcli.terminal.output import say
+from arcli.terminal.repl import actions, choices, views
+from arcli.terminal.repl.chat import Chat
+
+# A path such as /etc/hosts is no command.
+_COMMAND = re.compile(r"/([\w?-]*)(?:\s+(.*))?", re.DOTALL)
+_AS_TEXT = "To send it as a message, start with //."
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    about: str
+    run: Callable[[Chat, str], None]
+    argument: str = ""
+    offers: Callable[[Chat], choices.Choices] | None = None
+
+
+def _help(chat: Chat, _: str) -> None:
+    views.print_pairs([(f"/{c.name} {c.argument}".strip(), [(c.about, "")]) for c in COMMANDS])
+    say("")
+    views.print_pairs([(keys, [(about, "")]) for keys, about in _KEYS.items()], "bold")
+
+
+COMMANDS = (
+    Command("help", "Show the commands and keys", _help),
+    Command("skills", "List skills, with status and source", views.show_skills),
+    Command(
+        "skill", "Load a skill. /NAME does too", actions.use_skill, "NAME [TEXT]", choices.skills
+    ),
+    Command("tools", "List the tools on offer", views.show_tools),
+    Command(
+        "agent", "Switch agent, keeping the chat", actions.switch_agent, "[NAME]", choices.agents
+    ),
+    Command(
+        "model", "Switch model, keeping the chat", actions.switch_model, "[NAME]", choices.models
+    ),
+    Command("context", "Show what the model gets, with tokens", views.show_context, "[brief]"),
+    Command("last", "Show the last tool results in full", views.show_last),
+    Command("retry", "Answer again, and show what changed", actions.retry),
+    Command("undo", "Take back the last turn", actions.undo),
+    Command("clear", "Start a new session", actions.clear),
+    Command("compact", "Summarise the conversation so far", actions.compact),
+    Command("reload", "Read the agent's files again", actions.reload),
+    Command("resume", "Pick an earlier session", actions.resume, "[ID|WORDS]", choices.sessions),
+    Command("export", "Write the chat as Markdown or .json", actions.export, "[FILE]"),
+    Command("save-test", "Keep the chat as a test", actions.save_test, "NAME"),
+    Command("quit", "Leave", actions.leave),
+)
+BY_NAME = {command.name: command for command in COMMANDS}
+_ALIASES = {"": "help", "?": "help", "exit": "quit"}
+
+_KEYS = {
+    "@FILE": "Attach a text file or an image",
+    "//TEXT": "Send a message that starts with /",
+    "Alt-Enter": "New line. So do Ctrl-J, and \\ before Enter",
+    "Ctrl-X Ctrl-E": "Write the message in $EDITOR",
+    "↑ ↓ Ctrl-R": "Recall and search earlier messages",
+    "Ctrl-C": "Stop the turn, or drop the line",
+    "Ctrl-D": "Leave",
+}
+
+
+def dispatch(chat: Chat, line: str) -> None:
+    """Run a command, load a skill or send a message."""
+    match = _COMMAND.fullmatch(line)
+    if not match:
+        escaped = line.startswith("//") and line[2:3].isalpha()
+        chat.send(line[1:] if escaped else line)
+        return
+    name, argument = match[1], match[2] or ""
+    if command := BY_NAME.get(_ALIASES.get(name, name.lower())):
+        if argument and not command.argument:
+            raise SetupError(f"/{command.name} takes nothing after it.", _AS_TEXT)
+        command.run(chat, argument)
+        return
+    chat.reloader.refresh()
+    skills = choices.skills(chat)
+    if name not in skills and not callable(chat.thread.agent.skills):
+        near = nearest(name, [*BY_NAME, *skills])
+        remedy = f"Did you mean /{near}?" if near else f"/help lists the commands. {_AS_TEXT}"
+        raise SetupError(f"There is no command or skill `/{name}`.", remedy)
+    actions.use_skill(chat, f"{name} {argument}")

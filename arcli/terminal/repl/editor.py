@@ -1,0 +1,125 @@
+"""The prompt: editing, history, and keys that were pressed before it appeared."""
+
+import select
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.filters import Condition, is_searching
+from prompt_toolkit.history import History
+from prompt_toolkit.input.typeahead import store_typeahead
+from prompt_toolkit.input.vt100_parser import Vt100Parser
+from prompt_toolkit.key_binding import KeyBindings, KeyPress, KeyPressEvent
+from prompt_toolkit.output import create_output
+from prompt_toolkit.styles import Style
+
+from arcli.sessions.database import StoreError
+from arcli.sessions.store import Store
+from arcli.terminal.output import say
+from arcli.terminal.render import keyboard
+from arcli.terminal.render.lines import is_styled
+from arcli.terminal.repl.chat import Chat
+from arcli.terminal.repl.completion import ChatCompleter, is_completable
+
+# Only the terminal's own colours suit both light and dark.
+_STYLE = {
+    "prompt": "bold ansicyan",
+    "completion-menu": "bg:default fg:default",
+    "completion-menu.completion": "bg:default fg:ansicyan",
+    "completion-menu.completion.current": "bg:default fg:ansicyan reverse",
+    "completion-menu.meta.completion": "bg:default fg:default",
+    "completion-menu.meta.completion.current": "bg:default fg:default bold",
+    "scrollbar.background": "bg:default",
+    "scrollbar.button": "bg:default fg:default reverse",
+}
+
+
+class Editor:
+    """No toolbar and no rule: a narrowed window would leave copies of them behind."""
+
+    def __init__(self, chat: Chat) -> None:
+        self._completer = ChatCompleter(chat)
+        self._session: PromptSession[str] = PromptSession(
+            [("class:prompt", "> ")],
+            multiline=True,
+            prompt_continuation="  ",
+            history=_StoredHistory(chat.launch.recorder.store),
+            completer=self._completer,
+            complete_while_typing=Condition(self._is_completable),
+            reserve_space_for_menu=7,
+            key_bindings=_key_bindings(),
+            enable_open_in_editor=True,
+            tempfile_suffix=".md",
+            enable_suspend=True,
+            style=Style.from_dict(_STYLE),
+            include_default_pygments_style=False,
+            output=create_output(sys.stderr),
+        )
+        self._is_first = True
+
+    def read(self, typed_ahead: str) -> str:
+        """Raises `EOFError` at Ctrl-D and `KeyboardInterrupt` at Ctrl-C."""
+        keys, session = sys.stdin.fileno(), self._session
+        self._completer.forget()
+        # Held throughout, so that no Enter comes in as the line feed that Ctrl-J is.
+        with keyboard.input_mode(keys, typing=False):
+            if sys.platform != "win32" and select.select([keys], [], [], 0)[0]:
+                typed_ahead += keyboard.read_waiting(keys)
+            # During a turn the terminal marks pastes. Before the first, nothing has asked it to.
+            marked = not self._is_first and is_styled(sys.stderr)
+            store_typeahead(session.input, _key_presses(typed_ahead, pastes_marked=marked))
+            self._is_first = False
+            try:
+                return session.prompt()
+            except KeyboardInterrupt:
+                if not session.default_buffer.text:
+                    say("Ctrl-D or /quit leaves.", "dim", stderr=True)
+                raise
+
+    def _is_completable(self) -> bool:
+        return is_completable(self._session.default_buffer.document.text_before_cursor)
+
+
+class _StoredHistory(History):
+    def __init__(self, store: Store) -> None:
+        super().__init__()
+        self._store = store
+
+    def load_history_strings(self) -> Iterable[str]:
+        with suppress(StoreError):  # Saving the session reports it.
+            return self._store.prompts()
+        return []
+
+    def store_string(self, string: str) -> None:
+        """A line is stored only after its turn, once it is known that no filter objects to it."""
+
+
+def _key_bindings() -> KeyBindings:
+    bindings = KeyBindings()
+
+    @bindings.add("enter", filter=~is_searching)
+    def _(event: KeyPressEvent) -> None:
+        buffer = event.current_buffer
+        if buffer.document.text_before_cursor.endswith("\\"):
+            buffer.delete_before_cursor()
+            buffer.newline(copy_margin=False)
+        else:
+            buffer.validate_and_handle()
+
+    @bindings.add("escape", "enter", filter=~is_searching)
+    @bindings.add("c-j", filter=~is_searching)
+    def _(event: KeyPressEvent) -> None:
+        event.current_buffer.newline(copy_margin=False)
+
+    return bindings
+
+
+def _key_presses(keys: str, *, pastes_marked: bool) -> list[KeyPress]:
+    # A terminal that was gathering lines has turned Enter into a line feed, and Ctrl-D into a null.
+    keys = keys.replace("\r\n", "\r").replace("\n", "\r").replace("\0", "\x04")
+    if not pastes_marked and keyboard.PASTE_START not in keys and "\r" in keys.rstrip("\r\x04"):
+        keys = keyboard.PASTE_START + keys.rstrip("\r\x04") + keyboard.PASTE_END
+    presses: list[KeyPress] = []
+    Vt100Parser(presses.append).feed_and_flush(keys)
+    return presses

@@ -1,0 +1,186 @@
+"""The commands that only look: /skills, /tools, /context and /last, and what a /retry changed."""
+
+import json
+import sys
+from collections.abc import Sequence
+from typing import TypeGuard
+
+from arcli.core.errors import SetupError
+from arcli.core.files import shown_path
+from arcli.core.messages import Message, ToolCall
+from arcli.core.secrets import redact
+from arcli.core.text import estimate_tokens, plural, printable
+from arcli.runtime.compaction import tool_tokens
+from arcli.runtime.inspection import preview, request_parts
+from arcli.runtime.skillset import skill_search
+from arcli.runtime.turn import choose_model
+from arcli.skills.disclosure import catalog_entry
+from arcli.skills.search import survey
+from arcli.skills.skill import Skill
+from arcli.terminal.output import say
+from arcli.terminal.render.lines import Line, cells, crop, print_lines, window, wrap
+from arcli.terminal.repl.chat import Chat, last_turn_start
+
+_WIDEST_NAME = 28
+
+
+def print_pairs(pairs: Sequence[tuple[str, Line]], style: str = "cyan") -> None:
+    """Names with what there is to say about each, which wraps in a column of its own."""
+    names = [printable(name) for name, _ in pairs]
+    margin = min(max(map(cells, names), default=0), _WIDEST_NAME) + 2
+    width = max(window(sys.stdout).columns - margin, 20)
+    lines: list[Line] = []
+    for name, (_, about) in zip(names, pairs, strict=True):
+        if cells(name) > _WIDEST_NAME:
+            lines.append([(name, style)])
+            name = ""
+        for row in wrap([(printable(text), look) for text, look in about], width):
+            lines.append([(name, style), (" " * (margin - cells(name)), ""), *row])
+            name = ""
+    print_lines(lines, sys.stdout)
+
+
+def gist(text: str, width: int = 160) -> str:
+    return crop(" ".join(printable(redact(text)[: 4 * width]).split()), width)
+
+
+def show_skills(chat: Chat, _: str) -> None:
+    chat.reloader.refresh()
+    thread = chat.thread
+    declared = thread.agent.skills
+    own = preview(thread).skills if callable(declared) else [*filter(_is_skill, declared)]
+    loaded = {message.skill for message in thread.messages}
+    pairs: list[tuple[str, Line]] = []
+    for skill in own:
+        status = ("offered", "") if skill.model_invocable else ("user only", "")
+        status = ("loaded", "green") if skill.name in loaded else status
+        place = shown_path(skill.path) if skill.path else "inline"
+        facts = f" · ~{estimate_tokens(skill.instructions):,} tokens · {place}"
+        pairs.append((skill.name, [status, (facts, "dim"), (f"\n{gist(skill.description)}", "")]))
+    paths = {skill.path for skill in own}
+    for found in survey(skill_search(thread.agent, thread.host)):
+        if found.path and (found.path not in paths or found.status == "broken"):
+            status = {"ok": ("not in this agent", "dim"), "broken": ("broken", "red")}.get(
+                found.status, ("shadowed", "yellow")
+            )
+            pairs.append((found.name, [status, (f" · {shown_path(found.path)}", "dim")]))
+    if not pairs:
+        say("There are no skills here. Create one with: arcli skills new NAME")
+        return
+    print_pairs(pairs, "magenta")
+    listing = sum(estimate_tokens(catalog_entry(skill)) for skill in own if skill.model_invocable)
+    say(f"\nThe catalog adds ~{listing:,} tokens to each request.\n/NAME loads a skill.", "dim")
+
+
+def _is_skill(entry: object) -> TypeGuard[Skill]:
+    return isinstance(entry, Skill)
+
+
+def show_tools(chat: Chat, _: str) -> None:
+    chat.reloader.refresh()
+    pairs: list[tuple[str, Line]] = []
+    for tool in preview(chat.thread).tools.values():
+        parameters = ", ".join(tool.parameters.get("properties", ()))
+        facts = f"({parameters}) · ~{tool_tokens(tool.spec):,} tokens"
+        asks = " · asks first" if tool.confirm else ""
+        about = f"\n{gist(tool.description)}" if tool.description else ""
+        pairs.append((tool.name, [(facts, "dim"), (asks, "yellow"), (about, "")]))
+    if pairs:
+        print_pairs(pairs)
+    else:
+        say("This agent has no tools.")
+
+
+def show_context(chat: Chat, argument: str) -> None:
+    from arcli.terminal.preview import print_parts
+
+    if argument not in ("", "brief"):
+        raise SetupError(
+            f"/context does not take `{argument}`.", "Type /context or /context brief."
+        )
+    chat.reloader.refresh()
+    plan = preview(chat.thread)
+    parts = request_parts(plan.request(), plan.ctx.skills)
+    total = sum(part.tokens for part in parts)
+    if argument:
+        for part in parts:
+            label = gist(part.label)
+            start = gist(part.text, max(window(sys.stdout).columns - cells(label) - 12, 3))
+            line = [(f"{f'~{part.tokens:,}':>8}  ", "cyan"), (label, ""), (f" {start}", "dim")]
+            print_lines([line], sys.stdout)
+        say(f"~{total:,} tokens in all (estimated)", "bold")
+    else:
+        print_parts(parts)
+    if size := choose_model(plan.ctx).context_window:
+        say(f"That is {total / size:.0%} of the model's window of {size:,}.", "dim")
+    usage = chat.thread.usage
+    if usage.input_tokens:
+        cost = f", ${usage.cost:,.4f}" if usage.cost else ""
+        used = f"{plural(usage.input_tokens, 'token')} in, {usage.output_tokens:,} out{cost}"
+        say(f"This session has used {used}.", "dim")
+
+
+def show_last(chat: Chat, _: str) -> None:
+    from arcli.terminal.transcript import print_call
+
+    messages = chat.thread.messages
+    results = [at for at, message in enumerate(messages) if message.role == "tool"]
+    if not results:
+        say("No tool has been called yet.")
+        return
+    start = last_turn_start(messages[: results[-1]]) or 0
+    if start != last_turn_start(messages):
+        say("The last turn called no tool. These are from an earlier one.\n", "dim")
+    calls: dict[str, ToolCall] = {}
+    for message in messages[start : results[-1] + 1]:
+        calls |= {call.id: call for call in message.tool_calls}
+        if message.role == "tool":
+            print_call(calls.get(message.call_id), message, full=True)
+
+
+def show_changes(old: Sequence[Message], new: Sequence[Message]) -> None:
+    """How two turns that answered the same message differ."""
+    from arcli.terminal.render.markdown import print_diff
+    from arcli.tools.file_diff import unified_diff
+
+    if not any(message.role == "assistant" for message in old):
+        return
+    before, after = _answer(old), _answer(new)
+    say("\nCompared with the last try", "bold")
+    print_pairs(
+        [
+            ("skills", _change(_skills(old), _skills(new))),
+            ("tools", _change(_calls(old), _calls(new))),
+            ("answer", [("the same", "dim") if before == after else ("changed", "yellow")]),
+        ],
+        "",
+    )
+    if before != after:
+        hunks = unified_diff(f"{before}\n", f"{after}\n", "answer").split("\n")[3:]
+        print_diff("\n".join(hunks))
+
+
+def _change(before: list[str], after: list[str]) -> Line:
+    if before == after:
+        return [(f"the same: {', '.join(after)}" if after else "the same: none", "dim")]
+    was, now = (", ".join(names) or "none" for names in (before, after))
+    return [(was, "red"), (" → ", ""), (now, "green")]
+
+
+def _skills(turn: Sequence[Message]) -> list[str]:
+    return [message.skill for message in turn if message.skill and message.role == "tool"]
+
+
+def _calls(turn: Sequence[Message]) -> list[str]:
+    loads = {message.call_id for message in turn if message.skill}
+    calls = (call for message in turn for call in message.tool_calls if call.id not in loads)
+    return [f"{call.name}({gist(_arguments(call), 80)})" for call in calls]
+
+
+def _arguments(call: ToolCall) -> str:
+    pairs = sorted(call.arguments.items())
+    return ", ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in pairs)
+
+
+def _answer(turn: Sequence[Message]) -> str:
+    return next((m.content for m in reversed(turn) if m.role == "assistant"), "").rstrip()
