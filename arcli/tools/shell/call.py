@@ -15,9 +15,10 @@ from arcli.core.text import well_formed
 from arcli.core.tool import Arguments, ToolContext, ToolResult
 from arcli.tools.paths import real_path
 from arcli.tools.shell import sandbox, scripts
-from arcli.tools.shell.judge import Surroundings, Verdict, judge
+from arcli.tools.shell.judge import judge
 from arcli.tools.shell.policy import ANY_LINE, DEFAULT_TIMEOUT, ShellPolicy
 from arcli.tools.shell.process import Outcome, run_bash, shell_environment, temporary_folder
+from arcli.tools.shell.verdict import Surroundings, Verdict
 
 LONGEST_LINE = 100_000
 

@@ -7,15 +7,15 @@ absolute one, so it names the same file wherever the shell really is by then.
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
 
-from arcli.core.host import Host
 from arcli.tools.paths import folder_holding, holds_secrets, is_protected, real_path
 from arcli.tools.shell.policy import ANY_LINE, ShellPolicy, entry_words, steers_commands
 from arcli.tools.shell.scripts import Script, find_script, script_position
 from arcli.tools.shell.syntax import Command, Redirect, read_commands
+from arcli.tools.shell.verdict import Surroundings, Verdict
+from arcli.tools.shell.witness import runs_only
 from arcli.tools.shell.words import Unsupported, Word, excerpt, quote
 
 # These builtins can assign variables and evaluate subscripts; the programs of the same name cannot.
@@ -32,43 +32,6 @@ _NON_WRITERS = re.compile(
 )
 _SPECIAL_FILE = re.compile(r"/+(?:dev/(?:tcp|udp|fd|std)|proc/)")
 _PIPES = ("|", "|&")
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """Folders are real paths."""
-
-    host: Host
-    workdir: Path
-    script_folders: Sequence[Path]
-    # The most recently loaded comes first.
-    loaded_folders: Sequence[Path]
-    writable: Sequence[Path]
-    environment: Mapping[str, str]
-
-    def may_enter(self, folder: Path) -> bool:
-        return bool(folder_holding(folder, (self.workdir, *self.script_folders)))
-
-
-@dataclass
-class Verdict:
-    # The model's line, with the files that were found elsewhere spelt out.
-    located: str
-    rebuilt: str = ""
-    problems: list[str] = field(default_factory=list)
-    # What needs approval, in words.
-    asks: list[str] = field(default_factory=list)
-    scripts: list[Script] = field(default_factory=list)
-    # Whether a program might write files, and whether a redirect reaches a protected or
-    # an unwritable one.
-    may_write: bool = False
-    reaches_protected: bool = False
-    unwritable: Path | None = None
-
-    @property
-    def text(self) -> str:
-        """What runs. A line with problems needs the user's approval of this very text."""
-        return self.located if self.problems else self.rebuilt
 
 
 def judge(line: str, folder: Path, policy: ShellPolicy, surroundings: Surroundings) -> Verdict:
@@ -94,19 +57,18 @@ class _Judge:
         self.piped_scripts: list[Script] = []
 
     def judge_line(self, commands: list[Command]) -> Verdict:
-        rebuilt, before = [], ";"
+        rebuilt, programs, before = [], [], ";"
         list_start, moved, surely_moved = self.folder, False, True
         for command in commands:
-            words = [self.assignment(name, value) for name, value in command.assignments]
-            redirects = [self.redirect(redirect) for redirect in command.redirects]
+            prefix = [self.redirect(redirect) for redirect in command.redirects]
+            prefix += (self.assignment(name, value) for name, value in command.assignments)
             if command.words[0].literal != "cd":
-                words += self.program(command)
-            elif before in _PIPES or command.then in _PIPES:
-                self.object("`cd` has no effect in a pipeline. Write `cd FOLDER && COMMAND`.")
+                words = self.program(command)
             else:
-                words += self.change_folder(command, certain=before != "||")
+                words = self.change_folder(command, before)
                 moved, surely_moved = True, surely_moved and before in (";", "&")
-            rebuilt.append(" ".join([*words, *redirects, before := command.then]))
+            rebuilt += [*prefix, *words, before := command.then]
+            programs += words[:1]
             if before not in _PIPES:
                 self.end_pipeline()
             if moved and not surely_moved and before in ("||", ";"):
@@ -117,10 +79,12 @@ class _Judge:
                 moved, surely_moved = False, True
         if not commands:
             self.object("The command is empty.")
-        self.verdict.rebuilt = _PRELUDE + " ".join(rebuilt)
-        for word, text in sorted(self.respellings, key=lambda each: -each[0].start):
+        self.verdict.rebuilt = _PRELUDE + (text := " ".join(rebuilt))
+        if not self.verdict.problems and not runs_only(text, programs):
+            self.object("The line can be read in two ways. Quote its unusual words.")
+        for word, spelling in sorted(self.respellings, key=lambda each: -each[0].start):
             located = self.verdict.located
-            self.verdict.located = located[: word.start] + text + located[word.end :]
+            self.verdict.located = located[: word.start] + spelling + located[word.end :]
         return self.verdict
 
     def object(self, problem: str) -> None:
@@ -151,7 +115,9 @@ class _Judge:
             self.object(f"`{name}` is not in allowed_env. You may set: {allowed}.")
         return f"{name}={value.rebuilt()}"
 
-    def change_folder(self, command: Command, *, certain: bool) -> list[str]:
+    def change_folder(self, command: Command, before: str) -> list[str]:
+        if before in _PIPES or command.then in _PIPES:
+            self.object("`cd` has no effect in a pipeline. Write `cd FOLDER && COMMAND`.")
         arguments = [word for word in command.words[1:] if word.literal != "--"]
         if len(arguments) != 1 or arguments[0].unquoted.startswith("-"):
             self.object("`cd` takes one folder and no options.")
@@ -162,15 +128,19 @@ class _Judge:
         if target and not self.around.may_enter(target):
             rule = "`cd` may enter only the working folder and a skill's folder"
             self.object(f"{self.written(arguments[0])} is out of bounds: {rule}.")
-        self.folder = target if certain else None
+        self.folder = None if before == "||" else target
         self.left_workdir |= target != self.around.workdir
         return ["cd", quote(str(target))]
 
     def redirect(self, redirect: Redirect) -> str:
         operator, target = redirect.operator, redirect.target
         duplicates = operator in ("<&", ">&") and re.fullmatch(r"[0-9]+|-", target.literal or "")
-        if operator == "<<<" or duplicates or target.literal == "/dev/null":
+        if duplicates or target.literal == "/dev/null":
             return f"{redirect.descriptor}{operator} {target.rebuilt()}"
+        if operator == "<<<":
+            # Before a program's name, bash would take a bare `a[` for the start of a subscript.
+            guard = "''" if target.unquoted[:1] not in (" ", "~") else ""
+            return f"{redirect.descriptor}{operator} {guard}{target.rebuilt()}"
         part = excerpt(redirect.written)
         if not self.policy.allow_redirects:
             self.object(

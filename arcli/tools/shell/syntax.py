@@ -114,7 +114,11 @@ class _CommandReader(WordReader):
         written = self.line[opening.start() : self.at]
         if not target:
             raise Unsupported(written, "a redirect with no target")
-        redirect = Redirect(opening[1] or "", opening[2] or opening[0], target, written)
+        operator, descriptor = opening[2] or opening[0], opening[1] or ""
+        implied = "0" if operator.startswith("<") else "1"
+        if operator == "<>" or (descriptor, implied) == ("0", "1"):
+            raise Unsupported(written, "a redirect that writes to an input")
+        redirect = Redirect("" if descriptor == implied else descriptor, operator, target, written)
         if redirect.operator in ("<<", "<<-"):
             self.open_documents.append(redirect)
         return redirect

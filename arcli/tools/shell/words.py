@@ -82,7 +82,9 @@ class Word:
         """Shell text in which only this word's variables and patterns are active."""
         if self.literal is not None:
             return quote(self.literal)
-        return "".join(map(_rebuilt_part, self.parts))
+        # tree-sitter takes a leading `==` or `=~` for an operator.
+        guard = "''" if self.unquoted.startswith("=") else ""
+        return guard + "".join(map(_rebuilt_part, self.parts))
 
 
 def quote(text: str) -> str:

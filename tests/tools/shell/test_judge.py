@@ -46,6 +46,7 @@ def test_refused_cases_run_nothing(shell, stand_ins, workspace, line):
         ("cat <<-'EOF'\n\t$(a) `b`\n\n\tEOF\necho c", "$(a) `b`\n\nc"),
         ("cat <<A; cat <<B\na\nA\nb\nB", "a\nb"),
         ("cat <<EOF\nEOF", ""),
+        ("echo a | TZ=UTC cat 2>&1 <<< a[*; echo b]*", "a[*\nb]*"),
         ("echo a & wait", "a"),
         ("[ -d . ] && printf '%s-%s' a b", "a-b"),
     ],
@@ -178,7 +179,7 @@ class TestRedirects:
         [
             "echo a > agents/a.yaml",
             "echo a >> sub/../agents/new.yaml",
-            "echo a 1<> AGENTS/a.yaml",
+            "echo a >| AGENTS/a.yaml",
             "cd agents; echo a > a.yaml",
             "echo a > link",
             "echo a > agent*/a.yaml",

@@ -4,12 +4,16 @@ import os
 import subprocess
 from contextlib import suppress
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arcli.core.errors import Refused
-from arcli.tools.shell.policy import Sandbox
+from arcli.tools.shell.judge import judge
+from arcli.tools.shell.policy import Sandbox, ShellPolicy
 from arcli.tools.shell.syntax import read_commands
+from arcli.tools.shell.verdict import Surroundings
+from arcli.tools.shell.witness import runs_only
 from arcli.tools.shell.words import Unsupported
 
 PLAIN_PIECES = [
@@ -23,7 +27,19 @@ WILD_PIECES = [
     *("$", "$_", "\\", "'", '"', "`", "(", ")", "#", "\n", "\n\\", "\r", "\t", ";", "&", "|"),
     *(">", "<", ">&", ">out", "2>", "<<", "<<<", "EOF", "{Z..a}", "{$,}", " other", "X="),
 ]
-REDIRECTS = ["2>&1", "2>/dev/null", "</dev/null", "<<<$X", "<<'EOF'\nother `other`\nEOF\nok"]
+REDIRECTS = [
+    "0</dev/null",
+    "2>&-",
+    ">&2",
+    "&>/dev/null",
+    "0<<<a",
+    "<<E\n$X 'a'\nE\nok",
+    "2>&1",
+    "2>/dev/null",
+    "</dev/null",
+    "<<<$X",
+    "<<'EOF'\nother `other`\nEOF\nok",
+]
 
 
 def lines(names, pieces, operators):
@@ -79,3 +95,19 @@ def test_a_rebuilt_line_passes_the_arguments_that_bash_would(shell, stand_ins, w
 def test_any_text_is_read_or_refused(pieces):
     with suppress(Unsupported):
         assert all(command.words for command in read_commands("".join(pieces)))
+
+
+@settings(max_examples=300)
+@given(lines(["ok", "TZ=$X LANG= ok"], PLAIN_PIECES, [" ; ", " && ", " | ", " |& ", " & ", " \n"]))
+def test_the_second_reader_refuses_no_plain_line(shell, line):
+    around = Surroundings(shell.host, shell.host.workdir, [], [], [], {})
+    assert not judge(line, around.workdir, ShellPolicy(["ok"]), around).problems
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["ok; other", "other", "ok $(ok)", 'ok "`ok`"', "ok ${X@P}", "ok ${!X}", "(ok)", "ok 'a", ""],
+)
+def test_the_second_reader_would_catch_a_faulty_rebuild(text):
+    assert runs_only("ok 'a' ${X} ;", ["ok"])
+    assert not runs_only(text, ["ok"])

@@ -1,0 +1,46 @@
+"""What the judging of a line takes, and what it gives."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from arcli.core.host import Host
+from arcli.tools.paths import folder_holding
+from arcli.tools.shell.scripts import Script
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Folders are real paths."""
+
+    host: Host
+    workdir: Path
+    script_folders: Sequence[Path]
+    # The most recently loaded comes first.
+    loaded_folders: Sequence[Path]
+    writable: Sequence[Path]
+    environment: Mapping[str, str]
+
+    def may_enter(self, folder: Path) -> bool:
+        return bool(folder_holding(folder, (self.workdir, *self.script_folders)))
+
+
+@dataclass
+class Verdict:
+    # The model's line, with the files that were found elsewhere spelt out.
+    located: str
+    rebuilt: str = ""
+    problems: list[str] = field(default_factory=list)
+    # What needs approval, in words.
+    asks: list[str] = field(default_factory=list)
+    scripts: list[Script] = field(default_factory=list)
+    # Whether a program might write files, and whether a redirect reaches a protected or
+    # an unwritable one.
+    may_write: bool = False
+    reaches_protected: bool = False
+    unwritable: Path | None = None
+
+    @property
+    def text(self) -> str:
+        """What runs. A line with problems needs the user's approval of this very text."""
+        return self.located if self.problems else self.rebuilt
