@@ -15,6 +15,7 @@ from arcli.models.assembler import Chunks, assemble
 from arcli.models.local.coach import Coach
 from arcli.models.local.cpus import thread_count
 from arcli.models.local.engine import engine_for
+from arcli.models.local.schemas import for_chat
 from arcli.models.local.weights import HubModel, embedded_on_disk, parse_weights
 from arcli.models.wire import request_body
 
@@ -52,7 +53,8 @@ class LocalModel:
             raise ModelError("Local models cannot see images.", "Choose another model with -m.")
         complete = partial(self._complete, (yield from self._weights_file()))
         if self.weights:
-            chunks = complete({**self.config.parameters, **request_body(request, provider="local")})
+            body = request_body(for_chat(request), provider="local")
+            chunks = complete({**self.config.parameters, **body})
         else:
             chunks = Coach(request, complete, self.config.parameters).reply()
         yield from assemble(chunks, source="The local model", provider="local", tools=request.tools)

@@ -7,7 +7,7 @@ steps is fixed here (choose, load, call, answer), and the model supplies what go
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
 
@@ -23,8 +23,7 @@ from arcli.models.local.situation import SHELL, Exchange, read_situation
 T = TypeVar("T")
 Asking = Generator[Chunk | Event, None, T]
 
-MOST_OPTIONS = 8
-_COMMAND_TRIES = 2
+_MOST_OPTIONS = 8
 
 
 class Coach:
@@ -47,30 +46,28 @@ class Coach:
         steps = situation.current.steps
         if steps and steps[-1].result.skill:
             yield from self._follow(steps[-1].result.skill)
-        elif steps and self._may_correct_command():
-            yield from self._run_command(self._skill_behind_command())
         elif steps:
-            yield from self._answer(self._skill_behind_command())
+            yield from self._answer()
         else:
             choice = yield from self._choose(self._options())
             if choice in situation.loaded:
                 yield from self._follow(choice)
             elif choice in situation.catalog:
-                yield _call(situation.skill_tool, {"name": choice})
+                yield _call(situation.skill_tool, json.dumps({"name": choice}))
             elif choice in situation.tools:
-                yield from self._call_tool(situation.tools[choice], "")
+                yield from self._call_tool(situation.tools[choice])
             else:
-                yield from self._answer("")
+                yield from self._answer()
 
     def _follow(self, skill: str) -> Chunks:
         """Run a command if the skill shows any, or a tool that it names, or else just answer."""
         tools, instructions = self._situation.tools, self._situation.loaded[skill]
-        words = set(re.findall(r"[\w-]+", instructions))
-        named = {name: tool.description for name, tool in tools.items() if name in words - {SHELL}}
-        if self._starts(skill):
-            yield from self._run_command(skill)
+        words = set(re.findall(r"[\w-]+", instructions)) - {SHELL}
+        named = {name: tool.description for name, tool in tools.items() if name in words}
+        if starts := self._starts(skill):
+            yield from self._run_command(instructions, starts)
         elif (choice := (yield from self._choose(named))) in named:
-            yield from self._call_tool(tools[choice], skill)
+            yield from self._call_tool(tools[choice], instructions)
         else:
             yield from self._answer(skill)
 
@@ -87,27 +84,27 @@ class Coach:
         shortlist = _shortlist(options, question, [used for _, used in precedents])
         return (yield from self._ask(prompts.routing(shortlist, question, precedents))).strip()
 
-    def _run_command(self, skill: str) -> Chunks:
-        situation = self._situation
-        guidance = self._guidance(skill) or situation.tools[SHELL].description
-        line = yield from self._ask(prompts.command(situation, guidance, self._starts(skill)))
-        arguments = {"command": line.strip()}
-        if any(step.call.arguments == arguments for step in situation.current.steps):
-            yield from self._answer(skill)
-        else:
-            yield _call(SHELL, arguments)
+    def _run_command(self, instructions: str, starts: Sequence[str] = ()) -> Chunks:
+        line = yield from self._ask(prompts.command(self._situation, instructions, starts))
+        yield _call(SHELL, json.dumps({"command": line.strip()}))
 
-    def _call_tool(self, tool: ToolSpec, skill: str) -> Chunks:
+    def _call_tool(self, tool: ToolSpec, instructions: str = "") -> Chunks:
         if tool.name == SHELL:
-            yield from self._run_command(skill)
+            yield from self._run_command(tool.description)
         elif tool.parameters.get("properties"):
-            body = prompts.arguments(self._situation, self._guidance(skill), tool)
+            body = prompts.arguments(self._situation, instructions, tool)
             yield _call(tool.name, (yield from self._ask(body)))
         else:
-            yield _call(tool.name, {})
+            yield _call(tool.name, "{}")
 
-    def _answer(self, skill: str) -> Chunks:
-        body = {**prompts.answer(self._situation, self._guidance(skill)), **self._parameters}
+    def _answer(self, *skills: str) -> Chunks:
+        """Skills that the user loaded shape every answer, unless they are about commands."""
+        situation = self._situation
+        names = [
+            name for name in dict.fromkeys([*situation.pinned, *skills]) if not self._starts(name)
+        ]
+        instructions = "\n\n".join(situation.loaded[name] for name in names)
+        body = {**prompts.answer(situation, instructions), **self._parameters}
         with closing(self._counted(body)) as chunks:
             for chunk in chunks:
                 if isinstance(chunk, Event):
@@ -153,41 +150,17 @@ class Coach:
     def _option_used(self, exchange: Exchange) -> str:
         if not exchange.steps:
             return NO_TOOL
-        first = exchange.steps[0]
-        if first.call.name == SHELL:
-            return self._skill_showing(first.call.arguments.get("command", "")) or SHELL
-        return first.result.skill or first.call.name
-
-    def _skill_behind_command(self) -> str:
-        """The skill that this turn follows, even if an earlier turn loaded it."""
-        used = self._option_used(self._situation.current)
-        return used if used in self._situation.loaded else ""
-
-    def _skill_showing(self, command: object) -> str:
-        loaded = reversed(list(self._situation.loaded))
-        return next((name for name in loaded if str(command).startswith(self._starts(name))), "")
+        call, result = exchange.steps[0].call, exchange.steps[0].result
+        # A skill that was loaded in an earlier turn shows only in how its command begins.
+        command = str(call.arguments.get("command")) if call.name == SHELL else ""
+        shown_by = (
+            name for name in self._situation.loaded if command.startswith(self._starts(name))
+        )
+        return result.skill or next(shown_by, call.name)
 
     def _starts(self, skill: str) -> tuple[str, ...]:
-        shell, instructions = self._situation.tools.get(SHELL), self._situation.loaded.get(skill)
-        return (
-            tuple(command_starts(instructions, shell.description)) if shell and instructions else ()
-        )
-
-    def _guidance(self, skill: str) -> str:
-        """The instructions in force: those that the user loaded, and this skill's."""
-        names = dict.fromkeys(filter(None, [*self._situation.pinned, skill]))
-        return "\n\n".join(self._situation.loaded[name] for name in names)
-
-    def _may_correct_command(self) -> bool:
-        steps = self._situation.current.steps
-        last = steps[-1]
-        return (
-            last.call.name == SHELL
-            and SHELL in self._situation.tools
-            and last.result.is_error
-            and not last.result.content.startswith("Not approved")
-            and sum(step.call.name == SHELL for step in steps) < _COMMAND_TRIES
-        )
+        shell = self._situation.tools.get(SHELL)
+        return command_starts(self._situation.loaded[skill], shell.description) if shell else ()
 
 
 def _shortlist(options: Mapping[str, str], question: str, kept: list[str]) -> dict[str, str]:
@@ -199,7 +172,7 @@ def _shortlist(options: Mapping[str, str], question: str, kept: list[str]) -> di
     def rank(name: str) -> tuple[bool, float]:
         return name not in kept, -sum(1 / spread[stem] for stem in shared[name])
 
-    best = set(sorted(options, key=rank)[:MOST_OPTIONS])
+    best = set(sorted(options, key=rank)[:_MOST_OPTIONS])
     return {name: text for name, text in options.items() if name in best}
 
 
@@ -207,9 +180,8 @@ def _stems(text: str) -> set[str]:
     return {word[:5] for word in re.findall(r"[^\W\d_]{3,}", text.casefold())}
 
 
-def _call(name: str, arguments: str | Mapping[str, Any]) -> Chunk:
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    call = {"index": 0, "function": {"name": name, "arguments": text}}
+def _call(name: str, arguments: str) -> Chunk:
+    call = {"index": 0, "function": {"name": name, "arguments": arguments}}
     return _chunk({"tool_calls": [call]}, "tool_calls")
 
 

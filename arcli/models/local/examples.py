@@ -9,7 +9,7 @@ _INTERPRETER = re.compile(r"python[\d.]*|bash|sh|node|ruby|perl")
 _PROGRAM = re.compile(r"[\w./][\w./+-]*")
 
 
-def command_starts(instructions: str, shell_description: str) -> list[str]:
+def command_starts(instructions: str, shell_description: str) -> tuple[str, ...]:
     """How each example begins: its program, and the script if it runs one.
 
     Outside a block marked as shell, only a script or a program that the shell tool's description
@@ -27,7 +27,7 @@ def command_starts(instructions: str, shell_description: str) -> list[str]:
             or ("/" in program and _SCRIPT.fullmatch(program))
         ):
             starts.append(program)
-    return list(dict.fromkeys(starts))
+    return tuple(dict.fromkeys(starts))
 
 
 def _candidates(instructions: str) -> Iterator[tuple[str, bool]]:

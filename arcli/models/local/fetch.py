@@ -105,7 +105,8 @@ def _download_all(files: Sequence[HubFile], folder: Path, spare: int = 0) -> Ite
         )
     repository = files[0].repository
     amount = _size(total) if missing == total else f"the remaining {_size(missing)}"
-    yield Notice(f"Downloading {amount} of {repository} to {models_folder()}, once.", "note")
+    if missing:
+        yield Notice(f"Downloading {amount} of {repository} to {models_folder()}, once.", "note")
     task, finished, reported = f"Downloading {repository.partition('/')[2]}", 0, 0.0
     for file in files:
         for held in download(file, folder):

@@ -10,7 +10,8 @@ from typing import Any
 
 from arcli.core.model import ToolSpec
 from arcli.core.text import keep_ends
-from arcli.models.local.situation import SHELL, Exchange, Situation, Step
+from arcli.models.local.schemas import for_completion
+from arcli.models.local.situation import SHELL, Situation, Step
 
 Body = dict[str, Any]
 Turn = tuple[str, str]
@@ -38,65 +39,60 @@ def routing(options: Mapping[str, str], question: str, precedents: Sequence[Turn
     return _call_body(turns, "Tool:") | {"grammar": f"root ::= {names}"}
 
 
-def command(situation: Situation, guidance: str, starts: Sequence[str]) -> Body:
+def command(situation: Situation, instructions: str, starts: Sequence[str]) -> Body:
     """One shell line, which begins as one of the skill's own does."""
-    turns = _conversation(situation, guidance)
-    for step in _work(situation.current):
-        turns += _outcome(step, "Correct the command.")
     start = _any_of(starts) if starts else "[^\\n #`]"
     grammar = f'root ::= {start} [^\\n]* "\\n"'
-    return _call_body(turns, "```bash\n") | {"grammar": grammar}
+    return _call_body(_conversation(situation, instructions), "```bash\n") | {"grammar": grammar}
 
 
-def arguments(situation: Situation, guidance: str, tool: ToolSpec) -> Body:
+def arguments(situation: Situation, instructions: str, tool: ToolSpec) -> Body:
     """A call's arguments, in the form that the model was trained to write them."""
     described = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     offer = f"You have access to the following tools:\n<tools>[{_json(described)}]</tools>"
-    turns = _conversation(situation, guidance, offer)
+    turns = _conversation(situation, _paragraphs(instructions, offer))
     start = f'<tool_call>[{{"name": {_json(tool.name)}, "arguments": '
     schema = {"type": "object", "additionalProperties": False, **tool.parameters}
-    return _call_body(turns, start) | {"json_schema": schema}
+    return _call_body(turns, start) | {"json_schema": for_completion(schema)}
 
 
-def answer(situation: Situation, guidance: str) -> Body:
-    schema, question = situation.output_schema, situation.current.question
+def answer(situation: Situation, instructions: str) -> Body:
+    """The reply to the user. It is shown a result but no call, which it would only make again."""
+    schema = situation.output_schema
     shape = f"Reply with JSON that fits this schema: {_json(schema)}" if schema else ""
-    turns = _conversation(situation, guidance, shape)
-    for step in _work(situation.current)[-1:]:
-        request = f"Using this result, answer my question: {keep_ends(question, _ROUTED_CHARS)}"
-        if step.result.is_error:
-            request = "Tell me in one sentence that it failed, and why. Do not guess an answer."
-        turns += _outcome(step, request)
-    body = {"prompt": _chatml(turns, ""), "temperature": 0, "max_tokens": _ANSWER_TOKENS}
-    return body | ({"json_schema": schema} if schema else {})
+    remarks = [f"Follow these instructions:\n{instructions}"] if instructions else []
+    for step in situation.current.steps[-1:]:
+        if not step.result.skill:
+            remarks.append(_outcome(step, "as JSON" if schema else "in one plain sentence"))
+    prompt = _chatml(_conversation(situation, shape, *remarks), "")
+    body = {"prompt": prompt, "temperature": 0, "max_tokens": _ANSWER_TOKENS}
+    return body | ({"json_schema": for_completion(schema)} if schema else {})
 
 
-def _conversation(situation: Situation, *additions: str) -> list[Turn]:
+def _conversation(situation: Situation, addition: str, *remarks: str) -> list[Turn]:
     """The prompt, the earlier questions and answers without their calls, and the new question."""
-    system = "\n\n".join(filter(None, [situation.prompt, *additions]))
-    turns = [("system", system or "You are a helpful assistant.")]
+    turns = [("system", _paragraphs(situation.prompt, addition) or "You are a helpful assistant.")]
     for exchange in situation.earlier:
         turns.append(("user", exchange.question))
         if exchange.answer:
             turns.append(("assistant", exchange.answer))
-    return [*turns, ("user", situation.current.question)]
+    return [*turns, ("user", _paragraphs(situation.current.question, *remarks))]
 
 
-def _work(exchange: Exchange) -> list[Step]:
-    return [step for step in exchange.steps if not step.result.skill]
+def _outcome(step: Step, form: str) -> str:
+    result = step.result.content
+    if step.call.name == SHELL:
+        result = re.sub(r"\Aexit code: 0(?:\nstdout:)?", "", result)
+    result = keep_ends(result.strip(), _RESULT_CHARS)
+    if step.result.is_error:
+        return f"A tool gave this error: {result}\nTell me {form} what went wrong."
+    if not result:
+        return f"A tool has done that, with no output.\nTell me so {form}."
+    return f"A tool has found the answer: {result}\nTell me that answer {form}."
 
 
-def _outcome(step: Step, request: str) -> list[Turn]:
-    call, result = step.call, step.result.content
-    if call.name == SHELL:
-        made = f"```bash\n{call.arguments.get('command', '')}\n```"
-        result = re.sub(r"\Aexit code: 0(?:\nstdout:)?\n?", "", result)
-    else:
-        written = _json({"name": call.name, "arguments": call.arguments})
-        made = f"<tool_call>[{written}]</tool_call>"
-    label = "That failed" if step.result.is_error else "Result"
-    shown = keep_ends(result.strip(), _RESULT_CHARS) or "done, with no output."
-    return [("assistant", made), ("user", f"{label}: {shown}\n\n{request}")]
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
 
 
 def _call_body(turns: Sequence[Turn], start: str) -> Body:
