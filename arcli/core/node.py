@@ -125,18 +125,29 @@ class Node:
         return default if switch is None else switch
 
     def integer(self, default: int = 0, *, least: int = 0) -> int:
-        if type(self.value) is int and self.value >= least:
-            return self.value
+        number = self._numeric()
+        if number is not None and number == int(number) >= least:
+            return int(number)
         if self.given:
             self.expected(f"a whole number of at least {least}")
         return default
 
     def number(self, default: float = 0.0) -> float:
-        if type(self.value) in (int, float):
-            return self.value  # type: ignore[no-any-return]
+        if (number := self._numeric()) is not None:
+            return number
         if self.given:
             self.expected("a number")
         return default
+
+    def _numeric(self) -> float | None:
+        """The number, even if it was written in quotes."""
+        text = (self.written or "").strip()
+        if re.fullmatch(r"[-+]?[0-9]{1,30}", text):
+            return int(text)
+        is_float = re.fullmatch(
+            r"[-+]?(?:[0-9]{1,30}\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?", text
+        )
+        return float(text) if is_float else None
 
     def duration(self, default: float = 0.0) -> float:
         seconds = parse_duration(self.written or "")

@@ -46,15 +46,32 @@ def parse_yaml(text: str, path: str) -> Node:
             mark = error.context_mark
         line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
         cause = " ".join(filter(None, (error.problem, error.context)))
-        if "\t" in "".join(text.split("\n")[line - 1 : line])[column - 1 : column]:
-            cause = "it is indented with a tab"
     except yaml.reader.ReaderError as error:
         index = max(text.find(chr(error.character)), 0) if error.character >= 0 else 0
-        line, column = text.count("\n", 0, index) + 1, index - text.rfind("\n", 0, index)
+        line, column = _place(text, index)
         cause = error.reason
+    raise DefinitionError([_syntax_error(text, path, line, column, cause)])
+
+
+def _syntax_error(text: str, path: str, line: int, column: int, cause: str) -> Diagnostic:
+    """The parser's complaint or, where the line shows one of the usual causes, that cause."""
+    written = "".join(text.split("\n")[line - 1 : line])
     remedy = "Indent with spaces, and quote a value that holds `: ` or starts with a symbol."
+    if text.lstrip().startswith("{"):
+        remedy = "Check the commas, quotes and brackets just before this place."
+    if written[column - 1 : column] == "\t":
+        cause, remedy = "it is indented with a tab", "Indent with spaces."
+    elif written.startswith("```"):
+        cause, remedy = "it is wrapped in a Markdown fence", "Remove the ``` lines."
+    elif odd := re.search(r"(?m)^ *\u00a0|:\u00a0", text):
+        line, column = _place(text, odd.end() - 1)
+        cause, remedy = "it has a no-break space where a space is needed", "Type a plain space."
     message = f"The file cannot be parsed: {cause}."
-    raise DefinitionError([Diagnostic(path, line, column, "syntax", "error", message, remedy)])
+    return Diagnostic(path, line, column, "syntax", "error", message, remedy)
+
+
+def _place(text: str, index: int) -> tuple[int, int]:
+    return text.count("\n", 0, index) + 1, index - text.rfind("\n", 0, index)
 
 
 def _json_as_yaml(text: str) -> str:

@@ -1,5 +1,6 @@
 """The `arcli` command: its table of subcommands, and what becomes of an error."""
 
+import io
 import os
 import signal
 import sys
@@ -69,6 +70,11 @@ def main() -> None:
     # Building only the command that was asked for shortens every start.
     names = (arguments[0],) if arguments and arguments[0] in COMMANDS else COMMANDS
     _exit_on_signals()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # An ASCII locale is nearly always an unset one, in front of a UTF-8 reader.
+            is_ascii = stream.encoding.lower() in ("ascii", "ansi_x3.4-1968")
+            stream.reconfigure(encoding="utf-8" if is_ascii else None, errors="replace")
     try:
         build_app(names)(arguments, prog_name="arcli")
     except KeyboardInterrupt:

@@ -50,6 +50,12 @@ def test_values_know_their_place_and_their_written_form():
     assert (root["b"][1].line, root["b"][1].column, root["b"][0].boolean(True)) == (4, 5, False)
 
 
+def test_a_quoted_number_is_a_number_where_one_is_wanted():
+    root = parse_yaml("a: '3'\nb: '0.5'\nc: true", "a.yaml")
+    assert (root["a"].integer(), root["b"].number(), root["c"].integer(7)) == (3, 0.5, 7)
+    assert [problem.line for problem in root.source.diagnostics] == [3]
+
+
 def test_anchors_and_merges_work():
     root = parse_yaml("base: &b {x: 1, y: 2}\nmine: {<<: *b, y: 3}\n", "a.yaml")
     assert root["mine"].value == {"x": 1, "y": 3}
@@ -66,6 +72,8 @@ LADDER = "a0: &a0 []\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1,
         ("a: 1\nb: 'open\nc: 3\n", 2, "quoted scalar"),
         ("a: 1\nb: x: y\n", 2, "not allowed"),
         ("a:\n\t- x\n", 2, "tab"),
+        ("```yaml\na: 1\n```\n", 1, "Markdown fence"),
+        ("a: 1\nb:\u00a02\nc: 3\n", 2, "no-break space"),
         ("a: 1\n---\nb: 2\n", 3, "second document"),
         ("a: {{name}}\n", 1, "key must be text"),
         ("a: &x [*x]\n", 1, "no anchor"),
