@@ -4,13 +4,15 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 # The share of their words that two descriptions must have in common.
 THRESHOLD = 0.85
-# A word that more descriptions than this are filed under says too little to search by.
-_MOST_PER_WORD = 8
+# Only the latest few that are filed under a word are compared, which bounds the work.
+_MOST_PER_WORD = 4
 # Chinese and Japanese have no spaces, so each character counts as a word.
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+[#+]*")
+_WORD = r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+[#+]*"
+_ASCII_WORD = re.compile(r"[a-z0-9_]+[#+]*")
 
 
 def similar_pairs(descriptions: Sequence[str]) -> Iterator[tuple[int, int]]:
@@ -19,8 +21,8 @@ def similar_pairs(descriptions: Sequence[str]) -> Iterator[tuple[int, int]]:
     Two sets that overlap this much must share one of their few rarest words, so each description
     is filed under those and compared only with what is already there.
     """
-    sets = [frozenset(_WORD.findall(text.lower())) for text in descriptions]
-    counts = Counter(word for words in sets for word in words)
+    sets = [_words(text.lower()) for text in descriptions]
+    counts = Counter(chain.from_iterable(sets))
     rarity = {word: rank for rank, word in enumerate(sorted(counts, key=lambda w: (counts[w], w)))}
     filed: defaultdict[str, list[int]] = defaultdict(list)
     first_with: dict[frozenset[str], int] = {}
@@ -37,6 +39,10 @@ def similar_pairs(descriptions: Sequence[str]) -> Iterator[tuple[int, int]]:
         first_with[words] = index
         for word in rarest:
             filed[word].append(index)
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(_ASCII_WORD.findall(text) if text.isascii() else re.findall(_WORD, text))
 
 
 def _alike(one: frozenset[str], other: frozenset[str]) -> bool:

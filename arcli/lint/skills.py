@@ -1,10 +1,11 @@
 """Running every rule over a set of skills."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from threading import Thread
+from typing import NamedTuple
 
 from arcli.core.diagnostics import Diagnostic, in_reading_order
 from arcli.core.errors import DefinitionError
@@ -12,12 +13,14 @@ from arcli.core.files import decode, shown_path
 from arcli.core.text import plural
 from arcli.lint.content import check_body, check_text
 from arcli.lint.frontmatter import check_frontmatter
+from arcli.lint.parallel import in_shares
 from arcli.lint.references import check_references
 from arcli.lint.rules import RULES
 from arcli.lint.scripts import check_python, check_shell, language_of
 from arcli.lint.similar import similar_pairs
 from arcli.skills.discovery import FILE_NAME, SkillFile, bundled_files
 from arcli.skills.document import Document, read_bytes, read_document
+from arcli.skills.fields import REQUIRED_KEYS
 from arcli.skills.report import Place, Report
 from arcli.skills.sources import SkillSource
 
@@ -53,45 +56,72 @@ class Findings:
         return f"Checked {plural(self.skills, 'skill')}: {found or 'no problems'}."
 
 
+class _Checked(NamedTuple):
+    """What is kept of a skill once its own rules have run: enough to compare it with the rest."""
+
+    file: SkillFile
+    # Holds only the frontmatter, and the findings of every file of the skill.
+    report: Report
+    name: str
+    # Empty unless a model would see it.
+    description: str
+    places: dict[str, Place]
+
+
 def lint_skills(
     targets: Sequence[Target], *, rules: Collection[str] = RULES, strict: bool = False
 ) -> Findings:
     files = list({file.path: file for target in targets for file in target.files}.values())
-    folders = {file.folder for file in files}
-    bundles = [bundled_files(file.folder) if file.folder else [] for file in files]
-    bundled: list[Report] = []
-    scripts: defaultdict[str, list[Report]] = defaultdict(list)
-    for file, bundle in zip(files, bundles, strict=True):
-        for report in _bundled_texts(file, bundle, folders):
-            check_text(report)
-            if language := language_of(report):
-                scripts[language].append(report)
-            if language or report.diagnostics:
-                bundled.append(report)
-    # Bash works on another core meanwhile.
-    bash = Thread(target=check_shell, args=[scripts["shell"]], daemon=True)
-    bash.start()
-    for report in scripts["python"]:
-        check_python(report)
-    documents = [read_document(file) for file in files]
-    for document, bundle in zip(documents, bundles, strict=True):
-        check_document(document, strict=strict)
+    check = partial(_check_each, folders={file.folder for file in files}, strict=strict)
+    skills = in_shares(check, files)
+    _check_names(skills)
+    _check_descriptions(skills)
+    labels = {f"{target.folder}/": target.label for target in targets if target.folder}
+    diagnostics = [found for skill in skills for found in skill.report.diagnostics]
+    diagnostics = [_relabelled(found, labels) for found in diagnostics if found.code in rules]
+    fixable = [
+        skill.file
+        for skill in skills
+        for found in skill.report.edits
+        if found.code in rules and not skill.file.path.startswith(tuple(labels))
+    ]
+    files_to_fix = list(dict.fromkeys(fixable))
+    return Findings(len(skills), in_reading_order(diagnostics), files_to_fix, len(fixable))
+
+
+def _check_each(files: Sequence[SkillFile], folders: set[str], strict: bool) -> list[_Checked]:
+    """`folders` are those of all the skills being checked."""
+    skills, shell_scripts = [], []
+    for file in files:
+        document = read_document(file)
+        bundle = bundled_files(file.folder) if file.folder else []
+        check_frontmatter(document, strict=strict)
+        check_body(document)
+        check_text(document.report)
         check_references(document, set(bundle))
-    _check_names(documents)
-    _check_descriptions(documents)
-    bash.join()
-    reports = [document.report for document in documents] + bundled
-    return _collect(targets, documents, reports, rules)
+        for report in _bundled_texts(document.report, file, bundle, folders):
+            check_text(report)
+            if (language := language_of(report)) == "python":
+                check_python(report)
+            elif language == "shell":
+                shell_scripts.append(report)
+        skills.append(_condensed(file, document))
+    check_shell(shell_scripts)
+    return skills
 
 
-def check_document(document: Document, *, strict: bool = False) -> None:
-    """The rules that need nothing but the file itself."""
-    check_frontmatter(document, strict=strict)
-    check_body(document)
-    check_text(document.report)
+def _condensed(file: SkillFile, document: Document) -> _Checked:
+    header = replace(document.report, text=document.report.text[: document.body_start])
+    places = {
+        key: Place.of(document.fields[key]) for key in REQUIRED_KEYS if key in document.fields
+    }
+    description = document.description if document.model_invocable else ""
+    return _Checked(file, header, document.name, description, places)
 
 
-def _bundled_texts(file: SkillFile, bundle: list[str], skills: set[str]) -> Iterator[Report]:
+def _bundled_texts(
+    main: Report, file: SkillFile, bundle: list[str], skills: set[str]
+) -> Iterator[Report]:
     """The text files of a skill, but not of a skill inside it, which has its own turn."""
     inner = [name.removesuffix(FILE_NAME) for name in bundle if name.endswith(f"/{FILE_NAME}")]
     taken = tuple(prefix for prefix in inner if f"{file.folder}/{prefix[:-1]}" in skills)
@@ -105,51 +135,34 @@ def _bundled_texts(file: SkillFile, bundle: list[str], skills: set[str]) -> Iter
         except (OSError, DefinitionError):
             continue
         if text and "\0" not in text:
-            yield Report(path, text)
+            yield Report(path, text, main.diagnostics)
 
 
-def _check_names(documents: Iterable[Document]) -> None:
-    firsts: dict[tuple[str, str], Document] = {}
-    for document in documents:
-        if document.name and document.file:
-            first = firsts.setdefault((document.file.collection, document.name), document)
-            if first is not document:
-                other = Path(first.report.path).relative_to(document.file.collection)
-                message = f"The name `{document.name}` is also that of {other}."
-                place = Place.of(document.fields["name"])
-                document.report.add("error", "duplicate-name", place, message, "Rename one.")
+def _check_names(skills: Iterable[_Checked]) -> None:
+    firsts: dict[tuple[str, str], _Checked] = {}
+    for skill in skills:
+        first = firsts.setdefault((skill.file.collection, skill.name), skill)
+        if skill.name and first is not skill:
+            other = Path(first.file.path).relative_to(skill.file.collection)
+            message = f"The name `{skill.name}` is also that of {other}."
+            skill.report.add(
+                "error", "duplicate-name", skill.places["name"], message, "Rename one."
+            )
 
 
-def _check_descriptions(documents: Iterable[Document]) -> None:
+def _check_descriptions(skills: Iterable[_Checked]) -> None:
     # Copies of one skill for different tools never compete.
-    rivals = {d.name: d for d in documents if d.name and d.description and d.model_invocable}
-    listed = list(rivals.values())
-    for index, other in similar_pairs([document.description for document in listed]):
-        listed[index].report.add(
+    rivals = list(
+        {skill.name: skill for skill in skills if skill.name and skill.description}.values()
+    )
+    for index, other in similar_pairs([skill.description for skill in rivals]):
+        rivals[index].report.add(
             "warning",
             "similar-description",
-            Place.of(listed[index].fields["description"]),
-            f"The description is nearly the same as that of `{listed[other].name}`.",
+            rivals[index].places["description"],
+            f"The description is nearly the same as that of `{rivals[other].name}`.",
             "Say what sets each apart, so that a model can choose between them.",
         )
-
-
-def _collect(
-    targets: Sequence[Target],
-    documents: Sequence[Document],
-    reports: Iterable[Report],
-    rules: Collection[str],
-) -> Findings:
-    labels = {f"{target.folder}/": target.label for target in targets if target.folder}
-    diagnostics = [found for report in reports for found in report.diagnostics]
-    diagnostics = [_relabelled(found, labels) for found in diagnostics if found.code in rules]
-    counts = {
-        document.file: sum(found.code in rules for found in document.report.edits)
-        for document in documents
-        if document.file and not document.file.path.startswith(tuple(labels))
-    }
-    fixable = [file for file, count in counts.items() if count]
-    return Findings(len(documents), in_reading_order(diagnostics), fixable, sum(counts.values()))
 
 
 def _relabelled(found: Diagnostic, labels: dict[str, str]) -> Diagnostic:

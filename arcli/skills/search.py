@@ -148,6 +148,7 @@ class _Library:
         inline = [inline_skill(skill) for skill in search.inline if skill.name == name]
         declared = [shelf for shelf in self.project if shelf.declared]
         usual = [shelf for shelf in self.project + self.home if not shelf.declared]
+        everywhere = self.own + declared + usual
         return (
             rank([inline])
             or _provided(search.provider, name)
@@ -155,7 +156,8 @@ class _Library:
             or self.at_path(name)
             or rank(shelf.named(name) for shelf in declared)
             or next(filter(None, (rank([shelf.named(name)]) for shelf in usual)), [])
-            or rank(shelf.named(name, nested=True) for shelf in self.own + declared + usual)
+            or rank(shelf.named(name, nested=True) for shelf in everywhere)
+            or rank(shelf.in_folder(name) for shelf in everywhere)
         )
 
     def at_path(self, name: str) -> list[Found]:

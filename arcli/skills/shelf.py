@@ -25,7 +25,7 @@ _NAME_LINE = re.compile(rb"(?:ame|AME)[\"' ]*:[\s|>-]*([^\n]*)")
 
 @dataclass(frozen=True, slots=True)
 class Found:
-    """A skill as a listing shows it. One that is broken is known by its folder's name."""
+    """A skill as a listing shows it. One whose name cannot be read has its folder's."""
 
     name: str
     description: str
@@ -122,6 +122,9 @@ class Shelf:
         mention = max(name.encode("ascii", "replace").split(b"?"), key=len)
         likely = (f for f in files if f.expected_name == name or mention in self.names_in(f))
         return [found for found in map(self.read, likely) if found.name == name]
+
+    def in_folder(self, name: str) -> list[Found]:
+        return [self.read(file) for file in self.files if file.expected_name == name]
 
     def names_in(self, file: SkillFile) -> bytes:
         """The lines near the top of a file that could give its name."""

@@ -105,6 +105,7 @@ def test_a_skill_is_found_by_its_own_name_and_keeps_its_real_folder(workspace, s
     path = workspace.write("skills/folder/SKILL.md", document().decode().encode("utf-16"))
     workspace.skill("inner", "inner", under="skills/folder")
     assert resolve_skills(["report"], search).skills[0].folder == path.parent
+    assert resolve_skills(["folder"], search).skills[0].name == "report"
     assert outcome(["inner"], search)[0] == ["inner"]
 
 

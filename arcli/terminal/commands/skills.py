@@ -2,13 +2,14 @@
 
 import typer
 
-from arcli.terminal.commands import skills_lint, skills_list, skills_new, skills_share
+from arcli.terminal.commands import skills_lint, skills_list, skills_new, skills_share, skills_test
 
 group = typer.Typer(help="List, lint, create, test and share skills.", rich_markup_mode=None)
 group.command("list")(skills_list.list_skills)
 group.command("show")(skills_list.show)
 group.command("lint")(skills_lint.command)
 group.command("new")(skills_new.command)
+group.command("test")(skills_test.command)
 group.command("add")(skills_share.add)
 group.command("sync")(skills_share.sync)
 group.command("remove")(skills_share.remove)

@@ -47,7 +47,8 @@ def source_at(path: str, project: Project) -> SkillSource:
     if source.kind != "local":
         return source
     paths = {found.name: found.path for found in reversed(survey(project.skill_search()))}
-    if named := paths.get(path):
+    folders = {file.parent.name: file for file in paths.values() if file}
+    if named := paths.get(path) or folders.get(path):
         return SkillSource.from_local_dir(named.parent)
     remedy = "" if "/" in path else suggest(path, paths)
     raise SetupError(f"{path} does not exist.", remedy or "Give a SKILL.md, a folder or a zip.")

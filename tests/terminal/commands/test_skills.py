@@ -1,4 +1,5 @@
 import json
+import runpy
 import shlex
 
 import pexpect
@@ -6,8 +7,10 @@ import pytest
 import yaml
 
 from arcli.definitions.trust import store_answer
+from arcli.lint import parallel
+from arcli.lint.formats import as_json
 from arcli.lint.rules import RULES
-from tests.support.skill_files import TOKEN, document, serving, zipped
+from tests.support.skill_files import TOKEN, document, lint, serving, zipped
 from tests.support.workspace import ARCLI, REPOSITORY
 
 
@@ -141,3 +144,15 @@ def test_new_asks_on_a_terminal_until_the_answers_will_do(workspace):
     child.expect("Created skills/notes/SKILL.md")
     child.expect(pexpect.EOF)
     assert 'description: "Use when: x"' in (workspace / "skills/notes/SKILL.md").read_text()
+
+
+def test_a_large_collection_gets_the_same_findings_on_several_cores(workspace, monkeypatch):
+    runpy.run_path(str(REPOSITORY / "benchmarks/corpus.py"))["write_skills"](workspace.path, 240)
+    workspace.write("z/scripts/bad.sh", "fi")
+    workspace.skill("z", under=".")
+    shared_out = json.loads(workspace.run("skills", "lint", "--format", "json", code=1).stdout)
+    monkeypatch.setattr(parallel, "_MOST_PROCESSES", 1)
+    assert shared_out == [as_json(found) for found in lint(workspace.path).diagnostics]
+    assert {each["code"] for each in shared_out} == {
+        *("yaml-syntax", "dead-reference", "similar-description", "script-syntax")
+    }
