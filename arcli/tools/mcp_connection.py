@@ -11,6 +11,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future, wait
 from contextlib import asynccontextmanager
+from importlib.metadata import version
 from typing import Any, TypeVar
 
 import anyio
@@ -22,7 +23,6 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types import Implementation
 
-from arcli import __version__
 from arcli.core.background import background_loop, run_async
 from arcli.core.errors import describe
 from arcli.core.secrets import child_environment
@@ -159,7 +159,7 @@ class _Connection:
         )
 
         async def hold_open() -> None:
-            identity = Implementation(name="arcli", version=__version__)
+            identity = Implementation(name="arcli", version=version("arcli-agents"))
             # SSE is older than the protocol's discovery request.
             mode = "legacy" if isinstance(transport, HttpTransport) and transport.sse else "auto"
             async with Client(streams, client_info=identity, mode=mode, cache=None) as client:
