@@ -25,6 +25,7 @@ _COMMENT = re.compile(r"(?:(?<=[ \t.!?\"'])[ \t])#(?: |$)")
 _MISREAD_START = re.compile(r"![^!\s]*\s|&\s")
 _ENCLOSED = re.compile(r"([\"']).+\1", re.DOTALL)
 _QUOTED_WORDS = re.compile(r"([\"'])[^\"']*\w\1\s.*\s\1", re.DOTALL)
+_USUAL_KEYS = ("name", "license", "compatibility", "metadata", "allowed-tools", "version")
 _PROSE_KEYS = ("description", "compatibility", "when_to_use")
 
 
@@ -164,7 +165,8 @@ def _fault(key: str, pieces: list[tuple[int, int, str]]) -> tuple[str, Place, st
             message = f"YAML takes ` #` as a comment, so other tools lose `{lost}` from `{key}`."
             return "yaml-cut-short", Place(number, column + cut.start() + 1, len(lost)), message
         if colon >= 0 and (not parses or key.lower() == "description"):
-            if _ENTRY.match(text) and number > start.line and key.lower() not in _PROSE_KEYS:
+            inner = _ENTRY.match(text) if number > start.line else None
+            if inner and (key.lower() not in _PROSE_KEYS or inner[2] in _USUAL_KEYS):
                 return None  # A key that is indented by mistake, which quotes would swallow.
             message = f"YAML takes `: ` as the start of a mapping, so other tools refuse `{key}`."
             return "yaml-syntax", Place(number, column + colon + 1), message

@@ -118,7 +118,13 @@ class _Library:
             message = '"*" finds no skills, as the provider of this request cannot list its own.'
             self.problems.append(as_warning(problem("skill-not-found", message, "Name them.")))
             return
-        for found in self.survey(home=home):
+        listed = self.survey(home=home)
+        if home:
+            # The built-in assistant must open even when a source is missing or out of reach.
+            self.problems[:] = [
+                as_warning(each) if each.code == "skill-source" else each for each in self.problems
+            ]
+        for found in listed:
             if found.status == "ok" and found.skill:
                 self.problems.extend(found.diagnostics)
                 yield found.skill

@@ -133,7 +133,8 @@ class Shelf:
                 head = read_bytes(file.path, _HEAD_BYTES).replace(b"\0", b"")
             except OSError:
                 head = b""
-            self.heads[file.path] = b" ".join(_NAME_LINE.findall(head))
+            frontmatter = head.partition(b"---")[2].partition(b"\n---")[0]
+            self.heads[file.path] = b" ".join(_NAME_LINE.findall(frontmatter))
         return self.heads[file.path]
 
     def read(self, file: SkillFile) -> Found:

@@ -88,6 +88,11 @@ def test_spacing_mistakes_are_repaired(colon):
     assert problems(read) == [("yaml-syntax", 3), ("yaml-syntax", 5)]
 
 
+def test_a_key_that_is_indented_by_mistake_is_not_swallowed():
+    read = parsed(f"description: {DESCRIPTION}", "  license: MIT")
+    assert (read.skill, problems(read)) == (None, [("yaml-syntax", 4)])
+
+
 @pytest.mark.parametrize("name", ["007", "1.10", "true", "null"])
 def test_a_name_keeps_its_source_text(name):
     assert parsed(f"name: {name}").name == name

@@ -115,6 +115,7 @@ def test_a_missing_skill_or_source_is_an_error_with_a_remedy(workspace, search):
     assert (missing.path, missing.remedy) == ("", "Did you mean `report`?")
     search = replace(search, sources=[SkillSource.from_local_dir("gone")])
     assert outcome(["report"], search)[1] == [("error", "skill-source")]
+    assert outcome([EVERY_SKILL], search) == (["Do the work."], [("warning", "skill-source")])
 
 
 def test_one_named_skill_is_read_afresh_without_parsing_the_rest(workspace, search, monkeypatch):

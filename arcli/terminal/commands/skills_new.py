@@ -36,10 +36,10 @@ def command(
     if name is None and not can_ask():
         raise SetupError("The skill needs a name.", "Run: arcli skills new NAME")
     if name is None:
-        name = _ask("Name", lambda answer: check_new_name(folder, answer))
+        name = _ask("Name: ", lambda answer: check_new_name(folder, answer))
     check_new_name(folder, name)
     if description is None and can_ask():
-        description = _ask("What does it do, and when should it be used?", checked_description)
+        description = _ask("What does it do, and when should it be used?\n> ", checked_description)
     files = new_skill(folder, name, description, script=script)
     for path in files:
         say(f"Created {shown_path(path)}")
@@ -48,13 +48,13 @@ def command(
     say(f"\nWrite its steps in SKILL.md, then try it: arcli chat --skill {name}")
 
 
-def _ask(question: str, check: Callable[[str], object]) -> str:
+def _ask(prompt: str, check: Callable[[str], object]) -> str:
     from arcli.core.errors import SetupError
+    from arcli.terminal.commands.skills_scope import ask
     from arcli.terminal.output import say
 
     while True:
-        suffix = "\n> " if question.endswith("?") else ": "
-        answer: str = typer.prompt(question, prompt_suffix=suffix, err=True).strip()
+        answer = ask(prompt)
         try:
             check(answer)
         except SetupError as error:

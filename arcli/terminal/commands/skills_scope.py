@@ -1,13 +1,14 @@
-"""Which skills a `skills` command works on. Nothing here runs a project's code or reads `.env`."""
+"""What the `skills` commands share. Nothing here runs a project's code or reads `.env`."""
 
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import ArcliError, DefinitionError, SetupError
-from arcli.core.text import suggest
+from arcli.core.text import printable, suggest
 from arcli.definitions.config import read_config
 from arcli.definitions.project import Project, open_project
 from arcli.definitions.trust import is_trusted
@@ -77,3 +78,15 @@ def print_warnings(diagnostics: Sequence[Diagnostic]) -> None:
 def no_skills(where: str) -> ArcliError:
     remedy = "A skill is a folder with a SKILL.md in it. Create one with: arcli skills new NAME"
     return ArcliError(f"No skills were found in {where}.", remedy)
+
+
+def ask(prompt: str) -> str:
+    """Unlike Typer's prompts, this lets Ctrl-C through, so the exit code tells of it."""
+    print(printable(prompt), end="", file=sys.stderr, flush=True)
+    if not (answer := sys.stdin.readline()):
+        raise ArcliError("No answer was given, so nothing more was done.")
+    return answer.strip()
+
+
+def agrees(question: str) -> bool:
+    return ask(f"{question} [y/N] ").lower() in ("y", "yes")

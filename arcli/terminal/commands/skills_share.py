@@ -41,7 +41,7 @@ def add(
     from arcli.scaffold.install import install, offered, state_of
     from arcli.scaffold.lockfile import read_lock
     from arcli.scaffold.origin import parse_origin
-    from arcli.terminal.commands.skills_scope import current_project
+    from arcli.terminal.commands.skills_scope import agrees, current_project
     from arcli.terminal.output import can_ask, say, warn
 
     root = current_project().root
@@ -50,8 +50,9 @@ def add(
     with offered(origin, root, names or ()) as offer:
         _print_offer(offer)
         usable = [skill for skill in offer.skills if skill.loads]
-        if usable and can_ask() and not yes:
-            typer.confirm(f"Add {plural(len(usable), 'skill')}?", abort=True, err=True)
+        if usable and can_ask() and not (yes or agrees(f"Add {plural(len(usable), 'skill')}?")):
+            say("Nothing was added.", stderr=True)
+            raise typer.Exit(1)
         added = 0
         for skill in offer.skills:
             state = state_of(root, skill.name, skill.locked, lock.get(skill.name))
@@ -194,10 +195,11 @@ def _warn_of_links(name: str, links: Sequence[str]) -> None:
 
 
 def _may_discard(name: str, is_locked: bool, force: bool) -> bool:
+    from arcli.terminal.commands.skills_scope import agrees
     from arcli.terminal.output import can_ask, warn
 
     fact = f"skills/{name} " + ("has local edits" if is_locked else "was not installed by arcli")
-    if force or (can_ask() and typer.confirm(f"{fact}. Discard what is there?", err=True)):
+    if force or (can_ask() and agrees(f"{fact}. Discard what is there?")):
         return True
     warn(f"{fact}, so it was left as it is. To discard it, add --force.")
     return False
