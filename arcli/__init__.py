@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from arcli.core import default
+from arcli.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from arcli.core.errors import (
@@ -36,8 +37,6 @@ if TYPE_CHECKING:
     from arcli.skills.skill import Skill, SkillInfo, SkillProvider
     from arcli.skills.sources import SkillSource
     from arcli.tools.function import tool
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Agent",

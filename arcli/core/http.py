@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from arcli import __version__
 from arcli.core.errors import SetupError
+from arcli.core.version import __version__
 
 if TYPE_CHECKING:
     import ssl

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from arcli.core.errors import SetupError
 from arcli.core.files import MAX_TEXT_BYTES, detect_encoding
 
 _FORM = 'Write one JSON value a line: "text", or {"message": "text", "an_input": 1}.'
@@ -25,7 +26,7 @@ class Row:
 def numbered_lines(file: io.BufferedReader) -> Iterator[tuple[int, str]]:
     """The lines that are not blank. One that is too long is cut just past the limit."""
     text = io.TextIOWrapper(file, detect_encoding(file.peek(4)[:4]), errors="surrogateescape")
-    number = 0
+    number, is_first = 0, True
     while line := text.readline(MAX_TEXT_BYTES + 1):
         number += 1
         rest = line
@@ -33,7 +34,12 @@ def numbered_lines(file: io.BufferedReader) -> Iterator[tuple[int, str]]:
             rest = text.readline(MAX_TEXT_BYTES + 1)
         # Files that were joined together have a byte order mark in the middle.
         if content := line.lstrip("\ufeff").strip():
+            if is_first and (content.startswith(("[", "```")) or content == "{"):
+                raise SetupError(f"Line {number} of the batch does not begin JSON Lines.", _FORM)
+            is_first = False
             yield number, line if len(line) > MAX_TEXT_BYTES else content
+    if is_first:
+        raise SetupError("The batch has no rows.", _FORM)
 
 
 def read_row(line: int, text: str, declared: Collection[str]) -> Row:

@@ -31,5 +31,6 @@ def load_dotenv(path: Path) -> list[Diagnostic]:
     for name, value in resolve_variables(pairs, override=False).items():
         if name not in os.environ and value is not None:
             declare_private(name)
-            os.environ[name] = value
+            # Through bytes, which an ASCII locale cannot refuse.
+            os.environ[os.fsdecode(name.encode())] = os.fsdecode(value.encode())
     return problems

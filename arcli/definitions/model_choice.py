@@ -57,9 +57,9 @@ class Models:
             return model
 
     def _expand(self, config: ModelConfig) -> ModelConfig:
-        unused = dict(self.config.models)
+        unused = {alias.casefold(): model for alias, model in self.config.models.items()}
         # Each alias once, so that one may be named after the very model that it configures.
-        while not config.api_base and (alias := unused.pop(config.name, None)):
+        while not config.api_base and (alias := unused.pop(config.name.casefold(), None)):
             config = _overlay(alias, replace(config, name="" if alias.name else config.name))
         return config
 

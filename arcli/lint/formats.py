@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from arcli import __version__
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.files import shown_path
 from arcli.core.secrets import redact
+from arcli.core.version import __version__
 from arcli.lint.rules import RULES
 
 _SARIF_SCHEMA = (

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Literal
 
-from arcli import __version__
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import DefinitionError, SetupError, missing_extra
 from arcli.core.files import shown_path
@@ -16,6 +15,7 @@ from arcli.core.folders import cache_folder, data_folder
 from arcli.core.model import ModelConfig
 from arcli.core.secrets import redact
 from arcli.core.text import plural
+from arcli.core.version import __version__
 from arcli.definitions import trust
 from arcli.definitions.config import Config, user_config_file
 from arcli.definitions.discovery import list_agents

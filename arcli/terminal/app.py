@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from arcli import __version__
 from arcli.core.errors import ArcliError, Terminated
+from arcli.core.version import __version__
 
 # Each is a module in `commands` that holds a `command` function or a `group` of them.
 COMMANDS = ("init", "run", "chat", "test", "skills", "agents", "sessions", "doctor")

@@ -11,7 +11,6 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future, wait
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 from typing import Any, TypeVar
 
 import anyio
@@ -26,6 +25,7 @@ from mcp.types import Implementation
 from arcli.core.background import background_loop, run_async
 from arcli.core.errors import describe
 from arcli.core.secrets import child_environment
+from arcli.core.version import __version__
 from arcli.tools.mcp import HttpTransport, StdioTransport
 
 T = TypeVar("T")
@@ -159,7 +159,7 @@ class _Connection:
         )
 
         async def hold_open() -> None:
-            identity = Implementation(name="arcli", version=version("arcli-agents"))
+            identity = Implementation(name="arcli", version=__version__)
             # SSE is older than the protocol's discovery request.
             mode = "legacy" if isinstance(transport, HttpTransport) and transport.sse else "auto"
             async with Client(streams, client_info=identity, mode=mode, cache=None) as client:

@@ -97,6 +97,12 @@ def test_the_agents_limit_delays_rows_and_fails_none(workspace):
     assert [r["output"] for r in rows(done)] == ["SAY\n\nA", "SAY\n\nB", "SAY\n\nC"]
 
 
+@pytest.mark.parametrize(("lines", "said"), [("\n", "no rows"), ('[\n"a",\n"b"\n]', "JSON Lines")])
+def test_a_file_that_is_no_batch_is_refused_whole(server, workspace, lines, said):
+    assert said in workspace.run("run", "a.yaml", "--batch", "-", stdin=lines, code=2).stderr
+    assert server.requests == []
+
+
 def test_a_terminal_shows_progress(server, workspace):
     workspace.write("rows.jsonl", '"a"\n"b"\n')
     seen = threading.Event()
