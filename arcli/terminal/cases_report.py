@@ -1,0 +1,129 @@
+"""What `arcli test` prints: a line for each case, what went wrong, and the totals."""
+
+import shlex
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from textwrap import indent
+
+from arcli.core.errors import DefinitionError
+from arcli.core.files import shown_path
+from arcli.core.secrets import redact
+from arcli.core.text import keep_ends, plural
+from arcli.terminal.output import console, plain, say, table, warn
+from arcli.terminal.problems import print_diagnostics
+from arcli.testing.junit import Verdict
+from arcli.testing.stage import Result
+from arcli.testing.suite import Suite
+
+_LONGEST_VALUE = 1_200
+_DIFF_STYLES = {"-": "red", "+": "green", "@": "dim"}
+_DENIED = "(refused: Not approved: the user said no.)"
+
+Line = tuple[str, str]
+
+
+class Report:
+    def __init__(self, mode: str) -> None:
+        self.mode = mode
+        self.verdicts: list[Verdict] = []
+        self._started = time.monotonic()
+        self._by_model: defaultdict[str, list[Result]] = defaultdict(list)
+        self._file, self._whole = "", True
+        self._last_diff = ""
+
+    def begin(self, suite: Suite, *, whole: bool) -> None:
+        warnings = [*suite.project.warnings, *suite.definition.warnings]
+        print_diagnostics((each for each in warnings if each.severity != "note"), stderr=True)
+        self._file, self._last_diff = shown_path(suite.file.path), ""
+        self._whole = whole and len(suite.file.cases) == 1
+        say(self._file, "bold")
+
+    def broken(self, path: Path, error: DefinitionError) -> None:
+        say(f"✗ {shown_path(path)} cannot run", "bold red")
+        print_diagnostics(error.diagnostics)
+        self.verdicts.append(Verdict(shown_path(path), 1, path.name, "error", 0, str(error)))
+
+    def add(self, runs: Sequence[Result], model: str = "") -> None:
+        """The runs of one case with one model. `model` is given where several are compared."""
+        name = runs[0].case.name + (f" [{model}]" if model else "")
+        for number, result in enumerate(runs, 1):
+            self._by_model[model or result.model].append(result)
+            details = "\n".join(text for text, _ in self._details(result))
+            title = f"{name} #{number}" if len(runs) > 1 else name
+            place = self._file, result.case.line
+            self.verdicts.append(Verdict(*place, title, result.status, result.seconds, details))
+        failures = [result for result in runs if result.status != "passed"]
+        notes = [f"{len(runs) - len(failures)}/{len(runs)} passed"] if len(runs) > 1 else []
+        if self.mode != "replay":
+            notes.append(_average_cost(runs))
+        line = redact(f"  {'✗' if failures else '✓'} {name}" + "".join(f" · {n}" for n in notes))
+        say(line, "red" if failures else "green")
+        for result in failures[:1]:
+            # One edit to a prompt makes every case stale in the same way.
+            lines = self._details(result, with_diff=result.diff != self._last_diff)
+            self._last_diff = result.diff or self._last_diff
+            for text, style in lines:
+                say(indent(redact(text), "      "), style)
+        for warning in dict.fromkeys(each for result in runs for each in result.warnings):
+            warn(warning)
+
+    def finish(self) -> bool:
+        """Print the totals, and say whether everything passed."""
+        if self.mode == "live" and self._by_model:
+            say("")
+            self._print_comparison()
+        counts = Counter(verdict.status for verdict in self.verdicts)
+        words = {"missing": "not recorded", "error": "with errors"}
+        order = ("passed", "failed", "stale", "missing", "error")
+        totals = ", ".join(f"{counts[s]} {words.get(s, s)}" for s in order if counts[s])  # type: ignore[index]
+        is_good = counts.keys() == {"passed"}
+        how = {"replay": "replayed", "record": "recorded", "live": "live"}[self.mode]
+        seconds = time.monotonic() - self._started
+        how = f"{how}, " if is_good else ""
+        say(f"\n{totals} ({how}{seconds:.1f} s)", "bold green" if is_good else "bold red")
+        return is_good
+
+    def _print_comparison(self) -> None:
+        grid = table("Model", "Passed", "Rate", "Errors", "Tokens/run", "Time/run")
+        for column in grid.columns[1:]:
+            column.justify = "right"
+        for model, runs in self._by_model.items():
+            judged = [result for result in runs if result.status != "error"]
+            passed = sum(result.status == "passed" for result in judged)
+            cells = [model, f"{passed}/{len(judged)}", "-", str(len(runs) - len(judged)), "-", "-"]
+            if judged:
+                cells[2] = f"{passed / len(judged):.0%}"
+                cells[4] = f"{sum(result.tokens for result in judged) // len(judged):,}"
+                cells[5] = f"{sum(result.seconds for result in judged) / len(judged):.1f} s"
+            grid.add_row(*map(plain, cells))
+        console().print(grid)
+
+    def _details(self, result: Result, *, with_diff: bool = True) -> Iterator[Line]:
+        if result.status in ("stale", "missing"):
+            same = ", as above" if result.diff and not with_diff else ""
+            yield f"{result.status}: {result.reason}{same}", "yellow"
+            for line in result.diff.split("\n") if result.diff and with_diff else ():
+                yield f"  {line}", _DIFF_STYLES.get(line[0], "")
+            command = ["arcli", "test", self._file, "--record"]
+            if not self._whole:
+                command += ["-k", result.case.name]
+            again = " again" * (result.status == "stale")
+            yield f"Record it{again}: {shlex.join(command)}", "dim"
+        elif result.reason:
+            yield f"{'error: ' * (result.status == 'error')}{result.reason}", ""
+        for turn, miss in result.misses:
+            place = f"turn {turn}, " if turn and len(result.case.turns) > 1 else ""
+            yield f"{miss.key or 'the run failed'} ({place}{self._file}:{miss.line})", "bold"
+            for label, value in (("expected:", miss.expected), ("actual:  ", miss.actual)):
+                text = keep_ends(value, _LONGEST_VALUE).replace("\n", "\n" + " " * 12)
+                yield f"  {label} {text}", ""
+        if any(_DENIED in miss.actual for _, miss in result.misses):
+            yield "A case denies what it does not list under `approve`.", "dim"
+
+
+def _average_cost(runs: Sequence[Result]) -> str:
+    tokens = sum(result.tokens for result in runs) // len(runs)
+    seconds = sum(result.seconds for result in runs) / len(runs)
+    return f"{plural(tokens, 'token')} · {seconds:.1f} s"

@@ -1,0 +1,70 @@
+"""`arcli test` from its first file to its exit code."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from arcli.core.errors import DefinitionError, SetupError
+from arcli.terminal.cases_report import Report
+from arcli.terminal.meter import Meter
+from arcli.terminal.output import say
+from arcli.testing.cases import Case, read_cases
+from arcli.testing.stage import Result
+from arcli.testing.suite import Suite, open_suite
+
+Mode = Literal["replay", "record", "live"]
+
+
+@dataclass(frozen=True)
+class Selection:
+    files: Sequence[Path]
+    keyword: str
+    models: Sequence[str]
+    runs: int
+
+
+def run_tests(selection: Selection, mode: Mode, junit: Path | None) -> int:
+    report = Report(mode)
+    if mode == "replay" and selection.models:
+        say("A replay calls no model, so -m has no effect.", "dim", stderr=True)
+    for path in selection.files:
+        try:
+            file = read_cases(path)
+            keyword = selection.keyword.casefold()
+            if cases := [case for case in file.cases if keyword in case.name.casefold()]:
+                _run_file(open_suite(file), cases, selection, mode, report)
+        except DefinitionError as error:
+            report.broken(path, error)
+    if not report.verdicts:
+        raise SetupError(f"No case has `{selection.keyword}` in its name.", "Check --case.")
+    if junit:
+        from arcli.testing.junit import write_junit
+
+        write_junit(junit, report.verdicts)
+    return 0 if report.finish() else 1
+
+
+def _run_file(
+    suite: Suite, cases: Sequence[Case], selection: Selection, mode: Mode, report: Report
+) -> None:
+    if mode == "replay":
+        report.begin(suite, whole=not selection.keyword)
+        for result in suite.replay(cases):
+            report.add([result])
+        return
+    choices = {name: suite.models(name or None) for name in selection.models or [""]}
+    report.begin(suite, whole=not selection.keyword)
+    meter = Meter(len(cases) * len(choices) * selection.runs)
+    recorded = suite.record(cases, next(iter(choices.values())), meter.see)
+
+    def runs_of(case: Case, model: str) -> Iterator[Result]:
+        with meter.showing(case.name):
+            for _ in range(selection.runs):
+                is_live = mode == "live"
+                yield suite.live(case, choices[model], meter.see) if is_live else next(recorded)
+                meter.advance()
+
+    for case in cases:
+        for model in choices:
+            report.add(list(runs_of(case, model)), model if len(choices) > 1 else "")

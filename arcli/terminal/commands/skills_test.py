@@ -1,0 +1,51 @@
+"""`arcli skills test`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from arcli.terminal import options
+
+
+def command(
+    name: Annotated[str, typer.Argument(help="The skill's name or path.", show_default=False)],
+    queries: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="By default, the skill's evals/eval_queries.json.",
+        ),
+    ] = None,
+    runs: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="Runs of each query.")
+    ] = 3,
+    model: options.ModelName = None,
+    agent: Annotated[
+        str | None,
+        typer.Option(
+            "--agent",
+            metavar="AGENT",
+            autocompletion=options.complete_agent,
+            help="Use this agent's prompt and skills, not the assistant's.",
+        ),
+    ] = None,
+    jobs: Annotated[
+        int, typer.Option("--jobs", "-j", min=1, max=64, metavar="N", help="Runs at a time.")
+    ] = 4,
+    as_json: options.AsJson = False,
+) -> None:
+    """Measure whether a skill is loaded for the right queries.
+
+    The model sees the real catalog, with the project's other skills. No tool or command runs.
+
+    \b
+    Examples:
+      arcli skills test date-calculator
+      arcli skills test date-calculator --queries tricky.json --runs 5 --json
+    """
+    from arcli.terminal.triggers_run import Trial, run_trial
+
+    raise typer.Exit(run_trial(Trial(name, queries, runs, model, agent, jobs), as_json=as_json))

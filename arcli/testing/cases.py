@@ -1,0 +1,218 @@
+"""Finding and reading test files."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from arcli.core.errors import SetupError
+from arcli.core.files import shown_path
+from arcli.core.node import Node
+from arcli.core.secrets import redact
+from arcli.core.text import suggest
+from arcli.core.yamlfile import read_yaml
+from arcli.definitions.keys import FORMAT_KEY
+from arcli.runtime.prompt import as_text
+from arcli.testing.expectations import Expect, is_switch, read_expect
+from arcli.testing.matching import CallPattern, read_call, read_patterns
+
+SUFFIX = ".arcli.yaml"
+EVERY_TOOL = "*"
+
+_TEST_FILE = re.compile(r"(.+)\.arcli\.ya?ml", re.IGNORECASE)
+_RECORDING_SUFFIX = ".recording.yaml"
+_FOLDERS = re.compile(r"(?<![\w:/.])/(?:[\w.-]+/)+")
+_LONGEST_NAME = 70
+
+_OUTCOMES: tuple[Literal["result", "error", "refused"], ...] = ("result", "error", "refused")
+_INHERITED = ("inputs", "results", "approve", "run_tools", "ignore")
+_FILE_KEYS = ("format", "agent", "tools", "components", "cases", *_INHERITED)
+_CASE_KEYS = ("name", "say", "load", "turns", "expect", *_INHERITED)
+_TURN_KEYS = ("say", "load", "results", "approve", "expect")
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """What a case has a tool give, in place of running it."""
+
+    call: CallPattern
+    outcome: Literal["result", "error", "refused"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Turn:
+    say: str
+    # Skills that the user loads first.
+    load: Sequence[str] = ()
+    approve: Sequence[str] = ()
+    # The turn's own, then the case's, then the file's.
+    results: Sequence[Sequence[Given]] = ()
+    expect: Expect = field(default_factory=Expect)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    line: int
+    turns: Sequence[Turn]
+    inputs: Mapping[str, Node] = field(default_factory=dict)
+    run_tools: Sequence[str] = ()
+    ignore: Sequence[re.Pattern[str]] = ()
+    # Of all the turns together, and of the last answer.
+    expect: Expect = field(default_factory=Expect)
+
+    @property
+    def expectations(self) -> list[Expect]:
+        return [*(turn.expect for turn in self.turns), self.expect]
+
+
+@dataclass(frozen=True)
+class CaseFile:
+    path: Path
+    # As written, for the places of `agent`, `tools` and `components`.
+    root: Node
+    cases: Sequence[Case]
+
+
+def covers(names: Sequence[str], tool: str) -> bool:
+    return tool in names or EVERY_TOOL in names
+
+
+def recording_path(test: Path) -> Path:
+    named = _TEST_FILE.fullmatch(test.name)
+    return test.with_name((named[1] if named else test.stem) + _RECORDING_SUFFIX)
+
+
+def find_tests(wanted: Sequence[str], root: Path) -> list[Path]:
+    """The test files that paths, folders or bare names mean; by default, all in `tests/`."""
+    found = [path for each in wanted for path in _meant_by(each, root)]
+    if not wanted and not (found := list(_tests_under(root / "tests"))):
+        raise SetupError(
+            f"There are no tests: nothing matches {shown_path(root / 'tests')}/*{SUFFIX}.",
+            "Write one, or type /save-test NAME in a chat. `arcli init` makes an example.",
+        )
+    return list(dict.fromkeys(Path(os.path.abspath(path)) for path in found))  # noqa: PTH100
+
+
+def _meant_by(text: str, root: Path) -> list[Path]:
+    # A shell's `tests/*` brings the recordings along.
+    path = Path(text.replace(_RECORDING_SUFFIX, SUFFIX)).expanduser()
+    if path.is_file():
+        return [path]
+    if found := list(_tests_under(path)):
+        return found
+    known = {each: each.name.rsplit(".", 2)[0] for each in _tests_under(root / "tests")}
+    if found := [each for each, name in known.items() if text in (name, each.name)]:
+        return found
+    remedy = suggest(path.name.partition(".")[0], known.values())
+    raise SetupError(f"There is no test at {text}.", remedy or f"Test files end in {SUFFIX}.")
+
+
+def _tests_under(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")
+        for name in sorted(names):
+            if _TEST_FILE.fullmatch(name) and name[0] != ".":
+                yield Path(parent, name)
+
+
+def read_cases(path: Path) -> CaseFile:
+    """Raises `DefinitionError` with all of the file's problems."""
+    return cases_in(read_yaml(path), path)
+
+
+def cases_in(root: Node, path: Path) -> CaseFile:
+    FORMAT_KEY.read(root["format"])
+    root.source.raise_errors()
+    root.mapping(_FILE_KEYS, required=["agent", "cases"])
+    for key in ("agent", "tools", "components"):
+        root[key].text()
+    if root["cases"].value == []:
+        root["cases"].error("no-cases", "There are no cases.", "Add one with `say` and `expect`.")
+    cases: dict[str, Case] = {}
+    for node in root["cases"].items():
+        case = _read_case(node, root)
+        if node["name"].given and case.name in cases:
+            message = f"The case on line {cases[case.name].line} has this name too."
+            node["name"].error("duplicate-name", message, "Give each case its own.")
+        name, number = case.name, 1
+        while name in cases:
+            name = f"{case.name} ({(number := number + 1)})"
+        cases[name] = replace(case, name=name)
+    root.source.raise_errors()
+    return CaseFile(path, root, list(cases.values()))
+
+
+def _read_case(node: Node, file: Node) -> Case:
+    problems_before = len(node.source.diagnostics)
+    node.mapping(_CASE_KEYS)
+    inputs = file["inputs"].mapping() | node["inputs"].mapping()
+    turns = []
+    for item in node["turns"].items():
+        if isinstance(item.value, dict):
+            item.mapping(_TURN_KEYS)
+        say = item["say"] if isinstance(item.value, dict) else item
+        turn = _read_turn(say, [item, node, file])
+        if turns and not turn.say:
+            item.error("missing-key", "The turn sends nothing.", "Add `say`.")
+        turns.append(replace(turn, expect=read_expect(item["expect"])))
+    if turns and node["say"].given:
+        message, remedy = "A case has `say` or `turns`, not both.", "Make this the first turn."
+        node["say"].error("conflicting-keys", message, remedy)
+    turns = turns or [_read_turn(node["say"], [node, file])]
+    if not (turns[0].say or inputs) and len(node.source.diagnostics) == problems_before:
+        node.error("missing-key", "The case sends nothing.", "Add `say`, `turns` or `inputs`.")
+    first_words = turns[0].say or ", ".join(f"{k}={_as_written(v)}" for k, v in inputs.items())
+    return Case(
+        " ".join(node["name"].text().split()) or _shortened(first_words),
+        node.line,
+        turns,
+        inputs,
+        (*file["run_tools"].texts(), *node["run_tools"].texts()),
+        (*read_patterns(file["ignore"]), *read_patterns(node["ignore"])),
+        read_expect(node["expect"]),
+    )
+
+
+def _read_turn(say: Node, scopes: Sequence[Node]) -> Turn:
+    """`scopes` are the nodes that the turn inherits from, innermost first."""
+    approve = next((scope["approve"] for scope in scopes if scope["approve"].given), None)
+    approved: Sequence[str] = ()
+    if approve:
+        approved = [EVERY_TOOL] * approve.boolean() if is_switch(approve) else approve.texts()
+    return Turn(
+        say.text(),
+        [name for scope in reversed(scopes) for name in scope["load"].texts()],
+        approved,
+        [_read_results(scope["results"]) for scope in scopes],
+    )
+
+
+def _read_results(node: Node) -> list[Given]:
+    """`{TOOL: RESULT}`, or a list of `{tool, with, result | error | refused}`."""
+    if isinstance(node.value, dict):
+        entries = node.mapping().items()
+        return [Given(CallPattern(name), "result", _as_written(child)) for name, child in entries]
+    results = []
+    for item in node.items():
+        call = read_call(item, *_OUTCOMES)
+        outcomes = [key for key in _OUTCOMES if key in item.children]
+        if len(outcomes) == 1:
+            results.append(Given(call, outcomes[0], _as_written(item[outcomes[0]])))
+        else:
+            message = "This needs exactly one of `result`, `error` and `refused`."
+            item.error("missing-key", message, "Write `{tool: NAME, result: TEXT}`.")
+    return results
+
+
+def _as_written(node: Node) -> str:
+    return as_text(node.value) if node.written is None else node.written
+
+
+def _shortened(text: str) -> str:
+    """A name for a case that has none. It goes into the recording, so no folder or key may."""
+    line = " ".join(_FOLDERS.sub(".../", redact(text)).split())
+    return line if len(line) <= _LONGEST_NAME else line[: _LONGEST_NAME - 3].rstrip() + "..."

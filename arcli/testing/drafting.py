@@ -1,0 +1,150 @@
+"""From the turns of a conversation to the turns of a test, with expectations worth keeping."""
+
+import json
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from arcli.core.messages import Message, ToolCall
+from arcli.runtime.agent import SKILL_TOOLS, AnyAgent
+from arcli.runtime.history import INTERRUPTED, is_turn_start
+from arcli.runtime.intake import placed_inputs
+from arcli.testing.portable import PLACEHOLDER, Portable
+
+_REFUSALS = ("Not approved: ", "Command rejected: ")
+_NOT_RUN = "The call was not run: "
+_WORD = re.compile(r"\w+(?:[-.,:]\d+)*")
+_MOST_WORDS = 2
+_LONGEST_WORD = 40
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One turn of a transcript."""
+
+    # The skills that the user loaded before it.
+    loads: Sequence[Message]
+    request: Message
+    rest: list[Message]
+
+    @property
+    def messages(self) -> list[Message]:
+        return [*self.loads, self.request, *self.rest]
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it ends in a whole answer that the model itself gave."""
+        last = self.messages[-1]
+        interrupted = any(message.content == INTERRUPTED for message in self.rest)
+        return last.role == "assistant" and not (last.tool_calls or last.is_error or interrupted)
+
+    @property
+    def calls(self) -> list[tuple[ToolCall, Message]]:
+        """Each call that was well formed, with its result."""
+        calls = [call for message in self.rest for call in message.tool_calls]
+        results = [message for message in self.rest if message.role == "tool"]
+        pairs = zip(calls, results, strict=False)
+        return [(call, result) for call, result in pairs if not result.content.startswith(_NOT_RUN)]
+
+
+def exchanges_of(messages: Sequence[Message]) -> list[Exchange]:
+    exchanges: list[Exchange] = []
+    loads: list[Message] = []
+    for message in messages:
+        if is_turn_start(message):
+            if exchanges and not exchanges[-1].is_finished:
+                # That turn will be left out, but what the user loaded for it stays loaded.
+                loads = [*exchanges[-1].loads, *loads]
+            exchanges.append(Exchange(loads, message, []))
+            loads = []
+        elif message.role == "user":
+            loads.append(message)
+        elif exchanges:
+            exchanges[-1].rest.append(message)
+    return exchanges
+
+
+def was_refused(result: Message) -> bool:
+    return result.is_error and result.content.startswith(_REFUSALS)
+
+
+def draft_turn(
+    exchange: Exchange,
+    agent: AnyAgent,
+    inputs: Mapping[str, Any],
+    confirmed: Collection[str],
+    portable: Portable,
+) -> dict[str, Any]:
+    """`confirmed` are the tools that need approval. Recording again must not run them unasked."""
+    text = exchange.request.content
+    unplaced = [value for name, value in inputs.items() if name not in placed_inputs(agent)]
+    # With no message, a lone input is sent in its place.
+    is_an_input = unplaced == [text] and not exchange.request.inputs
+    guarded = [(call, result) for call, result in exchange.calls if call.name in confirmed]
+    turn = {
+        "load": [message.skill for message in exchange.loads],
+        "say": "" if is_an_input else text,
+        "approve": list(dict.fromkeys(call.name for call, _ in guarded)),
+        "results": [_given(call, result) for call, result in guarded],
+        "expect": _expectations(exchange, agent, portable.pack(exchange.rest[-1].content)),
+    }
+    return {key: value for key, value in turn.items() if value}
+
+
+def _given(call: ToolCall, result: Message) -> dict[str, Any]:
+    outcome = "refused" if was_refused(result) else "error" if result.is_error else "result"
+    return {"tool": call.name, outcome: result.content.removeprefix("The tool failed: ")}
+
+
+def _expectations(exchange: Exchange, agent: AnyAgent, answer: str) -> dict[str, Any]:
+    calls = [(call, result) for call, result in exchange.calls if call.name not in SKILL_TOOLS]
+    found = {
+        "skills": [message.skill for message in exchange.rest if message.skill],
+        "tools": [call.name for call, result in calls if not result.is_error],
+        "refused": [call.name for call, result in calls if was_refused(result)],
+    }
+    expect: dict[str, Any] = {key: list(dict.fromkeys(v)) for key, v in found.items() if v}
+    if agent.output:
+        if (facts := _facts(_parsed(answer))) not in (None, {}):
+            expect["output"] = facts
+    elif words := _telling_words(answer, exchange.request.content, [r.content for _, r in calls]):
+        expect["contains"] = words
+    rounds = sum(message.role == "assistant" for message in exchange.rest)
+    # A model that takes a longer way is fine; one that wanders is not.
+    return expect | {"max_rounds": rounds + 2}
+
+
+def _parsed(answer: str) -> Any:
+    try:
+        return json.loads(answer)
+    except ValueError:
+        return None
+
+
+def _facts(output: Any) -> Any:
+    """Numbers, switches and short texts. Prose and lists would come out differently next time."""
+    if isinstance(output, dict):
+        facts = {key: _facts(value) for key, value in output.items()}
+        return {key: value for key, value in facts.items() if value not in (None, {})}
+    is_prose = isinstance(output, str) and len(output.split()) > 3
+    return None if is_prose or isinstance(output, list) else output
+
+
+def _telling_words(answer: str, question: str, results: Sequence[str]) -> list[str]:
+    """The words that another good answer would most likely hold too: news, numbers and names."""
+    from_tools = set(_WORD.findall(" ".join(results)))
+    asked = set(_WORD.findall(question.casefold()))
+    scores: dict[str, int] = {}
+    answer = PLACEHOLDER.sub(" ", answer)
+    for found in _WORD.finditer(answer):
+        word, before = found[0], answer[max(found.start() - 4, 0) : found.start()].rstrip(" *_")
+        is_name = word[0].isupper() and len(word) > 2 and before[-1:] not in ("", *".!?\n#-")
+        is_marked = is_name or any(map(str.isdigit, word))
+        is_news = word.casefold() not in asked
+        is_result = word in from_tools and (is_marked or len(word) > 4)
+        if len(word) <= _LONGEST_WORD:
+            scores[word] = max(scores.get(word, 0), 2 * is_result + 2 * is_marked + 3 * is_news)
+    ranked = sorted(scores, key=lambda word: (scores[word], len(word)), reverse=True)
+    strong = [word for word in ranked[:_MOST_WORDS] if scores[word] == scores[ranked[0]] > 3]
+    return strong or ranked[:1]

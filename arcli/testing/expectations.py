@@ -1,0 +1,205 @@
+"""What a case expects, and each way in which a run fell short of it."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from arcli.core.events import AgentFinished, Event, RunFailed, SkillLoaded, ToolFinished
+from arcli.core.node import Node
+from arcli.testing.matching import (
+    CallPattern,
+    fits,
+    read_call,
+    read_patterns,
+    read_value,
+    show,
+    show_call,
+)
+
+
+@dataclass
+class Observed:
+    """What one turn did, or a whole case. Calls and skills are those of nested agents too."""
+
+    answer: str = ""
+    output: Any = None
+    error: str = ""
+    broke: bool = False
+    skills: list[str] = field(default_factory=list)
+    calls: list[ToolFinished] = field(default_factory=list)
+    rounds: int = 0
+    tokens: int = 0
+
+    def see(self, event: Event) -> None:
+        if isinstance(event, SkillLoaded):
+            self.skills.append(event.skill)
+        elif isinstance(event, ToolFinished):
+            self.calls.append(event)
+        elif isinstance(event, AgentFinished) and not event.depth:
+            self.answer, self.output, self.error = event.text, event.output, ""
+            self.broke |= event.broke
+        elif isinstance(event, RunFailed) and not event.depth:
+            self.answer, self.output, self.error = "", None, event.error
+
+
+@dataclass(frozen=True)
+class Miss:
+    key: str
+    line: int
+    expected: str
+    actual: str
+
+
+@dataclass(frozen=True)
+class Expect:
+    """None is no expectation, while an empty `skills` or `tools` expects that there are none."""
+
+    skills: Sequence[str] | None = None
+    no_skills: Sequence[str] = ()
+    tools: Sequence[CallPattern] | None = None
+    in_order: bool = False
+    no_tools: Sequence[CallPattern] = ()
+    refused: bool | Sequence[CallPattern] | None = None
+    contains: Sequence[str] = ()
+    not_contains: Sequence[str] = ()
+    matches: Sequence[re.Pattern[str]] = ()
+    output: Any = None
+    # Text that the error must hold; "" for any.
+    fails: str | None = None
+    max_rounds: int | None = None
+    max_tokens: int | None = None
+    # Where each key is written.
+    lines: dict[str, int] = field(default_factory=dict, compare=False)
+
+    def __bool__(self) -> bool:
+        return self not in (Expect(), Expect(in_order=True))
+
+    @property
+    def names_the_answer(self) -> bool:
+        return bool(self.contains or self.matches or self.output or self.fails is not None)
+
+    def misses(self, seen: Observed) -> Iterator[Miss]:
+        checks = self._ending, self._skills, self._tools, self._refusals, self._answer, self._cost
+        for check in checks:
+            for key, expected, actual in check(seen):
+                yield Miss(key, self.lines.get(key, 0), expected, actual)
+
+    def _ending(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
+        if self.fails is not None and not (seen.error and self.fails in seen.error):
+            wanted = f"an error with {show(self.fails)}" if self.fails else "an error"
+            yield "fails", wanted, seen.error or f"the answer {show(seen.answer)}"
+
+    def _skills(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
+        loaded = ", ".join(dict.fromkeys(seen.skills)) or "none"
+        if self.skills is not None:
+            met = set(self.skills) <= set(seen.skills) if self.skills else not seen.skills
+            if not met:
+                yield "skills", ", ".join(self.skills) or "none", loaded
+        if unwanted := [name for name in self.no_skills if name in seen.skills]:
+            yield "no_skills", f"not {', '.join(unwanted)}", loaded
+
+    def _tools(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
+        # A wanted call has to run, and an unwanted one counts even if a guard caught it, unless
+        # the case expects that refusal.
+        foreseen = [call for call in seen.calls if call.status == "refused" and self.refused]
+        made = [call for call in seen.calls if call.status in ("ok", "error") or call in foreseen]
+        if self.tools is not None:
+            found = _in_order if self.in_order else _in_any_order
+            if not (found(self.tools, made) if self.tools else not seen.calls):
+                wanted = ("\nthen " if self.in_order else "\n").join(map(str, self.tools))
+                yield "tools", wanted or "none", _listed(seen.calls)
+        for pattern in self.no_tools:
+            if hits := [call for call in _fitting(pattern, seen.calls) if call not in foreseen]:
+                yield "no_tools", f"no {pattern}", _listed(hits)
+
+    def _refusals(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
+        refused = [call for call in seen.calls if call.status == "refused"]
+        actual = "an answer from `break_with`" if seen.broke else _listed(seen.calls)
+        if isinstance(self.refused, bool):
+            if self.refused != bool(refused or seen.broke):
+                yield "refused", "a refusal" if self.refused else "no refusal", actual
+        elif self.refused and not _in_any_order(self.refused, refused):
+            yield "refused", "\n".join(f"{each} (refused)" for each in self.refused), actual
+
+    def _answer(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
+        actual = seen.answer or "(no text)"
+        if missing := [text for text in self.contains if text not in seen.answer]:
+            yield "contains", ", ".join(map(show, missing)), actual
+        if present := [text for text in self.not_contains if text in seen.answer]:
+            yield "not_contains", f"no {', '.join(map(show, present))}", actual
+        for pattern in self.matches:
+            if not pattern.search(seen.answer):
+                yield "matches", pattern.pattern, actual
+        if self.output is not None and not fits(self.output, seen.output):
+            yield "output", show(self.output), show(seen.output)
+
+    def _cost(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
+        for key, spent in (("max_rounds", seen.rounds), ("max_tokens", seen.tokens)):
+            if (most := getattr(self, key)) is not None and spent > most:
+                yield key, f"at most {most:,}", f"{spent:,}"
+
+
+def _fitting(pattern: CallPattern, calls: Sequence[ToolFinished]) -> list[ToolFinished]:
+    return [call for call in calls if pattern.fits(call.tool, call.arguments)]
+
+
+def _in_order(patterns: Sequence[CallPattern], calls: Sequence[ToolFinished]) -> bool:
+    rest = iter(calls)
+    return all(any(each.fits(call.tool, call.arguments) for call in rest) for each in patterns)
+
+
+def _in_any_order(patterns: Sequence[CallPattern], calls: Sequence[ToolFinished]) -> bool:
+    """Whether each pattern can have a call of its own, where a loose one may have to move over."""
+    holders: dict[int, CallPattern] = {}
+
+    def place(pattern: CallPattern, tried: set[int]) -> bool:
+        for index in sorted(range(len(calls)), key=holders.__contains__):
+            if index not in tried and pattern.fits(calls[index].tool, calls[index].arguments):
+                tried.add(index)
+                if index not in holders or place(holders[index], tried):
+                    holders[index] = pattern
+                    return True
+        return False
+
+    return all(place(pattern, set()) for pattern in patterns)
+
+
+def _listed(calls: Sequence[ToolFinished]) -> str:
+    def line(call: ToolFinished) -> str:
+        reason = call.result.partition("\n")[0]
+        note = "" if call.status == "ok" else f" ({call.status}: {reason})"
+        return show_call(call.tool, call.arguments) + note
+
+    return "\n".join(map(line, calls)) or "no calls"
+
+
+def _calls(node: Node) -> tuple[CallPattern, ...]:
+    return tuple(map(read_call, node.items()))
+
+
+_READERS: dict[str, Callable[[Node], Any]] = {
+    "skills": Node.texts,
+    "no_skills": Node.texts,
+    "tools": _calls,
+    "in_order": Node.boolean,
+    "no_tools": _calls,
+    "refused": lambda node: node.boolean() if is_switch(node) else _calls(node) or False,
+    "contains": Node.texts,
+    "not_contains": Node.texts,
+    "matches": lambda node: tuple(each for each in read_patterns(node) if each.pattern),
+    "output": lambda node: None if node.value == {} else read_value(node),
+    "fails": lambda node: ("" if node.boolean() else None) if is_switch(node) else node.text(),
+    "max_rounds": Node.integer,
+    "max_tokens": Node.integer,
+}
+
+
+def is_switch(node: Node) -> bool:
+    return (node.written or "").lower() in ("true", "false", "yes", "no")
+
+
+def read_expect(node: Node) -> Expect:
+    entries = {key: child for key, child in node.mapping(_READERS).items() if child.given}
+    lines = {key: (child.key or child).line for key, child in entries.items()}
+    return Expect(**{key: _READERS[key](child) for key, child in entries.items()}, lines=lines)

@@ -1,0 +1,79 @@
+"""Whether a value is what a test describes: a tool's arguments, or structured output."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from arcli.core.node import Node
+from arcli.runtime.prompt import as_text
+
+
+@dataclass(frozen=True)
+class CallPattern:
+    tool: str
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+    def fits(self, tool: str, arguments: Mapping[str, Any]) -> bool:
+        return tool == self.tool and (not self.arguments or fits(self.arguments, arguments))
+
+    def __str__(self) -> str:
+        return show_call(self.tool, self.arguments)
+
+
+def fits(wanted: Any, actual: Any) -> bool:
+    """A mapping may have further keys, and `{contains: ...}` or `{matches: ...}` describes text."""
+    if isinstance(wanted, Mapping):
+        if isinstance(actual, Mapping):
+            return all(key in actual and fits(item, actual[key]) for key, item in wanted.items())
+        if wanted.keys() == {"contains"}:
+            if isinstance(actual, list):
+                return any(fits(wanted["contains"], item) for item in actual)
+            return isinstance(actual, str) and as_text(wanted["contains"]) in actual
+        if wanted.keys() == {"matches"}:
+            return re.search(as_text(wanted["matches"]), as_text(actual)) is not None
+        return False
+    if isinstance(wanted, list):
+        alike = isinstance(actual, list) and len(actual) == len(wanted)
+        return alike and all(map(fits, wanted, actual))
+    return bool(wanted == actual) and isinstance(wanted, bool) == isinstance(actual, bool)
+
+
+def show_call(tool: str, arguments: Mapping[str, Any]) -> str:
+    return f"{tool} {show(arguments)}" if arguments else tool
+
+
+def show(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def read_call(node: Node, *other_keys: str) -> CallPattern:
+    """A tool's name, or `{tool: NAME, with: {ARGUMENT: VALUE}}`."""
+    if not isinstance(node.value, dict):
+        return CallPattern(node.text())
+    node.mapping(("tool", "with", *other_keys), required=["tool"])
+    arguments = {name: read_value(child) for name, child in node["with"].mapping().items()}
+    return CallPattern(node["tool"].text(), arguments)
+
+
+def read_value(node: Node) -> Any:
+    """A value for `fits`, with its regular expressions checked."""
+    if node.children.keys() == {"matches"} and node["matches"].written is not None:
+        read_pattern(node["matches"])
+    for child in node.children.values():
+        read_value(child)
+    return node.value
+
+
+def read_patterns(node: Node) -> tuple[re.Pattern[str], ...]:
+    return tuple(map(read_pattern, node.items()))
+
+
+def read_pattern(node: Node) -> re.Pattern[str]:
+    try:
+        return re.compile(node.text())
+    except (re.error, RecursionError, OverflowError) as error:
+        remedy = "Put a backslash before a symbol that stands for itself, in single quotes."
+        node.error("bad-pattern", f"This is not a regular expression: {error}.", remedy)
+        return re.compile("")

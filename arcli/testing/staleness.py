@@ -1,0 +1,112 @@
+"""Whether a request is still the recorded one and, if not, what changed."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher, unified_diff
+from itertools import zip_longest
+
+from arcli.core.yamlfile import dump_yaml
+from arcli.runtime.agent import SKILL_TOOLS
+from arcli.testing.portable import PLACEHOLDER, map_text
+from arcli.testing.recording import Entry, kind_of
+
+_HIDDEN = re.compile(rf"{PLACEHOLDER.pattern}|\[redacted\]")
+_MOST_LINES = 20
+_WIDEST_LINE = 160
+
+_SUBJECTS = {
+    "system": "the prompt or the skill catalog",
+    "tools": "the tools",
+    "toolbox": "the tools",
+    "output": "the declared output",
+    "user": "the user's message",
+    "assistant": "an earlier answer",
+}
+
+
+class Stale(BaseException):
+    """Not an `Exception`, so that neither `on_fail` nor a tool can swallow it."""
+
+    def __init__(self, reason: str, diff: str = "") -> None:
+        super().__init__(reason)
+        self.reason, self.diff = reason, diff
+
+
+def compare(
+    recorded: Sequence[Entry], actual: Sequence[Entry], ignore: Sequence[re.Pattern[str]] = ()
+) -> None:
+    """Raise `Stale` unless the parts are the same."""
+
+    def masked(text: str) -> str:
+        for pattern in ignore:
+            text = pattern.sub("<ignored>", text)
+        return text
+
+    if recorded == actual:
+        return
+    old, new = map_text(recorded, masked), map_text(actual, masked)
+    changes = [(was, now) for was, now in _paired(old, new) if not _alike(was, now)]
+    if not changes:
+        return
+    subjects = dict.fromkeys(_subject(was or now) for was, now in changes)
+    lines = [line for was, now in changes for line in _diff(_lines(was), _lines(now))]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"@@ and {len(lines) - _MOST_LINES:,} more lines @@"]
+    raise Stale(f"{' and '.join(list(subjects)[:3])} changed", "\n".join(lines))
+
+
+def _paired(old: list[Entry], new: list[Entry]) -> Iterator[tuple[Entry, Entry]]:
+    """Each part with its counterpart, or with an empty one where it was added or removed."""
+    kinds = SequenceMatcher(None, list(map(kind_of, old)), list(map(kind_of, new)), autojunk=False)
+    for _, old_start, old_end, new_start, new_end in kinds.get_opcodes():
+        yield from zip_longest(old[old_start:old_end], new[new_start:new_end], fillvalue={})
+
+
+def _alike(was: Entry, now: Entry) -> bool:
+    if was == now:
+        return True
+    # What an author wrote out may have been a special folder, or a key, where it was recorded.
+    first, *pieces = _HIDDEN.split(json.dumps(was, sort_keys=True))
+    pattern = re.escape(first) + "".join(rf"(?>\S*?{re.escape(piece)})" for piece in pieces)
+    return bool(pieces) and re.fullmatch(pattern, json.dumps(now, sort_keys=True)) is not None
+
+
+def _subject(part: Entry) -> str:
+    if part.get("tool") in SKILL_TOOLS or part.get("user", "").startswith("Follow the skill `"):
+        return "a skill"
+    return f"the result of {part['tool']}" if "tool" in part else _SUBJECTS[next(iter(part))]
+
+
+def _lines(part: Entry) -> list[str]:
+    lines = []
+    for key, value in part.items():
+        if key == "tools":
+            # Every line names its tool, as a diff shows little of what surrounds a change.
+            for tool in value:
+                details = dump_yaml({k: v for k, v in tool.items() if k != "name"})
+                lines += [f"{tool['name']}: {line}" for line in details.splitlines()]
+        elif key in ("system", "user", "assistant", "result"):
+            lines += value.split("\n")
+        elif key != "tool":
+            lines += dump_yaml({key: value}).splitlines()
+    return lines
+
+
+def _diff(old: list[str], new: list[str]) -> Iterator[str]:
+    lines = list(unified_diff(old, new, n=1, lineterm=""))[3:]
+    for index, line in enumerate(lines):
+        if line.startswith("@@"):
+            yield " ..."
+            continue
+        # A long line is cut around the place where it parts from its counterpart.
+        rivals = [each[1:] for each in lines[max(index - 1, 0) : index + 2] if each[0] != line[0]]
+        same = max((_shared_start(line[1:], each) for each in rivals), default=0)
+        start = max(same - 40, 0) if len(line) > _WIDEST_LINE else 0
+        shown = line[1 + start : 1 + start + _WIDEST_LINE]
+        yield line[0] + "…" * bool(start) + shown + "…" * (len(line) > 1 + start + _WIDEST_LINE)
+
+
+def _shared_start(one: str, other: str) -> int:
+    differing = (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(one), len(other)))

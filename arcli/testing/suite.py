@@ -1,0 +1,127 @@
+"""A test file with its project and its agent, and the three ways to run its cases."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+from arcli.core.errors import DefinitionError
+from arcli.core.events import Event
+from arcli.core.host import Host
+from arcli.core.node import Node
+from arcli.definitions.discovery import split_path
+from arcli.definitions.loading import Definition, Loader
+from arcli.definitions.model_choice import Models
+from arcli.definitions.project import Project, open_project
+from arcli.definitions.tool_entries import reporting_at
+from arcli.testing.cases import Case, CaseFile, recording_path
+from arcli.testing.portable import Portable
+from arcli.testing.recorder import Recorder
+from arcli.testing.recording import Take, read_recording, write_recording
+from arcli.testing.replayer import Replayer
+from arcli.testing.stage import Result, Stage
+
+Watch = Callable[[Event], object]
+
+_EXPECTS_NOTHING = (
+    "The case expects nothing, so it could never fail.\n"
+    "Add `expect`, as in `expect: {contains: TEXT}`."
+)
+
+
+@dataclass(frozen=True)
+class Suite:
+    file: CaseFile
+    # Without the user's config and skills, which another machine would lack.
+    project: Project
+    definition: Definition
+
+    @property
+    def host(self) -> Host:
+        return self.project.host(protect=self.definition.rights)
+
+    @property
+    def recording(self) -> Path:
+        return recording_path(self.file.path)
+
+    def models(self, flag: str | None) -> Models:
+        """The user's models. Raises `SetupError` now if the agent's has no name or key."""
+        models = Models(open_project(self.project.root).config, flag)
+        if not callable(choice := self.definition.agent.model):
+            models.open(choice)
+        return models
+
+    def replay(self, cases: Sequence[Case]) -> Iterator[Result]:
+        takes = read_recording(self.recording)
+        for case in cases:
+            take = takes.get(case.name)
+            if take is None and any(case.expectations):
+                yield Result(case, "missing", reason="the case has no recording")
+            else:
+                yield self._play(case, Replayer(take or Take(), case, Portable(self.project.root)))
+
+    def live(self, case: Case, models: Models, watch: Watch) -> Result:
+        return self._play(case, Recorder(models.open, Portable(self.project.root)), watch)
+
+    def record(self, cases: Sequence[Case], models: Models, watch: Watch) -> Iterator[Result]:
+        """A case that fails keeps the recording that it has. If it has none, it gets this one."""
+        takes, all_passed = self._earlier_takes(), True
+        order = [case.name for case in self.file.cases]
+        for case in cases:
+            recorder = Recorder(models.open, Portable(self.project.root))
+            result, name = self._play(case, recorder, watch), case.name
+            all_passed &= result.status == "passed"
+            if result.status == "passed" or (result.status == "failed" and name not in takes):
+                takes[name] = recorder.take
+                # What a renamed or deleted case left behind goes only once nothing can need it.
+                complete = all_passed and case is cases[-1] and takes.keys() >= set(order)
+                names = order if complete else dict.fromkeys([*order, *takes])
+                write_recording(self.recording, {n: takes[n] for n in names if n in takes})
+            elif name in takes:
+                result.warnings.append("The earlier recording of this case was kept.")
+            yield result
+
+    def _earlier_takes(self) -> dict[str, Take]:
+        try:
+            return read_recording(self.recording)
+        except DefinitionError as error:
+            if any(each.code in ("newer-format", "unreadable") for each in error.diagnostics):
+                raise
+            return {}  # It is damaged, and recording again is the remedy.
+
+    def _play(self, case: Case, tape: Recorder | Replayer, watch: Watch | None = None) -> Result:
+        if not any(case.expectations):
+            return Result(case, "failed", reason=_EXPECTS_NOTHING)
+        return Stage(case, self.definition.pinned, self.host, tape).play(watch)
+
+
+def open_suite(file: CaseFile) -> Suite:
+    """Load the file's agent, which runs the project's code. Raises `DefinitionError`."""
+    folder, root = file.path.parent, file.root
+    # With no arcli.yaml, the project is the folder that holds `tests/` and `agents/`.
+    agents = folder.parent / "agents"
+    start = agents if folder.name == "tests" and agents.is_dir() else folder
+    project = open_project(start, user_config=False)
+
+    def base_of(written: Path) -> Path:
+        is_in_root = (project.root / written).exists() and not (folder / written).exists()
+        return project.root if is_in_root else folder
+
+    def path_at(node: Node) -> Path | None:
+        if not node.given:
+            return None
+        written = Path(node.text()).expanduser()
+        if not (path := base_of(written) / written).is_file():
+            remedy = "A relative path starts at the test file."
+            node.error("file-not-found", f"There is no file {written}.", remedy)
+        return path.resolve()
+
+    # A missing database or key matters only once a tool really runs.
+    loader = Loader(project, path_at(root["tools"]), path_at(root["components"]), checking=True)
+    root.source.raise_errors()
+    reference = root["agent"].text()
+    parts = split_path(reference)
+    with reporting_at(root["agent"], "agent-not-found"), redirect_stdout(sys.stderr):
+        return Suite(file, project, loader.load(reference, parts and base_of(parts[0])))
+    raise DefinitionError(root.source.diagnostics)

@@ -1,0 +1,152 @@
+"""Measuring whether a model picks a skill for the right queries, and only for those."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from threading import Event as Flag
+from typing import Literal
+
+from arcli.core.errors import AgentFailed, SetupError
+from arcli.core.events import Event, ModelStarted, SkillLoaded
+from arcli.core.host import Host
+from arcli.core.secrets import redact
+from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
+from arcli.core.yamlfile import read_yaml
+from arcli.runtime.agent import SKILL_TOOLS, AnyAgent
+from arcli.runtime.thread import Thread
+from arcli.runtime.turn import run_turn
+
+# A model may look around, or load another skill, before it loads this one.
+ROUNDS_WATCHED = 4
+
+_WITHHELD = "This tool is not available for this request. Go on without it."
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    should_trigger: bool
+
+
+@dataclass(frozen=True)
+class Run:
+    skills: Sequence[str] = ()
+    error: str = ""
+
+
+@dataclass
+class Tally:
+    """The runs of one query. Those that ended in an error count neither for it nor against it."""
+
+    skill: str
+    query: Query
+    runs: list[Run] = field(default_factory=list)
+
+    @property
+    def errors(self) -> list[str]:
+        return [run.error for run in self.runs if run.error]
+
+    @property
+    def judged(self) -> int:
+        return len(self.runs) - len(self.errors)
+
+    @property
+    def triggered(self) -> int:
+        return sum(self.skill in run.skills for run in self.runs)
+
+    @property
+    def rate(self) -> float | None:
+        return self.triggered / self.judged if self.judged else None
+
+    @property
+    def instead(self) -> Counter[str]:
+        missed = (run for run in self.runs if self.skill not in run.skills)
+        return Counter(name for run in missed for name in run.skills)
+
+    @property
+    def status(self) -> Literal["passed", "failed", "error"]:
+        if self.rate is None:
+            return "error"
+        right = self.rate > 0.5 if self.query.should_trigger else self.rate < 0.5
+        return "passed" if right else "failed"
+
+
+def precision_and_recall(tallies: Sequence[Tally]) -> tuple[float | None, float | None]:
+    """Over all runs. None where there is nothing to divide by."""
+    wanted = [tally for tally in tallies if tally.query.should_trigger]
+    hits = sum(tally.triggered for tally in wanted)
+    loads, chances = sum(t.triggered for t in tallies), sum(t.judged for t in wanted)
+    return hits / loads if loads else None, hits / chances if chances else None
+
+
+def read_queries(path: Path) -> list[Query]:
+    """`[{"query": ..., "should_trigger": ...}]`. Other keys belong to other tools, and may stay."""
+    root, queries = read_yaml(path), []
+    if not isinstance(root.value, list) or not root.value:
+        remedy = 'Write [{"query": "...", "should_trigger": true}, ...].'
+        root.error("no-queries", "The file must hold a list of at least one query.", remedy)
+        root.source.raise_errors()
+    for node in root.items():
+        if not node.mapping(required=("query", "should_trigger")) and not node.given:
+            continue
+        queries.append(Query(node["query"].text(), node["should_trigger"].boolean()))
+        if node["query"].written is not None and not queries[-1].text.strip():
+            node["query"].error("empty-query", "The query is empty.", "Write what a user would.")
+    root.source.raise_errors()
+    return queries
+
+
+def measure(
+    tallies: Sequence[Tally],
+    agent: AnyAgent,
+    host: Host,
+    *,
+    runs: int,
+    jobs: int,
+    watch: Callable[[Event], object],
+) -> Iterator[Run]:
+    """Fill the tallies, yielding each run as it ends. Raises `SetupError` at the first of those."""
+    agent = replace(agent, on_fail=None, max_rounds=ROUNDS_WATCHED + 1)
+    host = replace(host, wrap_tool=_disarmed, rate_limited=False)
+    stop = Flag()
+
+    def once(tally: Tally) -> Run:
+        loaded: list[str] = []
+        try:
+            with closing(run_turn(Thread(agent, host), tally.query.text)) as events:
+                for event in events:
+                    watch(event)
+                    if isinstance(event, SkillLoaded) and not event.depth:
+                        loaded.append(event.skill)
+                    is_over = isinstance(event, ModelStarted) and event.round > ROUNDS_WATCHED
+                    if is_over or tally.skill in loaded or stop.is_set():
+                        break
+        except AgentFailed as error:
+            if isinstance(error.__cause__, SetupError):
+                raise
+            return Run(error=redact(error.message))
+        return Run(list(dict.fromkeys(loaded)))
+
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        pending = {pool.submit(once, tally): tally for _ in range(runs) for tally in tallies}
+        for future in as_completed(pending):
+            pending[future].runs.append(future.result())
+            yield future.result()
+    finally:
+        stop.set()
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _disarmed(tool: Tool) -> Tool:
+    """The model sees every tool, and only the one that reads skills works."""
+
+    def refuse(arguments: Arguments, context: ToolContext) -> ToolResult:
+        return ToolResult(_WITHHELD, is_error=True)
+
+    return (
+        tool if tool.pure and tool.name in SKILL_TOOLS else replace(tool, run=refuse, confirm=False)
+    )
