@@ -50,7 +50,7 @@ def _connect(url: str) -> oracledb.Connection:
 
 
 def _call(cursor: oracledb.Cursor, tool: ProcedureTool, arguments: Arguments) -> dict[str, Any]:
-    parameters = {
+    parameters: dict[str, Any] = {
         name.lower(): json.dumps(value) if isinstance(value, dict | list) else value
         for name, value in arguments.items()
     }

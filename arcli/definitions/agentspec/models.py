@@ -16,7 +16,7 @@ from arcli.definitions.agentspec import kinds
 from arcli.definitions.agentspec.kinds import REFERENCE, components, kind_of, own_settings
 from arcli.definitions.keys import read_path
 from arcli.models.endpoint import resolve
-from arcli.tools.http import is_address
+from arcli.tools.http import VARIABLE, is_address
 
 # The `model_id` of a bare `LlmConfig` that leaves the choice to whoever runs the agent.
 DEFAULT_MODEL = "default"
@@ -89,6 +89,8 @@ def read_llm(node: Node) -> ModelConfig | UnusableModel | None:
         return UnusableModel(model, error)
     try:
         config = _READERS.get(kind, _general)(node, config)
+        if variable := VARIABLE.fullmatch(config.api_key or ""):
+            config = replace(config, api_key=None, api_key_env=variable[1])
         _note_missing_key(node, config)
     except SetupError as error:
         problem = SetupError(error.message, f"{error.remedy} {_OR_FLAG}")

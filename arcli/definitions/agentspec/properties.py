@@ -71,7 +71,7 @@ def answer_schema(outputs: Properties) -> Schema | None:
 
 def fields_of(schema: Schema) -> dict[str, Schema]:
     """An object's properties, each whole in itself, and with a default if it is optional."""
-    fields = {}
+    fields: dict[str, Schema] = {}
     for name, written in schema.get("properties", {}).items():
         field = dict(written) if isinstance(written, dict) else {}
         if name in schema.get("required", ()):

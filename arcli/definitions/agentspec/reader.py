@@ -143,7 +143,8 @@ def _read_output(node: Node) -> Schema | None:
 def _read_tools(agent: Node, places: Places, functions: dict[str, Any]) -> list[Any]:
     found = [(read_tool(node, functions), node) for node in agent["tools"].items()]
     found += [(read_toolbox(node), node) for node in agent["toolboxes"].items()]
-    tools, taken = [], set()
+    tools: list[Any] = []
+    taken: set[str] = set()
     for tool, node in found:
         chosen = getattr(getattr(tool, "server", tool), "only", None) or ()
         prefix = own_settings(node)["prefix"].text()

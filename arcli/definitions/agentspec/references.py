@@ -11,6 +11,8 @@ from arcli.definitions.agentspec.kinds import COMPONENTS, DATA_FIELDS, REFERENCE
 
 # Looking for the nearest spelling takes time in proportion to the number of components.
 _MOST_SUGGESTIONS = 20
+# Long text counts as several values, or sharing it would escape the limit.
+_CHARACTERS_A_VALUE = 50
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Resolver:
         if REFERENCE in node.children:
             return self._follow(node, depth, owner)
         if not node.children:
-            return _Resolved(node)
+            return _Resolved(node, 1 + len(node.written or "") // _CHARACTERS_A_VALUE)
         parts = {
             name: self._resolve(child, depth + 1, node)
             for name, child in node.children.items()

@@ -1,5 +1,6 @@
 """Finding the secrets in a document, to keep them out of messages and exports."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -7,7 +8,7 @@ from urllib.parse import parse_qsl
 
 from arcli.core.node import Node
 from arcli.core.secrets import declare_secret_value
-from arcli.definitions.agentspec.kinds import REFERENCE
+from arcli.definitions.agentspec.kinds import DATA_FIELDS, REFERENCE
 from arcli.tools.http import VARIABLE, is_secret_header
 from arcli.tools.http_template import PLACEHOLDER
 
@@ -29,7 +30,7 @@ _FREE_FIELDS = (
 )
 # Narrower than the rule for variables, as `sort_key` and `page_token` are everyday parameters.
 _SECRET_PARAMETER = re.compile(
-    r"(?:api|access|auth|private)[-_]?(?:key|token)|secret|passw(?:or)?d"
+    r"(?:api|access|auth|private|refresh)[-_]?(?:key|token)|secret|passw(?:or)?d"
     r"|^-*(?:key|token|authorization)$",
     re.IGNORECASE,
 )
@@ -58,11 +59,13 @@ def declare_secrets(node: Node) -> set[tuple[str, int]]:
     for name, child in node.children.items():
         # A supplied value's key is `<id>.<field>`.
         field = str(name).rpartition(".")[2]
-        if is_withheld(field, child.value):
+        if "component_type" in child.children:
+            lines |= declare_secrets(child)
+        elif is_withheld(field, child.value):
             lines |= _lines(child)
             for secret in secrets_in(field, child.value):
                 declare_secret_value(secret)
-        elif field not in _FREE_FIELDS:
+        elif field not in (*_FREE_FIELDS, *DATA_FIELDS):
             lines |= declare_secrets(child)
     return lines
 
@@ -73,8 +76,8 @@ def _lines(node: Node) -> set[tuple[str, int]]:
 
 def _candidates(field: str, value: Any) -> Iterator[str]:
     if field == "credentials" and isinstance(value, dict):
+        yield json.dumps(value)
         yield from _parameters(value)
-        yield from (str(value[name]) for name in ("refresh_token",) if name in value)
     elif field in _SECRET_FIELDS:
         items = value.values() if isinstance(value, dict) else [value]
         yield from (str(item) for item in items if item is not None)
