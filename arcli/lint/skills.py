@@ -72,8 +72,8 @@ def lint_skills(
     targets: Sequence[Target], *, rules: Collection[str] = RULES, strict: bool = False
 ) -> Findings:
     files = list({file.path: file for target in targets for file in target.files}.values())
-    check = partial(_check_each, folders={file.folder for file in files}, strict=strict)
-    skills = in_shares(check, files)
+    folders = {file.folder for file in files}
+    skills = in_shares(partial(_check_each, folders=folders, rules=rules, strict=strict), files)
     _check_names(skills)
     _check_descriptions(skills)
     labels = {f"{target.folder}/": target.label for target in targets if target.folder}
@@ -89,7 +89,9 @@ def lint_skills(
     return Findings(len(skills), in_reading_order(diagnostics), files_to_fix, len(fixable))
 
 
-def _check_each(files: Sequence[SkillFile], folders: set[str], strict: bool) -> list[_Checked]:
+def _check_each(
+    files: Sequence[SkillFile], folders: set[str], rules: Collection[str], strict: bool
+) -> list[_Checked]:
     """`folders` are those of all the skills being checked."""
     skills, shell_scripts = [], []
     for file in files:
@@ -101,7 +103,8 @@ def _check_each(files: Sequence[SkillFile], folders: set[str], strict: bool) -> 
         check_references(document, set(bundle))
         for report in _bundled_texts(document.report, file, bundle, folders):
             check_text(report)
-            if (language := language_of(report)) == "python":
+            language = language_of(report) if "script-syntax" in rules else None
+            if language == "python":
                 check_python(report)
             elif language == "shell":
                 shell_scripts.append(report)
