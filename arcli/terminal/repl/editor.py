@@ -1,6 +1,5 @@
-"""The prompt: editing, history, and keys that were pressed before it appeared."""
+"""The prompt: editing, history and completion."""
 
-import select
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -17,8 +16,6 @@ from prompt_toolkit.styles import Style
 from arcli.sessions.database import StoreError
 from arcli.sessions.store import Store
 from arcli.terminal.output import say
-from arcli.terminal.render import keyboard
-from arcli.terminal.render.lines import is_styled
 from arcli.terminal.repl.chat import Chat
 from arcli.terminal.repl.completion import ChatCompleter, is_completable
 
@@ -56,26 +53,18 @@ class Editor:
             include_default_pygments_style=False,
             output=create_output(sys.stderr),
         )
-        self._is_first = True
 
     def read(self, typed_ahead: str) -> str:
-        """Raises `EOFError` at Ctrl-D and `KeyboardInterrupt` at Ctrl-C."""
-        keys, session = sys.stdin.fileno(), self._session
+        session, presses = self._session, list[KeyPress]()
+        Vt100Parser(presses.append).feed_and_flush(typed_ahead)
+        store_typeahead(session.input, presses)
         self._completer.forget()
-        # Held throughout, so that no Enter comes in as the line feed that Ctrl-J is.
-        with keyboard.input_mode(keys, typing=False):
-            if sys.platform != "win32" and select.select([keys], [], [], 0)[0]:
-                typed_ahead += keyboard.read_waiting(keys)
-            # During a turn the terminal marks pastes. Before the first, nothing has asked it to.
-            marked = not self._is_first and is_styled(sys.stderr)
-            store_typeahead(session.input, _key_presses(typed_ahead, pastes_marked=marked))
-            self._is_first = False
-            try:
-                return session.prompt()
-            except KeyboardInterrupt:
-                if not session.default_buffer.text:
-                    say("Ctrl-D or /quit leaves.", "dim", stderr=True)
-                raise
+        try:
+            return session.prompt()
+        except KeyboardInterrupt:
+            if not session.default_buffer.text:
+                say("Ctrl-D or /quit leaves.", "dim", stderr=True)
+            raise
 
     def _is_completable(self) -> bool:
         return is_completable(self._session.default_buffer.document.text_before_cursor)
@@ -113,13 +102,3 @@ def _key_bindings() -> KeyBindings:
         event.current_buffer.newline(copy_margin=False)
 
     return bindings
-
-
-def _key_presses(keys: str, *, pastes_marked: bool) -> list[KeyPress]:
-    # A terminal that was gathering lines has turned Enter into a line feed, and Ctrl-D into a null.
-    keys = keys.replace("\r\n", "\r").replace("\n", "\r").replace("\0", "\x04")
-    if not pastes_marked and keyboard.PASTE_START not in keys and "\r" in keys.rstrip("\r\x04"):
-        keys = keyboard.PASTE_START + keys.rstrip("\r\x04") + keyboard.PASTE_END
-    presses: list[KeyPress] = []
-    Vt100Parser(presses.append).feed_and_flush(keys)
-    return presses
