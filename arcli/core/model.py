@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from arcli.core.events import Event
 from arcli.core.messages import Message, Usage
+
+if TYPE_CHECKING:
+    from arcli.core.events import Event
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +47,7 @@ class Model(Protocol):
     def context_window(self) -> int | None:
         """In tokens, where it is known without slow work."""
 
-    def stream(self, request: Request) -> Iterator[Event | Reply]:
+    def stream(self, request: Request) -> "Iterator[Event | Reply]":
         """Yield events as they happen and then one `Reply`, or raise `ModelError`.
 
         Closing the iterator abandons the request.

@@ -11,8 +11,8 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-# Shorter values ("none", "1") would match ordinary words.
-_SHORTEST_SECRET = 8
+# Stand-ins for a key ("none", "postgres", "not-needed") would match ordinary words.
+_STAND_IN = re.compile(r".{0,7}|[a-z-]{8,10}", re.DOTALL)
 
 _declared: set[str] = set()
 _private: set[str] = set()
@@ -64,7 +64,7 @@ def secret_values() -> list[str]:
         if not (value.startswith("/") and os.path.lexists(value)):
             secrets.add(value)
     return sorted(
-        (each for each in secrets if len(each) >= _SHORTEST_SECRET), key=len, reverse=True
+        (each for each in secrets if not _STAND_IN.fullmatch(each)), key=len, reverse=True
     )
 
 

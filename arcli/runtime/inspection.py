@@ -3,10 +3,10 @@
 import json
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from arcli.core.diagnostics import has_errors
-from arcli.core.errors import ArcliError, DefinitionError, SetupError
+from arcli.core.errors import AgentFailed, ArcliError, DefinitionError, SetupError, describe
 from arcli.core.events import Event, ModelFinished, SkillLoaded
 from arcli.core.messages import Image, Message
 from arcli.core.model import Request
@@ -39,6 +39,8 @@ def preview(thread: Thread, text: str | None = None, images: Sequence[Image] = (
     With no `text`, the plan is for the conversation as it stands.
     """
     draft = replace(thread, messages=list(thread.messages))
+    if text is not None:
+        draft.host = replace(draft.host, open_model=_refuse_model)
     ctx = new_context(draft)
     slot = message_input(draft.agent, draft.inputs)
     ctx.message = text or ""
@@ -52,6 +54,10 @@ def preview(thread: Thread, text: str | None = None, images: Sequence[Image] = (
         raise ArcliError(f"The agent would answer without a model: {signal.text}") from None
     except Retry:
         raise ArcliError("The agent would start again before it calls a model.") from None
+    except ArcliError:
+        raise
+    except Exception as error:
+        raise AgentFailed(describe(error)) from error
 
 
 def request_parts(request: Request, catalog: str) -> list[Part]:
@@ -100,6 +106,10 @@ def compact_now(thread: Thread) -> Iterator[Event]:
         if isinstance(event, ModelFinished):
             thread.usage += event.usage
         yield event
+
+
+def _refuse_model(choice: object) -> NoReturn:
+    raise ArcliError("A filter or the prompt asks another agent, and a dry run calls no model.")
 
 
 def _finish(events: Generator[Any, None, T]) -> T:

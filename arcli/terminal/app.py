@@ -5,9 +5,10 @@ import os
 import signal
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from arcli.core.errors import ArcliError, Terminated
 from arcli.core.version import __version__
@@ -17,11 +18,11 @@ COMMANDS = ("init", "run", "chat", "test", "skills", "agents", "sessions", "doct
 
 _EXAMPLES = """\b
 Examples:
-  arcli init my-agents                      start a project with working examples
-  arcli run dates "What day is 2031-03-09?" ask an agent once
-  arcli chat -m local                       chat with a small model, no key needed
-  arcli skills lint --fix                   check and repair SKILL.md files
-  arcli test                                replay the recorded tests offline
+  arcli init my-agents            start a project with working examples
+  arcli run math "What is 2^40?"  ask an agent once
+  arcli chat -m local             chat with a small model, no key needed
+  arcli skills lint --fix         check and repair SKILL.md files
+  arcli test                      replay the recorded tests, offline
 """
 
 
@@ -41,6 +42,12 @@ def _options(
     """Write, check, chat with and test LLM agents and their skills."""
 
 
+class _Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """`AGENT [MESSAGE]`, as manuals write it, where typer has `{agent} [message]`."""
+        return [piece.strip("{}").upper() for piece in super().collect_usage_pieces(ctx)]
+
+
 def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         name="arcli",
@@ -57,6 +64,9 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
             app.add_typer(module.group, name=name, no_args_is_help=True)
         else:
             app.command(name)(module.command)
+    for holder in (app, *(group.typer_instance for group in app.registered_groups)):
+        for command in holder.registered_commands if holder else ():
+            command.cls = _Command
     return app
 
 

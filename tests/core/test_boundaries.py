@@ -26,13 +26,13 @@ def test_surrogates_are_joined_or_replaced():
 
 
 def test_secrets_reach_neither_children_nor_text():
-    secret = {"ACME_API_KEY": "k" * 12, "GH_TOKEN": "t" * 12, "PGPASSWORD": "p" * 12}
+    secret = {"ACME_API_KEY": "k" * 12, "GH_TOKEN": "t" * 12, "PGPASSWORD": "postgres"}
     secret["DATABASE_URL"] = "postgresql://app:hunter2hunter2@db/shop"
     ordinary = {"KEYBOARD_LAYOUT": "dvorak-classic", "TOKENIZERS_PARALLELISM": "disabled"}
     os.environ.update(secret | ordinary)
     passed = child_environment(["GH_TOKEN"])
     assert passed.keys() & (secret | ordinary).keys() == {"GH_TOKEN", *ordinary}
-    assert redact(f"{'k' * 12} hunter2hunter2 disabled") == "[redacted] [redacted] disabled"
+    assert redact(f"{'k' * 12} hunter2hunter2 postgres") == "[redacted] [redacted] postgres"
 
 
 def test_an_atomic_write_keeps_rights_and_symlinks_and_leaves_no_draft(tmp_path):

@@ -157,6 +157,12 @@ def test_dry_run_prints_what_a_run_then_sends(server, workspace):
     assert ("Be warm." in shown, "secret" in shown, shown.count("tokens")) == (True, False, 6)
 
 
+def test_dry_run_calls_no_model_even_for_a_prompt_that_asks_one(server, workspace):
+    code = "import arcli\na = arcli.Agent(prompt=lambda ctx: ctx.ask_agent('assistant', 'hi'))\n"
+    done = workspace.run("run", workspace.write("a.py", code), "hi", "--dry-run", code=1)
+    assert ("calls no model" in done.stderr, server.requests) == (True, [])
+
+
 @pytest.mark.parametrize(
     "arguments", [["run", "tooled", "hi"], ["--help"], ["skills", "lint"], ["skills", "list"]]
 )

@@ -8,8 +8,9 @@ _MARKS = {"ok": ("✓", ""), "note": ("·", "dim"), "warning": ("!", "yellow"), 
 
 
 def command() -> None:
-    """Report the config, model, extras and sandbox, and anything broken.
+    """Check the setup, and say what is broken.
 
+    It covers the config, the model and its key, extras, the sandbox, agents and skills.
     It runs none of the project's code, contacts nothing, and never shows a key.
     """
     from arcli.lint.health import examine

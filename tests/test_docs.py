@@ -1,0 +1,97 @@
+"""The manual's examples are run, its commands parsed and its links followed."""
+
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from dataclasses import fields
+
+import pytest
+from typer.main import get_command
+
+from arcli.core.events import Event
+from arcli.core.yamlfile import parse_yaml
+from arcli.definitions.yaml_agent import KEYS
+from arcli.terminal.app import build_app
+from tests.support.workspace import REPOSITORY
+
+DOCS = REPOSITORY / "docs"
+PAGES = [REPOSITORY / "README.md", *sorted(DOCS.glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^(`{3,})(\w+)\n(.*?)^\1$", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [text for _, language, text in found if language in languages]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if blocks(page, "yaml", "python") and page.stem != "tutorial"],
+    ids=lambda page: page.name,
+)
+def test_examples_load_and_run(page, server, workspace):
+    server.fallback = lambda request: "An answer."
+    programs = []
+    for number, text in enumerate(blocks(page, "yaml", "python")):
+        heading = text.partition("\n")[0].removeprefix("# ")
+        if heading == "in an agent":
+            prompt = "" if re.search("^prompt:", text, re.MULTILINE) else "prompt: p\n"
+            workspace.write(f"agents/fragment-{number}.yaml", text + prompt)
+        else:
+            assert re.fullmatch(r"[\w./-]+\.(yaml|py|lock)", heading), f"Name the file of:\n{text}"
+            programs.append(workspace.write(heading, text))
+    for name in ("math-calculator", "date-calculator"):
+        workspace.skill(name)
+    workspace.write("agents/always-one.yaml", "prompt: p")
+    workspace.run("agents", "check")
+    for path in programs:
+        if path.suffix == ".py":
+            runner = ["-m", "pytest", "-p", "no:cacheprovider"] if "test_" in path.name else []
+            subprocess.run([sys.executable, *runner, path], check=True, capture_output=True)
+        else:
+            assert parse_yaml(path.read_text(), str(path)).value
+
+
+@every_page
+def test_commands_and_their_flags_exist(page):
+    root = get_command(build_app())
+    text = "\n".join(blocks(page, "console", "sh", "bash")).replace("\\\n", "")
+    for line in re.findall(r"(?m)^(?:\$ |\w+=\S+ |.*[|&] (?:\.venv/bin/)?)?arcli (.*)", text):
+        words, command = shlex.split(line, comments=True), root
+        while words and words[0] in getattr(command, "commands", ()):
+            command = command.commands[words.pop(0)]
+        known = {flag for parameter in command.params for flag in parameter.opts} | {"--help"}
+        assert command is not root or words[0] in known, line
+        assert {word for word in words if re.match(r"--?[a-z]", word)} <= known, line
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"(?ms)^(`{3,}).*?^\1$|`[^`\n]*`", "", page.read_text())
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", path.read_text())
+            slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert anchor in slugs, f"{target}#{anchor}"
+
+
+def test_the_command_reference_is_current():
+    page = runpy.run_path(str(DOCS / "write_commands.py"))["page"]()
+    assert (DOCS / "commands.md").read_text() == page, "run docs/write_commands.py"
+
+
+def test_every_key_and_event_is_documented():
+    manual = (DOCS / "agents.md").read_text()
+    assert [key for key in KEYS if f"`{key}`" not in manual] == []
+    for event in Event.__subclasses__():
+        row = re.search(rf"(?m)^\| [^|]*`{event.type}`[^|]*\|(.*)\|$", manual)[1]
+        assert re.findall(r"`(\w+)`", row) == [field.name for field in fields(event)][2:]
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = [line for line in blocks(PAGES[0], "sh") if "pytest" in line]
+    assert command.strip() in (REPOSITORY / ".ci/run").read_text()
