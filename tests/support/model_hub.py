@@ -103,7 +103,7 @@ def tiny_weights(vocabulary=260, width=64):
     }
 
 
-def tiny_repository():
+def tiny_repository(chat_template=CHATML):
     """The files of a SmolLM2 repository, for a model whose tokens are bytes."""
     from gguf.vocab import bytes_to_unicode
 
@@ -134,7 +134,7 @@ def tiny_repository():
         "tokenizer_config.json": {
             "bos_token": "<|im_start|>",
             "eos_token": "<|im_end|>",
-            "chat_template": CHATML,
+            "chat_template": chat_template,
         },
     }
     files = {name: json.dumps(document).encode() for name, document in documents.items()}

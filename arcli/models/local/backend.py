@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from arcli.core.errors import ModelError, missing_extra
-from arcli.core.events import Event, Progress
+from arcli.core.events import Event, Notice, Progress
 from arcli.core.model import Model, ModelConfig, Reply, Request
 from arcli.models.assembler import Chunks, assemble
 from arcli.models.local.coach import Coach
 from arcli.models.local.cpus import thread_count
 from arcli.models.local.engine import engine_for
 from arcli.models.local.schemas import for_chat
-from arcli.models.local.weights import HubModel, embedded_on_disk, parse_weights
+from arcli.models.local.weights import HubModel, embedded_on_disk, knows_tools, parse_weights
 from arcli.models.wire import request_body
 
 _EXTRA = ("xllamacpp", "gguf", "filelock")
@@ -51,8 +51,14 @@ class LocalModel:
     def stream(self, request: Request) -> Iterator[Event | Reply]:
         if any(message.images for message in request.messages):
             raise ModelError("Local models cannot see images.", "Choose another model with -m.")
-        complete = partial(self._complete, (yield from self._weights_file()))
+        path = yield from self._weights_file()
+        complete = partial(self._complete, path)
         if self.weights:
+            if request.tools and not knows_tools(path):
+                yield Notice(
+                    f"The chat template of {path.name} has no place for tools, so the model "
+                    "cannot load skills or call anything. Choose one that was trained for tools."
+                )
             body = request_body(for_chat(request), provider="local")
             chunks = complete({**self.config.parameters, **body})
         else:

@@ -1,5 +1,6 @@
 """What a local model's name means, and whether its weights are on this machine. All cheap."""
 
+import mmap
 import os
 import re
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from arcli.core.errors import SetupError
 from arcli.core.files import shown_path
 from arcli.core.folders import cache_folder
 
+_METADATA_BYTES = 32 * 2**20
 _WORD = r"\w[\w.-]*"
 _HUB_NAME = re.compile(rf"({_WORD}/{_WORD}):({_WORD})", re.ASCII)
 _PART = re.compile(r"-\d{5}-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
@@ -50,7 +52,9 @@ def embedded_on_disk() -> Path | None:
 
 def download_note() -> str:
     """What choosing `local` costs, in a few words."""
-    return "already downloaded" if embedded_on_disk() else "downloads 1.1 GB once"
+    if embedded_on_disk():
+        return "already downloaded"
+    return "downloads 1.1 GB once, or 3.4 GB from some mirrors"
 
 
 def part_names(name: str) -> list[str]:
@@ -75,6 +79,18 @@ def parse_weights(name: str) -> HubModel | Path:
         f"{name} does not name a local model.",
         "Write local, local/FILE.gguf or local/OWNER/REPO:QUANT, where QUANT is such as Q4_K_M.",
     )
+
+
+def knows_tools(path: Path) -> bool:
+    """Whether the file's chat template mentions tools. If not, llama.cpp leaves them out."""
+    key = b"tokenizer.chat_template"
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        found = data.find(key, 0, _METADATA_BYTES)
+        # The key is followed by the value's type (4 bytes) and length (8 bytes).
+        start = found + len(key) + 12
+        end = start + int.from_bytes(data[start - 8 : start], "little")
+        has_own_for_tools = data.find(key + b".tool_use", 0, _METADATA_BYTES) >= 0
+        return has_own_for_tools or (found >= 0 and data.find(b"tool", start, end) >= 0)
 
 
 def _check_file(path: Path) -> None:

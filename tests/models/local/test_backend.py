@@ -12,12 +12,12 @@ from pathlib import Path
 import pytest
 
 from arcli.core.errors import ContextWindowExceeded, ModelError
-from arcli.core.events import Progress, TextDelta
+from arcli.core.events import Notice, Progress, TextDelta
 from arcli.core.messages import Image, Message
-from arcli.core.model import ModelConfig, Request
+from arcli.core.model import ModelConfig, Request, ToolSpec
 from arcli.models.local.weights import EMBEDDED_CONVERTED
 from arcli.models.routes import open_model
-from tests.support.model_hub import tiny_repository
+from tests.support.model_hub import CHATML, tiny_repository
 from tests.support.workspace import ARCLI
 
 pytestmark = pytest.mark.usefixtures("hub", "llama")
@@ -115,6 +115,22 @@ def test_an_abandoned_request_stops(name):
 def test_odd_text_is_only_text(name):
     request = Request([Message("user", "lone \ud83d, nul \0")])
     assert reply(saying(name, "ok"), request).message.content == "ok"
+
+
+@pytest.mark.parametrize("has_tools", [True, False])
+def test_a_file_gets_tools_through_its_own_template_or_says_it_cannot(workspace, has_tools):
+    from arcli.models.local.convert import convert
+
+    listing = "{% if tools %}{{ tools | tojson }}{% endif %}" if has_tools else ""
+    for file, content in tiny_repository(listing + CHATML).items():
+        workspace.write(file, content)
+    list(convert(workspace.path, workspace / "own.gguf"))
+    parameters = {"max_tokens": 1, "logit_bias": [["x", 100]]}
+    model = open_model(ModelConfig("local/own.gguf", parameters=parameters))
+    *events, last = model.stream(Request(HELLO, [ToolSpec("order", "y" * 300, SIZE)]))
+    assert (last.usage.input_tokens > 300) == has_tools
+    said = [event.text for event in events if isinstance(event, Notice)]
+    assert any("no place for tools" in text for text in said) != has_tools
 
 
 def test_images_are_refused(name):
