@@ -6,6 +6,7 @@ import symtable
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal
 
 from arcli.skills.report import Place, Report
@@ -13,13 +14,8 @@ from arcli.skills.report import Place, Report
 _SHEBANG = re.compile(r"#!.*?\b(python[\d.]*|bash|sh|dash)(?:\s|$)")
 _NEEDS_PYTHON = re.compile(r"# requires-python *= *[\"'][>~=]=? *3\.(\d+)")
 _BASH_ERROR = re.compile(r": line (\d+): (?!warning)(.*)")
-# One process starts all the checks. `-n` runs nothing, not even a `shopt -s extglob`.
-_CHECK_EACH = """
-while IFS= read -r -d '' file; do
-  "$BASH" -O extglob -n -- "$file" 2>&1 </dev/null
-  printf '\\0'
-done
-"""
+# Starting bash takes longer than parsing a script, so several are tried at once.
+_BATCH = 25
 
 
 def language_of(report: Report) -> Literal["python", "shell"] | None:
@@ -53,20 +49,40 @@ def check_shell(reports: Sequence[Report]) -> None:
     """Ask bash itself, as other parsers disagree with it. Without bash nothing is checked."""
     if not reports or not (bash := shutil.which("bash")):
         return
-    import subprocess
+    for start in range(0, len(reports), _BATCH):
+        batch = reports[start : start + _BATCH]
+        scripts = [Path(report.path).read_bytes() for report in batch]
+        if len(batch) > 1 and not _complaints(bash, _joined(scripts)):
+            continue
+        for report, script in zip(batch, scripts, strict=True):
+            if error := _BASH_ERROR.search(_complaints(bash, script)):
+                line = min(int(error[1]), report.text.rstrip("\n").count("\n") + 1)
+                message = f"Bash cannot parse the script: {error[2]}."
+                remedy = "Correct the script, and save it with Unix line ends."
+                report.add("warning", "script-syntax", Place(line), message, remedy)
 
-    done = subprocess.run(
-        [bash, "--norc", "-c", _CHECK_EACH],
-        input="".join(f"{report.path}\0" for report in reports),
-        capture_output=True,
-        encoding="utf-8",
-        errors="surrogateescape",
-        env={"LC_ALL": "C"},
-        check=False,
-    )
-    for report, output in zip(reports, done.stdout.split("\0"), strict=False):
-        if error := _BASH_ERROR.search(output):
-            line = min(int(error[1]), report.text.rstrip("\n").count("\n") + 1)
-            message = f"Bash cannot parse the script: {error[2]}."
-            remedy = "Correct the script, and save it with Unix line ends."
-            report.add("warning", "script-syntax", Place(line), message, remedy)
+
+def _joined(scripts: Sequence[bytes]) -> bytes:
+    """One script that parses only if each of these does.
+
+    The braces catch what a script leaves open. Every `if` is closed at the very end, so a quote
+    that runs on into a later script swallows an `if` and leaves a `fi` too many.
+    """
+    parts = (b"if :; then { :\n%s\n\n}\n" % script for script in scripts)
+    return b"".join(parts) + b"fi\n" * len(scripts)
+
+
+def _complaints(bash: str, script: bytes) -> str:
+    import subprocess
+    import tempfile
+
+    # `-n` runs nothing, not even a `shopt -s extglob`.
+    command = [bash, "--norc", "-O", "extglob", "-n"]
+    # From a pipe, bash would read one byte at a time.
+    with tempfile.TemporaryFile(buffering=0) as file:
+        file.write(script)
+        file.seek(0)
+        done = subprocess.run(
+            command, stdin=file, capture_output=True, env={"LC_ALL": "C"}, check=False
+        )
+    return done.stderr.decode(errors="replace")

@@ -125,6 +125,23 @@ def test_scripts_are_parsed_and_never_run(workspace, skill):
 
 
 @pytest.mark.parametrize(
+    ("first", "second", "faults"),
+    [
+        ("echo 'open", "# it's fine\necho", 1),
+        ("cat <<END\ntext", "cat <<END\nEND", 0),
+        ("f() {", "echo; }", 2),
+        ("if true; then", "echo; fi", 2),
+        ("true &&", "echo", 1),
+        ("if true; then\r\n  echo\r\nfi\r\n", "echo", 1),
+    ],
+)
+def test_one_shell_script_cannot_hide_the_fault_of_another(workspace, skill, first, second, faults):
+    workspace.write("report/a.sh", first.encode())
+    workspace.write("report/b.sh", second.encode())
+    assert codes(skill()) == ["script-syntax"] * faults
+
+
+@pytest.mark.parametrize(
     ("body", "expected"),
     [
         ("a\u200bb", ["hidden-character"]),
