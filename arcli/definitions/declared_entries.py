@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from arcli.core.errors import SetupError
 from arcli.core.model import RetryPolicy
 from arcli.core.node import Node
+from arcli.core.secrets import declare_secret_value
 from arcli.definitions import keys
 from arcli.definitions.keys import Key
 from arcli.definitions.schema_entry import SCHEMA_SCHEMA, read_inputs
@@ -45,6 +46,14 @@ _REQUEST = {
     "allow": keys.texts("The addresses that the request and its redirects must start with."),
     "retries": keys.count("How often a failed request is sent again, where that is safe.", least=0),
 }
+# What Agent Spec calls each part of a request.
+SPEC_FIELDS = {
+    "url": "url",
+    "method": "http_method",
+    "query": "query_params",
+    "headers": "headers",
+    "body": "data",
+}
 
 
 def _read_request(node: Node) -> dict[str, Any]:
@@ -70,10 +79,14 @@ PROCEDURE_KEYS = {
 
 
 def read_http_entry(node: Node) -> "HttpTool | None":
+    from arcli.definitions.agentspec.sensitive import secrets_in
     from arcli.tools.http import HttpTool
 
     values = keys.read_keys(node, HTTP_KEYS, "http", "name")
     request = values.pop("http", {})
+    for key, field in SPEC_FIELDS.items():
+        for secret in secrets_in(field, request.get(key)):
+            declare_secret_value(secret)
     if "name" not in values or "url" not in request:
         return None
     tool = HttpTool(**values, **request)

@@ -61,6 +61,9 @@ class Contract:
                 return text
         return self.check_result(data)
 
+    def as_result(self, value: Any) -> ToolResult:
+        return ToolResult("Done." if value is None and not self.outputs else as_text(value))
+
     def _output(self, name: str, value: Any) -> Any:
         schema = self.outputs[name]
         if not violations(value, schema):
@@ -99,7 +102,7 @@ class DeclaredTool(Contract):
                 self.name,
                 self.description,
                 object_schema(self.inputs),
-                lambda arguments, context: as_result(self.call(arguments, context)),
+                lambda arguments, context: self.as_result(self.call(arguments, context)),
                 validate=self.check_arguments,
                 confirm=self.confirm,
                 sensitive=self.sensitive,
@@ -120,10 +123,6 @@ def object_schema(properties: Properties) -> Schema:
         "additionalProperties": False,
         **({"$defs": definitions} if definitions else {}),
     }
-
-
-def as_result(value: Any) -> ToolResult:
-    return ToolResult("Done." if value is None else as_text(value))
 
 
 def as_text(value: Any) -> str:

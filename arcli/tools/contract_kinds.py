@@ -11,7 +11,7 @@ from arcli.core.errors import Refused, SetupError, ToolError
 from arcli.core.host import Host
 from arcli.core.schema import Schema, violations
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
-from arcli.tools.contract import Contract, DeclaredTool, as_result, object_schema
+from arcli.tools.contract import Contract, DeclaredTool, object_schema
 from arcli.tools.function import read_signature
 from arcli.tools.mcp import McpServer
 
@@ -51,6 +51,10 @@ class ServerTool(DeclaredTool):
         signature = read_signature(self.function)
         # The annotations turn JSON into dates, enums and models.
         named = {k: v for k, v in arguments.items() if k in signature.schema["properties"]}
+        for name in named.keys() - set(signature.schema.get("required", ())):
+            # A null default stands for leaving the argument out.
+            if named[name] is None and self.inputs[name].get("default") is None:
+                del named[name]
         values = {**arguments, **signature.validate(named)}
         value = signature.call(values, context, self.timeout or context.timeout)
         if type(value) is tuple and len(value) == len(self.outputs) > 1:
@@ -126,10 +130,10 @@ def _held_to(contract: Contract, tool: Tool) -> Tool:
         if result.is_error or not contract.outputs:
             return result
         try:
-            return as_result(contract.check_text(result.text))
+            return contract.as_result(contract.check_text(result.text))
         except ToolError:
             # Structured content follows any text, on a line of its own.
-            return as_result(contract.check_text(result.text.rpartition("\n")[2]))
+            return contract.as_result(contract.check_text(result.text.rpartition("\n")[2]))
 
     if not contract.inputs:
         return replace(tool, run=run)

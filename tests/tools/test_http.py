@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import ssl
 import threading
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -165,6 +166,24 @@ def test_headers_stay_with_their_origin(api, elsewhere):
         None,
     )
     assert redact("pin-0192837465") == "[redacted]"
+
+
+def test_https_is_verified_and_never_left_for_http(api, tmp_path):
+    authority, context = (
+        pytest.importorskip("trustme").CA(),
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
+    )
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    with WebApi(context) as secure:
+        with pytest.raises(ToolError, match=r"(?i)certificate"):
+            call(tool(secure.url))
+        authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+        os.environ["SSL_CERT_FILE"] = str(tmp_path / "ca.pem")
+        api.respond(status=301, Location=secure.url)
+        secure.respond(status=302, Location=api.url)
+        with pytest.raises(Refused, match="less secure"):
+            call(tool(api.url))
+    assert (len(api.received), len(secure.received)) == (1, 1)
 
 
 def test_redirects_and_responses_are_bounded(api):

@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from dataclasses import replace
 from unittest.mock import create_autospec
 
@@ -118,6 +119,13 @@ def test_a_bad_url_is_explained_without_its_password(url, error, said):
     with pytest.raises(error, match=said) as caught:
         call(NOTE, Body="a")
     assert "pw1" not in str(caught.value)
+
+
+def test_a_missing_driver_gives_the_install_command(monkeypatch):
+    os.environ["ARCLI_DATABASE_URL"] = "oracle://db.test/x"
+    monkeypatch.setitem(sys.modules, "oracledb", None)
+    with pytest.raises(SetupError, match=r"pip install .*\[oracle\]"):
+        call(NOTE, Body="a")
 
 
 @pytest.fixture

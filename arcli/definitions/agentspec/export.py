@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from arcli.core.model import ModelConfig
-from arcli.core.node import Node
+from arcli.core.node import Node, Source
 from arcli.core.secrets import redact
 from arcli.definitions.agentspec import kinds
 from arcli.definitions.agentspec.kinds import COMPONENTS, DATA_FIELDS, REFERENCE, components
@@ -82,16 +82,16 @@ def _move_paths(document: Node, writer: ToolWriter) -> None:
 
 def _with_inputs_placed(agent: Json, lost: list[str]) -> Json:
     """The SDK refuses an input that the prompt does not use. arcli takes the addition off again."""
-    prompt = agent["system_prompt"]
+    prompt = str(agent["system_prompt"])
     placed = set(placeholders(prompt))
-    loose = [each["title"] for each in agent.get("inputs") or () if each["title"] not in placed]
+    loose = [title for title in _titles(agent) if title not in placed]
     if not loose:
         return agent
     if unusable := [title for title in loose if not re.fullmatch(r"\w+", title)]:
         lost.append(f"inputs: other runtimes refuse {', '.join(unusable)}; use letters and `_`")
     suffix = "".join(f"\n\n{title}: {{{{{title}}}}}" for title in loose if title not in unusable)
     metadata = agent.get("metadata") or {}
-    own = {**metadata.get("arcli", {}), "prompt_suffix": suffix}
+    own = {**(metadata.get("arcli") or {}), "prompt_suffix": suffix}
     return {**agent, "system_prompt": prompt + suffix, "metadata": {**metadata, "arcli": own}}
 
 
@@ -135,11 +135,10 @@ class _Packer:
             fields["model_id"] = fields.get("model_id") or model
         if fields["component_type"] == "RemoteTool" and fields.get("inputs"):
             used = set(placeholders([fields.get(name) for name in _TEMPLATES]))
-            if unused := [each["title"] for each in fields["inputs"] if each["title"] not in used]:
-                self._lost.append(
-                    f"tool {fields['name']}: the request never uses {', '.join(unused)}"
-                )
-                fields["inputs"] = [each for each in fields["inputs"] if each["title"] in used]
+            if unused := [title for title in _titles(fields) if title not in used]:
+                self._lost.append(f"tool {fields['name']}: its request ignores {', '.join(unused)}")
+                inputs = Node.of(fields["inputs"], Source("")).items()
+                fields["inputs"] = [each.value for each in inputs if each["title"].text() in used]
         return fields
 
     def _new_id(self, component: Json) -> str:
@@ -150,6 +149,11 @@ class _Packer:
             candidate = f"{stem}-{self._numbers[stem] + 1}"
         self._taken.add(candidate)
         return candidate
+
+
+def _titles(component: Json) -> list[str]:
+    inputs = Node.of(component.get("inputs"), Source(""))
+    return [each["title"].text() for each in inputs.items()]
 
 
 def _redacted(value: Any) -> Any:

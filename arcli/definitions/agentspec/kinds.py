@@ -89,6 +89,8 @@ def kind_of(node: Node, kinds: Collection[str]) -> str | None:
     if kind in _FIELDS:
         fields = f"{_ANY} {_FIELDS[kind]}".split()
         node.mapping(required=[name[:-1] for name in fields if name.endswith("!")])
+        node["metadata"].mapping()
+        own_settings(node).mapping()
         warn_of_unknown(node, [name.rstrip("!") for name in fields])
     return kind
 

@@ -195,6 +195,9 @@ def _database_chain(node: Node, config: ModelConfig) -> ModelConfig:
     elif not credential and prefix not in ("openai", "ollama"):
         message = "`host: local` is only for the providers openai and ollama."
         node["host"].error("conflicting-keys", message, "Give `credential_name` instead.")
+    if node["connection_config"].given:
+        message = "arcli calls the model itself, so no database connection is made for it."
+        (node["connection_config"].key or node).report("note", "not-applied", message)
     config = replace(
         config,
         api_key_env=re.sub(r"\W", "_", credential) or None,

@@ -166,12 +166,15 @@ def _shown(
 ) -> list[Diagnostic]:
     """Drop what merely follows from a broken reference, and excerpts that would show a secret."""
     broken = {(node.source.path, node.line, node.column) for node in unresolved}
-    shown = []
+    shown, needs = [], set()
     for problem in problems:
+        if problem.code in _STOPS_A_RUN:
+            if problem.message in needs:  # One database serves every procedure.
+                continue
+            needs.add(problem.message)
+            problem = problem if checking else replace(problem, severity="error")
         if (problem.path, problem.line) in secret_lines:
             problem = replace(problem, source_line="")
-        if problem.code in _STOPS_A_RUN and not checking:
-            problem = replace(problem, severity="error")
         if (problem.path, problem.line, problem.column) not in broken:
             shown.append(problem)
     return shown

@@ -8,6 +8,7 @@ from arcli.core.node import Node
 from arcli.core.text import nearest
 from arcli.core.yamlfile import MAX_DEPTH, MAX_VALUES
 from arcli.definitions.agentspec.kinds import COMPONENTS, DATA_FIELDS, REFERENCE, components
+from arcli.definitions.agentspec.sensitive import MAY_BE_WITHHELD
 
 # Looking for the nearest spelling takes time in proportion to the number of components.
 _MOST_SUGGESTIONS = 20
@@ -100,7 +101,8 @@ class Resolver:
     def _report_missing(self, node: Node, name: str, owner: Node | None) -> None:
         remedy = f"Define it under `{COMPONENTS}`, here or in a file given with --components."
         # This is how an export stands in for a secret, which only a run needs.
-        if owner and node.key and name == f"{owner['id'].written}.{node.key.written}":
+        field = node.key.written if node.key else ""
+        if owner and field in MAY_BE_WITHHELD and name == f"{owner['id'].written}.{field}":
             of_model = "Config" in owner["component_type"].text()
             code = "needs-key" if of_model else "needs-secret"
             node[REFERENCE].report("note", code, f"A run needs the value of `{name}`.", remedy)

@@ -36,6 +36,18 @@ _SECRET_PARAMETER = re.compile(
 )
 
 
+# Every field that `is_withheld` can be true of.
+MAY_BE_WITHHELD = (
+    *_SECRET_FIELDS,
+    *_PRIVATE_FIELDS,
+    *_FREE_FIELDS,
+    "url",
+    "headers",
+    "env",
+    "args",
+)
+
+
 def is_withheld(field: str, value: Any) -> bool:
     """Whether an export must leave this field of a component out."""
     if field in _PRIVATE_FIELDS:

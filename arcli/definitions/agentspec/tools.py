@@ -14,7 +14,7 @@ from arcli.definitions.agentspec.kinds import kind_of, own_settings
 from arcli.definitions.agentspec.mcp import read_mcp_tool
 from arcli.definitions.agentspec.models import read_retry
 from arcli.definitions.agentspec.tool_fields import read_contract, read_headers
-from arcli.definitions.declared_entries import check_http, check_identifier, note_needs
+from arcli.definitions.declared_entries import SPEC_FIELDS, check_http, check_identifier, note_needs
 from arcli.definitions.keys import folder_of
 from arcli.definitions.python_files import find_function
 from arcli.definitions.tool_entries import reporting_at
@@ -27,13 +27,6 @@ from arcli.tools.procedure import ProcedureTool
 PROCEDURE_TYPE = "plsql_exec"
 
 _PROCEDURE_PARTS = ("schema", "package", "procedure")
-_HTTP_FIELDS = {
-    "url": "url",
-    "method": "http_method",
-    "query": "query_params",
-    "headers": "headers",
-    "body": "data",
-}
 
 
 def read_tool(node: Node, functions: Mapping[str, Any]) -> Any:
@@ -112,7 +105,7 @@ def _remote_tool(node: Node) -> HttpTool:
     tool = replace(tool, timeout=timeout or tool.timeout)
     if not node["inputs"].given:
         tool = replace(tool, inputs={name: {"type": "string"} for name in tool.slots})
-    check_http(tool, {name: node[field] for name, field in _HTTP_FIELDS.items()})
+    check_http(tool, {name: node[field] for name, field in SPEC_FIELDS.items()})
     return tool
 
 

@@ -67,6 +67,10 @@ def test_other_kinds_are_refused_by_name(kind):
         ({"agentspec_version": "27.1.0"}, ["error unknown-version"]),
         ({"agentspec_version": "25.4.1", "human_in_the_loop": False}, ["warning newer-feature"]),
         ({"agentspec_version": "25.4.2", "human_in_the_loop": False}, []),
+        (
+            {"agentspec_version": "25.4.1", "tools": [{**ASK, "requires_confirmation": True}]},
+            ["warning newer-feature"],
+        ),
         ({"transforms": [part("MessageSummarizationTransform")]}, ["warning not-applied"]),
     ],
 )

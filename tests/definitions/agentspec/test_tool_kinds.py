@@ -6,7 +6,8 @@ import pytest
 
 from arcli.core.errors import AgentFailed
 from arcli.core.host import Decision
-from arcli.tools.mcp import close_servers
+from arcli.core.secrets import redact
+from arcli.tools.mcp import HttpTransport, close_servers
 from tests.support import agent_spec
 from tests.support.agent_spec import codes, load, marked, part, problems, results, run, spec, typed
 from tests.support.model_server import call, calls
@@ -269,6 +270,25 @@ def test_a_remote_toolbox_confirms_all_of_its_tools(server, kind, path):
         close_servers()
     headers = json.loads(results(server)[0])["headers"]
     assert (asked, headers["x-a"], headers["x-b"]) == (["about"], "1", "2")
+
+
+def test_a_transport_keeps_its_certificates_and_time_limit(workspace):
+    files = {name: f"{name}.pem" for name in ("cert_file", "key_file", "ca_file")}
+    session = {"read_timeout_seconds": 5}
+    link = part("SSEmTLSTransport", url="https://a.test", session_parameters=session, **files)
+    (box,) = load(
+        spec(toolboxes=[part("MCPToolBox", client_transport=link)]), checking=True
+    ).agent.tools
+    assert box.transport == HttpTransport(
+        "https://a.test", {}, True, *(workspace / f for f in files.values())
+    )
+    assert (box.only, box.timeout) == (None, 5)
+
+
+def test_a_key_in_arclis_own_yaml_is_redacted(workspace):
+    text = "prompt: Hi\ntools: [{http: 'https://a.test/?api_key=key-1029384756'}]"
+    assert codes(workspace.write("a.yaml", text)) == ["error missing-key"]
+    assert "1029384756" not in redact(text)
 
 
 def test_arclis_own_yaml_has_http_tools(server, workspace):
