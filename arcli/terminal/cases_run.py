@@ -1,7 +1,9 @@
 """`arcli test` from its first file to its exit code."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +12,6 @@ from arcli.terminal.cases_report import Report
 from arcli.terminal.meter import Meter
 from arcli.terminal.output import say
 from arcli.testing.cases import Case, read_cases
-from arcli.testing.stage import Result
 from arcli.testing.suite import Suite, open_suite
 
 Mode = Literal["replay", "record", "live"]
@@ -56,15 +57,11 @@ def _run_file(
     choices = {name: suite.models(name or None) for name in selection.models or [""]}
     report.begin(suite, whole=not selection.keyword)
     meter = Meter(len(cases) * len(choices) * selection.runs)
-    recorded = suite.record(cases, next(iter(choices.values())), meter.see)
-
-    def runs_of(case: Case, model: str) -> Iterator[Result]:
-        with meter.showing(case.name):
-            for _ in range(selection.runs):
-                is_live = mode == "live"
-                yield suite.live(case, choices[model], meter.see) if is_live else next(recorded)
-                meter.advance()
-
-    for case in cases:
-        for model in choices:
-            report.add(list(runs_of(case, model)), model if len(choices) > 1 else "")
+    with suite.recording() if mode == "record" else nullcontext(suite.live) as run:
+        for case, (name, models) in product(cases, choices.items()):
+            results = []
+            with meter.showing(case.name):
+                for _ in range(selection.runs):
+                    results.append(run(case, models, meter.see))
+                    meter.advance()
+            report.add(results, name if len(choices) > 1 else "")

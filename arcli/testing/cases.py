@@ -13,6 +13,7 @@ from arcli.core.node import Node
 from arcli.core.secrets import redact
 from arcli.core.text import suggest
 from arcli.core.yamlfile import read_yaml
+from arcli.definitions.config import config_file
 from arcli.definitions.keys import FORMAT_KEY
 from arcli.runtime.prompt import as_text
 from arcli.testing.expectations import Expect, is_switch, read_expect
@@ -113,7 +114,8 @@ def _meant_by(text: str, root: Path) -> list[Path]:
 
 def _tests_under(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")
+        # A folder with an arcli.yaml of its own is another project.
+        folders[:] = sorted(f for f in folders if f[0] != "." and not config_file(Path(parent, f)))
         for name in sorted(names):
             if _TEST_FILE.fullmatch(name) and name[0] != ".":
                 yield Path(parent, name)
@@ -150,7 +152,7 @@ def _read_case(node: Node, file: Node) -> Case:
     problems_before = len(node.source.diagnostics)
     node.mapping(_CASE_KEYS)
     inputs = file["inputs"].mapping() | node["inputs"].mapping()
-    turns = []
+    turns: list[Turn] = []
     for item in node["turns"].items():
         if isinstance(item.value, dict):
             item.mapping(_TURN_KEYS)

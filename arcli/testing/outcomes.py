@@ -15,6 +15,10 @@ Running = Generator[Event, None, ToolResult]
 _GAP = 60
 
 
+class Halt(BaseException):
+    """The case cannot go on. Not an `Exception`, so that the agent cannot recover from it."""
+
+
 def run_tool(tool: Tool, arguments: Arguments, context: ToolContext) -> Running:
     """Run it, and cut a long result so that the loop need not: a replay could not cut it alike."""
     outcome = tool.run(arguments, context)

@@ -62,10 +62,15 @@ class Portable:
             for spelling in (str(folder), os.path.realpath(folder)):
                 self._placeholders.setdefault(spelling, placeholder)
         longest_first = sorted(self._placeholders, key=len, reverse=True)
-        choices = "|".join(map(re.escape, longest_first)) or "(?!)"
-        # In JSON, a path that starts a line follows the letter of `\n`.
-        self._any_folder = re.compile(rf"(?:(?<![\w.>-])|(?<=\\[nt]))(?:{choices})(?![\w-]|\.\w)")
+        choices = "|".join(map(_pattern_for, longest_first)) or "(?!)"
+        self._any_folder = re.compile(rf"(?:{choices})(?![\w-]|\.\w)")
         self._packed.clear()
+
+
+def _pattern_for(folder: str) -> str:
+    """A folder as short as `/app` counts only where a path starts, which in JSON may be `\\n`."""
+    start = r"(?:(?<![\w.-])|(?<=\\[nt]))" if folder.count(os.sep) < 2 else ""
+    return start + re.escape(folder)
 
 
 def map_text(value: Any, change: Callable[[str], str]) -> Any:

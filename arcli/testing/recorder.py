@@ -16,7 +16,7 @@ from arcli.runtime import compaction
 from arcli.runtime.calls import _validated
 from arcli.runtime.context import Signal
 from arcli.runtime.history import message_tokens
-from arcli.testing.outcomes import Running, lineage, outcome_entry, run_tool
+from arcli.testing.outcomes import Halt, Running, lineage, outcome_entry, run_tool
 from arcli.testing.portable import Portable
 from arcli.testing.recording import (
     Entry,
@@ -45,7 +45,10 @@ class Recorder:
         self._requests: list[tuple[int, list[int]]] = []
 
     def open_model(self, choice: ModelChoice) -> Model:
-        model = self._open_model(choice)
+        try:
+            model = self._open_model(choice)
+        except SetupError as error:
+            raise Halt(str(error)) from None
         self.take.model = self.take.model or self.portable.pack(model.name)
         return _Overheard(model, self)
 
@@ -178,8 +181,8 @@ class _Overheard:
                 if isinstance(item, Reply):
                     self.recorder.note(request, self.model, item)
                 yield item
-        except SetupError:
-            raise
+        except SetupError as error:
+            raise Halt(str(error)) from None
         except Exception as error:
             self.recorder.note(request, self.model, error)
             raise

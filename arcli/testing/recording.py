@@ -5,11 +5,15 @@ step that a replay plays back (`reply` and `failure` of the model, `ran` of a to
 model names the entries that it was sent, unless that is all those before it.
 """
 
+import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from arcli.core.errors import ArcliError, DefinitionError
 from arcli.core.files import read_text, shown_path, write_atomically
@@ -17,7 +21,7 @@ from arcli.core.messages import Message, to_json
 from arcli.core.model import Request, ToolSpec
 from arcli.core.node import Node
 from arcli.core.tool import Toolbox
-from arcli.core.yamlfile import dump_yaml, parse_yaml
+from arcli.core.yamlfile import _Dumper, parse_yaml
 
 FORMAT = 1
 MAX_BYTES = 64 * 2**20
@@ -26,6 +30,7 @@ Entry = dict[str, Any]
 
 _HEADER = "# Written by arcli. Do not edit: `arcli test --record` makes it again.\n"
 _SPAN = re.compile(r"(\.\.)?(\d{1,9})(?:-(\d{1,9}))?")
+_WORTH_SHARING = 160
 _SELECTING = ("only", "confirm", "prefix", "contracts")
 
 _SPEC = {"name": str, "description": str, "parameters": dict, "confirm?": bool}
@@ -122,13 +127,40 @@ def _given(**values: Any) -> Entry:
     return {name: value for name, value in values.items() if value}
 
 
+class _SharingDumper(_Dumper):
+    """Writes an entry that occurs again as an alias, named after its kind."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.anchored: Counter[str] = Counter()
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return not (isinstance(data, dict) and data)
+
+    def generate_anchor(self, node: yaml.Node) -> str:
+        kind = node.value[0][0].value
+        self.anchored[kind] += 1
+        return f"{kind}-{self.anchored[kind]}"
+
+
 def write_recording(path: Path, takes: Mapping[str, Take]) -> None:
+    shared: dict[str, Entry] = {}
+
+    def once(entry: Entry) -> Entry:
+        """Cases repeat the prompt, the tools and skills. A change to one should be read once."""
+        written = json.dumps(entry)
+        copy: Entry = json.loads(written)
+        return shared.setdefault(written, copy) if len(written) > _WORTH_SHARING else copy
+
     cases = [
-        {"name": name, **_given(model=take.model, toolboxes=take.toolboxes)}
-        | {"transcript": take.transcript}
+        {"name": name, **_given(model=take.model, toolboxes=list(map(once, take.toolboxes)))}
+        | {"transcript": list(map(once, take.transcript))}
         for name, take in takes.items()
     ]
-    text = _HEADER + dump_yaml({"format": FORMAT, "cases": cases})
+    data = {"format": FORMAT, "cases": cases}
+    text = _HEADER + yaml.dump(
+        data, None, _SharingDumper, sort_keys=False, allow_unicode=True, width=100
+    )
     try:
         if len(text.encode()) > MAX_BYTES:
             raise DefinitionError([])

@@ -22,6 +22,7 @@ from arcli.runtime.inspection import preview
 from arcli.runtime.thread import Thread
 from arcli.testing.cases import SUFFIX, CaseFile, cases_in, recording_path
 from arcli.testing.drafting import Exchange, draft_turn, exchanges_of, was_refused
+from arcli.testing.outcomes import Halt
 from arcli.testing.portable import Portable
 from arcli.testing.recorder import Recorder
 from arcli.testing.recording import Take, message_part, write_recording
@@ -181,7 +182,7 @@ class _Script(Recorder):
     def stream(self, request: Request) -> Iterator[Event | Reply]:
         position = len(self.repeated)
         if position == self._answered:
-            raise SetupError(_LOST)
+            raise Halt(_LOST)
         self._answered = position
         yield Reply(self._next("assistant"))
 
@@ -199,5 +200,5 @@ class _Script(Recorder):
     def _next(self, role: str) -> Message:
         position = len(self.repeated)
         if position >= len(self.said) or self.said[position].role != role:
-            raise SetupError(_LOST)
+            raise Halt(_LOST)
         return self.said[position]

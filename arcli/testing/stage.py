@@ -7,7 +7,15 @@ from contextlib import chdir, closing, redirect_stdout
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from arcli.core.errors import AgentFailed, ArcliError, Refused, SetupError, ToolError, describe
+from arcli.core.errors import (
+    AgentFailed,
+    ArcliError,
+    ContextWindowExceeded,
+    Refused,
+    SetupError,
+    ToolError,
+    describe,
+)
 from arcli.core.events import Event
 from arcli.core.host import ApprovalRequest, Decision, Host
 from arcli.core.text import nearest, suggest
@@ -19,7 +27,7 @@ from arcli.runtime.thread import Thread
 from arcli.runtime.turn import run_turn
 from arcli.testing.cases import EVERY_TOOL, Case, Given, covers
 from arcli.testing.expectations import Expect, Miss, Observed
-from arcli.testing.outcomes import Running
+from arcli.testing.outcomes import Halt, Running
 from arcli.testing.recorder import Recorder
 from arcli.testing.replayer import Replayer
 from arcli.testing.scripted import default_host
@@ -42,10 +50,6 @@ class Result:
     model: str = ""
     tokens: int = 0
     seconds: float = 0.0
-
-
-class _Mistake(BaseException):
-    """The case must not go on, whatever the agent does about errors."""
 
 
 class Stage:
@@ -73,10 +77,10 @@ class Stage:
             with chdir(host.root), default_host(lambda folder: host), redirect_stdout(sys.stderr):
                 result.misses = list(self._play_turns(watch or (lambda event: None)))
             result.status = "failed" if result.misses else "passed"
-            result.warnings = list(self._unknown_tools())
+            result.warnings = [*self._unknown_tools(), *self._outages()]
         except Stale as stale:
             result.status, result.reason, result.diff = "stale", stale.reason, stale.diff
-        except (_Mistake, ArcliError) as error:
+        except (Halt, ArcliError) as error:
             result.status, result.reason = "error", str(error)
         result.tokens, result.seconds = self.tape.tokens, time.monotonic() - started
         result.model = self.tape.take.model
@@ -95,10 +99,10 @@ class Stage:
             seen.tokens += tape.tokens
             judges = [self.turn.expect, *[self.case.expect] * (number == len(turns))]
             if tape.outage and not any(expect.names_the_answer for expect in judges):
-                raise _Mistake(describe(tape.outage))
+                raise Halt(describe(tape.outage))
             if seen.error and all(expect.fails is None for expect in judges):
                 if tape.outage:
-                    raise _Mistake(seen.error)
+                    raise Halt(seen.error)
                 yield number, Miss("", self.case.line, "an answer", f"an error: {seen.error}")
                 return
             yield from ((number, miss) for miss in self._portable(self.turn.expect, seen))
@@ -136,7 +140,7 @@ class Stage:
             try:
                 (real,) = toolbox.open_tools(host)
             except SetupError as error:
-                raise _Mistake(str(error)) from None
+                raise Halt(str(error)) from None
             return real.run(arguments, context)
 
         spec = toolbox.name, toolbox.description, object_schema(toolbox.inputs)
@@ -160,7 +164,7 @@ class Stage:
             return  # The name may be that of a tool of an agent that has yet to be asked.
         for name in self._given_names() - self._offered.keys():
             if nearest(name, self._offered) == tool:
-                raise _Mistake(f"`results` names no tool with `{name}`.\nDid you mean `{tool}`?")
+                raise Halt(f"`results` names no tool with `{name}`.\nDid you mean `{tool}`?")
 
     def _given_names(self) -> set[str]:
         return {given.call.tool for scope in self.turn.results for given in scope}
@@ -193,6 +197,11 @@ class Stage:
                 self._used.add(given)
                 return given
         return None
+
+    def _outages(self) -> Iterator[str]:
+        for step in self.tape.take.transcript if isinstance(self.tape, Recorder) else ():
+            if "failure" in step and ContextWindowExceeded.__name__ not in step["raised"]:
+                yield f"A request to the model failed on the way: {step['failure']}"
 
     def _unknown_tools(self) -> Iterator[str]:
         turns, expectations = self.case.turns, self.case.expectations

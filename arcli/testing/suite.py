@@ -1,8 +1,9 @@
 """A test file with its project and its agent, and the three ways to run its cases."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from arcli.testing.replayer import Replayer
 from arcli.testing.stage import Result, Stage
 
 Watch = Callable[[Event], object]
+Runner = Callable[[Case, Models, Watch], Result]
 
 _EXPECTS_NOTHING = (
     "The case expects nothing, so it could never fail.\n"
@@ -41,10 +43,6 @@ class Suite:
     def host(self) -> Host:
         return self.project.host(protect=self.definition.rights)
 
-    @property
-    def recording(self) -> Path:
-        return recording_path(self.file.path)
-
     def models(self, flag: str | None) -> Models:
         """The user's models. Raises `SetupError` now if the agent's has no name or key."""
         models = Models(open_project(self.project.root).config, flag)
@@ -53,7 +51,7 @@ class Suite:
         return models
 
     def replay(self, cases: Sequence[Case]) -> Iterator[Result]:
-        takes = read_recording(self.recording)
+        takes = read_recording(recording_path(self.file.path))
         for case in cases:
             take = takes.get(case.name)
             if take is None and any(case.expectations):
@@ -64,27 +62,40 @@ class Suite:
     def live(self, case: Case, models: Models, watch: Watch) -> Result:
         return self._play(case, Recorder(models.open, Portable(self.project.root)), watch)
 
-    def record(self, cases: Sequence[Case], models: Models, watch: Watch) -> Iterator[Result]:
-        """A case that fails keeps the recording that it has. If it has none, it gets this one."""
-        takes, all_passed = self._earlier_takes(), True
-        order = [case.name for case in self.file.cases]
-        for case in cases:
+    @contextmanager
+    def recording(self) -> Iterator[Runner]:
+        """A way to record cases. They are stored when the block ends, however it does.
+
+        A case that fails keeps the recording that it has. If it has none, it gets this one.
+        """
+        takes, fresh, failures = self._earlier_takes(), {}, []
+
+        def record(case: Case, models: Models, watch: Watch) -> Result:
             recorder = Recorder(models.open, Portable(self.project.root))
-            result, name = self._play(case, recorder, watch), case.name
-            all_passed &= result.status == "passed"
-            if result.status == "passed" or (result.status == "failed" and name not in takes):
-                takes[name] = recorder.take
-                # What a renamed or deleted case left behind goes only once nothing can need it.
-                complete = all_passed and case is cases[-1] and takes.keys() >= set(order)
-                names = order if complete else dict.fromkeys([*order, *takes])
-                write_recording(self.recording, {n: takes[n] for n in names if n in takes})
-            elif name in takes:
+            result, is_first = self._play(case, recorder, watch), case.name not in takes
+            if result.status != "passed":
+                failures.append(case)
+            if result.status == "passed" or (result.misses and is_first):
+                fresh[case.name] = recorder.take
+            elif not is_first:
                 result.warnings.append("The earlier recording of this case was kept.")
-            yield result
+            return result
+
+        try:
+            yield record
+        finally:
+            takes |= fresh
+            names = [case.name for case in self.file.cases]
+            # What a renamed or deleted case left behind goes only once nothing can need it.
+            if failures or not takes.keys() >= set(names):
+                names += takes
+            if fresh:
+                kept = {name: takes[name] for name in names if name in takes}
+                write_recording(recording_path(self.file.path), kept)
 
     def _earlier_takes(self) -> dict[str, Take]:
         try:
-            return read_recording(self.recording)
+            return read_recording(recording_path(self.file.path))
         except DefinitionError as error:
             if any(each.code in ("newer-format", "unreadable") for each in error.diagnostics):
                 raise
@@ -104,24 +115,26 @@ def open_suite(file: CaseFile) -> Suite:
     start = agents if folder.name == "tests" and agents.is_dir() else folder
     project = open_project(start, user_config=False)
 
-    def base_of(written: Path) -> Path:
-        is_in_root = (project.root / written).exists() and not (folder / written).exists()
-        return project.root if is_in_root else folder
+    def located(written: Path) -> Path:
+        """From the test's folder, which a test that is being saved may not have yet."""
+        places = [Path(os.path.normpath(base / written)) for base in (folder, project.root)]
+        return next(filter(Path.exists, places), places[0])
 
     def path_at(node: Node) -> Path | None:
         if not node.given:
             return None
         written = Path(node.text()).expanduser()
-        if not (path := base_of(written) / written).is_file():
+        if not (path := located(written)).is_file():
             remedy = "A relative path starts at the test file."
             node.error("file-not-found", f"There is no file {written}.", remedy)
-        return path.resolve()
+        return path
 
     # A missing database or key matters only once a tool really runs.
     loader = Loader(project, path_at(root["tools"]), path_at(root["components"]), checking=True)
     root.source.raise_errors()
     reference = root["agent"].text()
-    parts = split_path(reference)
+    if parts := split_path(reference):
+        reference = str(located(parts[0])) + (f":{parts[1]}" if parts[1] else "")
     with reporting_at(root["agent"], "agent-not-found"), redirect_stdout(sys.stderr):
-        return Suite(file, project, loader.load(reference, parts and base_of(parts[0])))
+        return Suite(file, project, loader.load(reference))
     raise DefinitionError(root.source.diagnostics)

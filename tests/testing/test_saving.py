@@ -209,5 +209,5 @@ def test_a_stored_session_becomes_a_test(bench):
     bench.server.script(call("lookup", order="7"), "By DHL-77.")
     done = bench.workspace.run("run", "shop", "Where is 7?", "--json")
     session = read_yaml(bench.write("out.json", done.stdout))["session"].text()
-    bench.workspace.run("sessions", "export", session, "--format", "test")
+    bench.workspace.run("sessions", "export", session, "--format", "test", "--name", "a")
     assert "1 passed" in bench.replay()
