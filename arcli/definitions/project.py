@@ -15,7 +15,7 @@ from arcli.skills.search import SkillSearch
 if TYPE_CHECKING:
     from arcli.core.host import Host
 
-_GRANT_RIGHTS = (FILE_NAME, ".env", "agents", "skills", ".agents", ".claude")
+_GRANT_RIGHTS = (FILE_NAME, "arcli.lock", ".env", "agents", "skills", ".agents", ".claude")
 
 
 @dataclass(frozen=True)
