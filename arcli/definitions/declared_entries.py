@@ -1,6 +1,7 @@
 """The `http` and `procedure` entries of `tools`. Their modules load only when one is read."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -92,7 +93,8 @@ def read_http_entry(node: Node) -> "HttpTool | None":
     tool = HttpTool(**values, **request)
     if "inputs" not in values:
         tool = replace(tool, inputs={name: {"type": "string"} for name in tool.slots})
-    check_http(tool, {name: node["http"][name] for name in _REQUEST})
+    fields = {name: node["http"][name] for name in _REQUEST}
+    check_http(tool, fields if node["http"].children else {**fields, "url": node["http"]})
     return tool
 
 
@@ -121,8 +123,26 @@ def check_http(tool: "HttpTool", fields: Mapping[str, Node]) -> None:
     faults = list(tool.faults())
     for fault in faults:
         fields[fault.field].error(fault.code, fault.message, fault.remedy)
-    if not faults:
+    expanded = (node for name, node in fields.items() if name not in ("method", "body"))
+    if not note_unset_variables(expanded) and not faults:
         note_needs(tool, fields["url"], "needs-url")
+
+
+def note_unset_variables(fields: Iterable[Node]) -> bool:
+    """Note each `${NAME}` that has no value, and say whether there was one."""
+    from arcli.tools.http import VARIABLE
+
+    unset = [
+        (node, variable[1])
+        for field in fields
+        for node in (field, *field.children.values())
+        for variable in VARIABLE.finditer(node.written or "")
+        if variable[1] not in os.environ and variable[2] is None
+    ]
+    for node, name in unset:
+        remedy = f"Set it in the environment or the project's .env: {name}=..."
+        node.report("note", "needs-variable", f"A run needs {name}, which is not set.", remedy)
+    return bool(unset)
 
 
 def check_identifier(name: str, node: Node) -> None:

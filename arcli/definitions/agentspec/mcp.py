@@ -1,6 +1,5 @@
 """`MCPTool` and `MCPToolBox` components."""
 
-import os
 from importlib.util import find_spec
 
 from arcli.core.errors import missing_extra
@@ -8,6 +7,7 @@ from arcli.core.node import Node
 from arcli.definitions.agentspec import kinds
 from arcli.definitions.agentspec.kinds import kind_of, own_settings
 from arcli.definitions.agentspec.tool_fields import read_contract, read_headers, read_pairs
+from arcli.definitions.declared_entries import note_unset_variables
 from arcli.definitions.keys import folder_of, read_path
 from arcli.tools.contract import Contract
 from arcli.tools.contract_kinds import ContractedServer
@@ -63,7 +63,7 @@ def _read_transport(node: Node) -> StdioTransport | HttpTransport:
     kind = kind_of(node, kinds.TRANSPORTS)
     if kind is None:
         return StdioTransport("")
-    _note_unset_variables(node)
+    note_unset_variables(node[k] for k in ("url", "args", "env", "headers", "sensitive_headers"))
     if kind == "StdioTransport":
         arguments = tuple(item.text() for item in node["args"].items())
         folder = read_path(node["cwd"]) if node["cwd"].given else folder_of(node)
@@ -79,12 +79,3 @@ def _read_transport(node: Node) -> StdioTransport | HttpTransport:
         (node["auth"].key or node).report("note", "needs-secret", message, remedy)
     files = {k: read_path(node[k]) for k in ("cert_file", "key_file", "ca_file") if node[k].written}
     return HttpTransport(url, headers, kind.startswith("SSE"), **files)
-
-
-def _note_unset_variables(transport: Node) -> None:
-    fields = [transport[name] for name in ("url", "args", "env", "headers", "sensitive_headers")]
-    for node in (each for field in fields for each in (field, *field.children.values())):
-        for variable in VARIABLE.finditer(node.written or ""):
-            if variable[1] not in os.environ and variable[2] is None:
-                remedy = "Set it in the environment or the project's .env."
-                node.report("note", "needs-secret", f"A run needs {variable[1]} set.", remedy)

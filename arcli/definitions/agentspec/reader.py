@@ -37,7 +37,14 @@ OWN_KEYS = (
 DOCUMENT = "agent-spec"
 
 # Notes that become errors in a run. What the model needs is not here, as `-m` may replace it.
-_STOPS_A_RUN = ("needs-function", "needs-database", "needs-extra", "needs-url", "needs-secret")
+_STOPS_A_RUN = (
+    "needs-function",
+    "needs-database",
+    "needs-extra",
+    "needs-url",
+    "needs-secret",
+    "needs-variable",
+)
 
 
 def read_agent_spec(root: Node, places: Places, loader: "Loader") -> AnyAgent:

@@ -105,7 +105,8 @@ def _remote_tool(node: Node) -> HttpTool:
     tool = replace(tool, timeout=timeout or tool.timeout)
     if not node["inputs"].given:
         tool = replace(tool, inputs={name: {"type": "string"} for name in tool.slots})
-    check_http(tool, {name: node[field] for name, field in SPEC_FIELDS.items()})
+    fields = {**SPEC_FIELDS, "sensitive_headers": "sensitive_headers", "allow": "url_allow_list"}
+    check_http(tool, {name: node[field] for name, field in fields.items()})
     return tool
 
 

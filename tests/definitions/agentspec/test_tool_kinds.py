@@ -99,7 +99,16 @@ def test_a_function_must_fit_its_inputs(functions):
         (part("RemoteTool", url="http://127.0.0.1:PORT/", http_method="GET"), "needs-url"),
         (
             part("MCPTool", client_transport={**STDIO, "env": {"A": "${ACME_UNSET}"}}),
-            "needs-secret",
+            "needs-variable",
+        ),
+        (
+            part(
+                "RemoteTool",
+                url="http://a.test",
+                http_method="GET",
+                sensitive_headers={"A": "${ACME_UNSET}"},
+            ),
+            "needs-variable",
         ),
         (
             part(
