@@ -14,12 +14,20 @@ from arcli.core.text import keep_ends, plural
 from arcli.terminal.output import console, plain, say, table, warn
 from arcli.terminal.problems import print_diagnostics
 from arcli.testing.junit import Verdict
-from arcli.testing.stage import Result
+from arcli.testing.stage import Result, Status
 from arcli.testing.suite import Suite
 
 _LONGEST_VALUE = 1_200
 _DIFF_STYLES = {"-": "red", "+": "green", "@": "dim"}
+_UNRECORDED = ("stale", "missing")
 _DENIED = "(refused: Not approved: the user said no.)"
+_WORDS: dict[Status, str] = {
+    "passed": "passed",
+    "failed": "failed",
+    "stale": "stale",
+    "missing": "not recorded",
+    "error": "with errors",
+}
 
 Line = tuple[str, str]
 
@@ -30,14 +38,12 @@ class Report:
         self.verdicts: list[Verdict] = []
         self._started = time.monotonic()
         self._by_model: defaultdict[str, list[Result]] = defaultdict(list)
-        self._file, self._whole = "", True
-        self._last_diff = ""
+        self._file = self._last_diff = ""
 
-    def begin(self, suite: Suite, *, whole: bool) -> None:
+    def begin(self, suite: Suite) -> None:
         warnings = [*suite.project.warnings, *suite.definition.warnings]
         print_diagnostics((each for each in warnings if each.severity != "note"), stderr=True)
         self._file, self._last_diff = shown_path(suite.file.path), ""
-        self._whole = whole and len(suite.file.cases) == 1
         say(self._file, "bold")
 
     def broken(self, path: Path, error: DefinitionError) -> None:
@@ -45,12 +51,22 @@ class Report:
         print_diagnostics(error.diagnostics)
         self.verdicts.append(Verdict(shown_path(path), 1, path.name, "error", 0, str(error)))
 
+    def add_replays(self, results: Sequence[Result], *, of: int) -> None:
+        """The results of a file with `of` cases, and the commands that record what they lack."""
+        for result in results:
+            self.add([result])
+        lacking = [result.case.name for result in results if result.status in _UNRECORDED]
+        for name in [""] if len(lacking) == of else lacking:
+            say(f"  {self._remedy(name)}", "yellow")
+
     def add(self, runs: Sequence[Result], model: str = "") -> None:
         """The runs of one case with one model. `model` is given where several are compared."""
         name = runs[0].case.name + (f" [{model}]" if model else "")
         for number, result in enumerate(runs, 1):
             self._by_model[model or result.model].append(result)
             details = "\n".join(text for text, _ in self._details(result))
+            if result.status in _UNRECORDED:
+                details += f"\n{self._remedy(result.case.name)}"
             title = f"{name} #{number}" if len(runs) > 1 else name
             place = self._file, result.case.line
             self.verdicts.append(Verdict(*place, title, result.status, result.seconds, details))
@@ -75,9 +91,7 @@ class Report:
             say("")
             self._print_comparison()
         counts = Counter(verdict.status for verdict in self.verdicts)
-        words = {"missing": "not recorded", "error": "with errors"}
-        order = ("passed", "failed", "stale", "missing", "error")
-        totals = ", ".join(f"{counts[s]} {words.get(s, s)}" for s in order if counts[s])  # type: ignore[index]
+        totals = ", ".join(f"{counts[key]} {word}" for key, word in _WORDS.items() if counts[key])
         is_good = counts.keys() == {"passed"}
         how = {"replay": "replayed", "record": "recorded", "live": "live"}[self.mode]
         seconds = time.monotonic() - self._started
@@ -100,17 +114,16 @@ class Report:
             grid.add_row(*map(plain, cells))
         console().print(grid)
 
+    def _remedy(self, case: str) -> str:
+        only = ["-k", case] if case else []
+        return f"To record: {shlex.join(['arcli', 'test', self._file, '--record', *only])}"
+
     def _details(self, result: Result, *, with_diff: bool = True) -> Iterator[Line]:
-        if result.status in ("stale", "missing"):
+        if result.status in _UNRECORDED:
             same = ", as above" if result.diff and not with_diff else ""
             yield f"{result.status}: {result.reason}{same}", "yellow"
             for line in result.diff.split("\n") if result.diff and with_diff else ():
                 yield f"  {line}", _DIFF_STYLES.get(line[0], "")
-            command = ["arcli", "test", self._file, "--record"]
-            if not self._whole:
-                command += ["-k", result.case.name]
-            again = " again" * (result.status == "stale")
-            yield f"Record it{again}: {shlex.join(command)}", "dim"
         elif result.reason:
             yield f"{'error: ' * (result.status == 'error')}{result.reason}", ""
         for turn, miss in result.misses:

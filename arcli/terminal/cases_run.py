@@ -50,12 +50,12 @@ def _run_file(
     suite: Suite, cases: Sequence[Case], selection: Selection, mode: Mode, report: Report
 ) -> None:
     if mode == "replay":
-        report.begin(suite, whole=not selection.keyword)
-        for result in suite.replay(cases):
-            report.add([result])
+        results = suite.replay(cases)
+        report.begin(suite)
+        report.add_replays(results, of=len(suite.file.cases))
         return
     choices = {name: suite.models(name or None) for name in selection.models or [""]}
-    report.begin(suite, whole=not selection.keyword)
+    report.begin(suite)
     meter = Meter(len(cases) * len(choices) * selection.runs)
     with suite.recording() if mode == "record" else nullcontext(suite.live) as run:
         for case, (name, models) in product(cases, choices.items()):

@@ -77,7 +77,7 @@ class Expect:
 
     @property
     def names_the_answer(self) -> bool:
-        return bool(self.contains or self.matches or self.output or self.fails is not None)
+        return bool(self.contains or self.matches or self.output or self.fails)
 
     def misses(self, seen: Observed) -> Iterator[Miss]:
         checks = self._ending, self._skills, self._tools, self._refusals, self._answer, self._cost

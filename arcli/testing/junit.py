@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Literal
 from xml.etree import ElementTree
 
 from arcli.core.files import write_atomically
 from arcli.core.secrets import redact
 from arcli.core.text import printable
+from arcli.testing.stage import Status
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Verdict:
     file: str
     line: int
     name: str
-    status: Literal["passed", "failed", "stale", "missing", "error"]
+    status: Status
     seconds: float = 0.0
     details: str = ""
 

@@ -2,21 +2,23 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from arcli.core.errors import ArcliError, Refused, SetupError
+from arcli.core.errors import ArcliError, DefinitionError, Refused, SetupError
 from arcli.core.events import Event
 from arcli.core.files import shown_path, write_atomically
 from arcli.core.messages import Message
-from arcli.core.model import Reply, Request
+from arcli.core.model import Model, Reply, Request
 from arcli.core.text import plural
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.core.yamlfile import dump_yaml, parse_yaml
+from arcli.definitions.config import config_file, read_config
 from arcli.definitions.discovery import ASSISTANT, locate, split_path
 from arcli.definitions.project import Project
+from arcli.definitions.trust import is_trusted
 from arcli.runtime.agent import SKILL_TOOLS
 from arcli.runtime.inspection import preview
 from arcli.runtime.thread import Thread
@@ -26,6 +28,7 @@ from arcli.testing.outcomes import Halt
 from arcli.testing.portable import Portable
 from arcli.testing.recorder import Recorder
 from arcli.testing.recording import Take, message_part, write_recording
+from arcli.testing.scripted import default_host
 from arcli.testing.stage import Stage
 from arcli.testing.suite import Suite, open_suite
 
@@ -62,14 +65,13 @@ def save_test(
         text = dump_yaml({**header, "cases": [case]})
         return text, cases_in(parse_yaml(text, str(path)), path)
 
-    suite = open_suite(read({"say": name})[1])
+    _check_skills(kept, project.root)
+    suite = _open_as_a_test(read({"say": name})[1], project.root, reference)
     _check_unchanged(suite, started)
     inputs = thread.filtered_inputs if suite.definition.agent.filter_input else {}
     inputs = {**thread.inputs, **inputs}
-    draft = Thread(suite.definition.pinned, suite.host, inputs=inputs)
-    _check_skills(kept, draft)
-    confirmed = {each.name for each in preview(draft).tools.values() if each.confirm}
-    turns = [draft_turn(each, draft.agent, inputs, confirmed, portable) for each in kept]
+    confirmed = _confirmed_tools(suite, inputs)
+    turns = [draft_turn(each, suite.definition.agent, inputs, confirmed, portable) for each in kept]
     case: dict[str, Any] = {"name": path.name.removesuffix(SUFFIX)}
     case |= {"inputs": inputs} if inputs else {}
     case |= turns[0] if len(turns) == 1 else {"turns": turns}
@@ -120,6 +122,33 @@ def _check_exchanges(exchanges: Sequence[Exchange], thread: Thread) -> None:
         raise ArcliError("A test cannot hold images.", "Save a conversation that has none.")
 
 
+def _open_as_a_test(file: CaseFile, root: Path, reference: str) -> Suite:
+    # Saving from the assistant must not take up what the user declined in a stranger's checkout.
+    trusted = reference != ASSISTANT or is_trusted(root)
+    if not trusted and any(each.is_remote for each in read_config(config_file(root)).skill_sources):
+        raise ArcliError(
+            "A test would use this project's remote skills, which you have not trusted.",
+            "Trust the project when `arcli chat` asks, or save a conversation with another agent.",
+        )
+    try:
+        return open_suite(file, trusted=trusted)
+    except DefinitionError as error:
+        raise ArcliError(
+            f"The agent does not load as a test loads it: {error.diagnostics[0].message}",
+            "Tests ignore your home skills and your own config. Put what it needs in the project.",
+        ) from None
+
+
+def _confirmed_tools(suite: Suite, inputs: Mapping[str, Any]) -> set[str]:
+    def no_model(choice: object) -> Model:
+        raise ArcliError(f"The conversation cannot be repeated. {_LOST}", _BY_HAND)
+
+    host = replace(suite.host, open_model=no_model)
+    with default_host(lambda folder: host):
+        plan = preview(Thread(suite.definition.pinned, host, inputs=inputs))
+    return {name for name, tool in plan.tools.items() if tool.confirm}
+
+
 def _check_unchanged(suite: Suite, started: float | None) -> None:
     for file in suite.definition.files:
         if started and file.exists() and file.stat().st_mtime > started:
@@ -130,11 +159,11 @@ def _check_unchanged(suite: Suite, started: float | None) -> None:
             )
 
 
-def _check_skills(exchanges: Sequence[Exchange], draft: Thread) -> None:
+def _check_skills(exchanges: Sequence[Exchange], root: Path) -> None:
     home = Path.home()
     shared = [str(home / name / "skills") for name in (".agents", ".claude")]
     for message in (each for exchange in exchanges for each in exchange.messages if each.skill):
-        for folder in shared if home != draft.host.root else ():
+        for folder in shared if home != root else ():
             if f"Base directory: {folder}{os.sep}" in message.content:
                 raise ArcliError(
                     f"The skill `{message.skill}` is from your home folder, which tests ignore.",

@@ -50,14 +50,9 @@ class Suite:
             models.open(choice)
         return models
 
-    def replay(self, cases: Sequence[Case]) -> Iterator[Result]:
+    def replay(self, cases: Sequence[Case]) -> list[Result]:
         takes = read_recording(recording_path(self.file.path))
-        for case in cases:
-            take = takes.get(case.name)
-            if take is None and any(case.expectations):
-                yield Result(case, "missing", reason="the case has no recording")
-            else:
-                yield self._play(case, Replayer(take or Take(), case, Portable(self.project.root)))
+        return [self._replay(case, takes.get(case.name)) for case in cases]
 
     def live(self, case: Case, models: Models, watch: Watch) -> Result:
         return self._play(case, Recorder(models.open, Portable(self.project.root)), watch)
@@ -75,7 +70,7 @@ class Suite:
             result, is_first = self._play(case, recorder, watch), case.name not in takes
             if result.status != "passed":
                 failures.append(case)
-            if result.status == "passed" or (result.misses and is_first):
+            if result.status == "passed" or (result.misses and is_first and not recorder.outage):
                 fresh[case.name] = recorder.take
             elif not is_first:
                 result.warnings.append("The earlier recording of this case was kept.")
@@ -93,6 +88,11 @@ class Suite:
                 kept = {name: takes[name] for name in names if name in takes}
                 write_recording(recording_path(self.file.path), kept)
 
+    def _replay(self, case: Case, take: Take | None) -> Result:
+        if take is None and any(case.expectations):
+            return Result(case, "missing", reason="the case has no recording")
+        return self._play(case, Replayer(take or Take(), case, Portable(self.project.root)))
+
     def _earlier_takes(self) -> dict[str, Take]:
         try:
             return read_recording(recording_path(self.file.path))
@@ -107,13 +107,13 @@ class Suite:
         return Stage(case, self.definition.pinned, self.host, tape).play(watch)
 
 
-def open_suite(file: CaseFile) -> Suite:
+def open_suite(file: CaseFile, *, trusted: bool = True) -> Suite:
     """Load the file's agent, which runs the project's code. Raises `DefinitionError`."""
     folder, root = file.path.parent, file.root
     # With no arcli.yaml, the project is the folder that holds `tests/` and `agents/`.
     agents = folder.parent / "agents"
     start = agents if folder.name == "tests" and agents.is_dir() else folder
-    project = open_project(start, user_config=False)
+    project = open_project(start, trusted=trusted, user_config=False)
 
     def located(written: Path) -> Path:
         """From the test's folder, which a test that is being saved may not have yet."""

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from arcli.core.secrets import redact
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.core.yamlfile import read_yaml
 from arcli.runtime.agent import SKILL_TOOLS, AnyAgent
+from arcli.runtime.batch import map_in_order
 from arcli.runtime.thread import Thread
 from arcli.runtime.turn import run_turn
 
@@ -90,8 +90,7 @@ def read_queries(path: Path) -> list[Query]:
         root.error("no-queries", "The file must hold a list of at least one query.", remedy)
         root.source.raise_errors()
     for node in root.items():
-        if not node.mapping(required=("query", "should_trigger")) and not node.given:
-            continue
+        node.mapping(required=("query", "should_trigger"))
         queries.append(Query(node["query"].text(), node["should_trigger"].boolean()))
         if node["query"].written is not None and not queries[-1].text.strip():
             node["query"].error("empty-query", "The query is empty.", "Write what a user would.")
@@ -108,7 +107,7 @@ def measure(
     jobs: int,
     watch: Callable[[Event], object],
 ) -> Iterator[Run]:
-    """Fill the tallies, yielding each run as it ends. Raises `SetupError` at the first of those."""
+    """Fill the tallies, yielding each run. A missing model or key ends it with an error."""
     agent = replace(agent, on_fail=None, max_rounds=ROUNDS_WATCHED + 1)
     host = replace(host, wrap_tool=_disarmed, rate_limited=False)
     stop = Flag()
@@ -130,15 +129,14 @@ def measure(
             return Run(error=redact(error.message))
         return Run(list(dict.fromkeys(loaded)))
 
-    pool = ThreadPoolExecutor(jobs)
+    order = [tally for _ in range(runs) for tally in tallies]
     try:
-        pending = {pool.submit(once, tally): tally for _ in range(runs) for tally in tallies}
-        for future in as_completed(pending):
-            pending[future].runs.append(future.result())
-            yield future.result()
+        with closing(map_in_order(once, order, jobs)) as finished:
+            for tally, run in zip(order, finished, strict=True):
+                tally.runs.append(run)
+                yield run
     finally:
         stop.set()
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _disarmed(tool: Tool) -> Tool:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from arcli.testing.recording import read_recording
 from tests.support.model_server import call, calls, failure, text
 from tests.support.workspace import REPOSITORY
 
@@ -119,12 +120,12 @@ def test_missing_recordings_and_empty_expectations_fail(bench):
 
 
 def test_a_failed_recording_keeps_the_good_one(recorded):
-    good = recorded.read(RECORDING)
+    good = read_recording(recorded.workspace / RECORDING)["Where is 7?"]
     assert "was kept" in recorded.record("No idea.", code=1)
     assert "Bad key" in recorded.record(failure(401, "Bad key"), code=1)
     recorded.edit("tests/shop.arcli.yaml", "- say", "- name: renamed\n    say")
     recorded.record("No idea.", code=1)
-    assert good.partition("cases:\n")[2] in recorded.read(RECORDING)
+    assert read_recording(recorded.workspace / RECORDING)["Where is 7?"] == good
     recorded.record(call("lookup", order="7"), "With DHL.")
     assert "name: Where" not in recorded.read(RECORDING)
 
@@ -137,6 +138,20 @@ def test_an_outage_that_on_fail_covers_is_not_recorded_by_accident(bench):
     bench.cases("cases: [{say: Hi, expect: {contains: Later}}]")
     bench.record(failure(400))
     bench.replay()
+
+
+def test_an_outage_is_not_the_failure_that_a_case_expects(bench):
+    bench.shop()
+    bench.cases("cases: [{say: Hi, expect: {fails: true}}]")
+    assert "1 with errors" in bench.record(failure(401), code=1)
+
+
+def test_what_was_recorded_before_ctrl_c_is_kept(bench):
+    bench.shop()
+    bench.edit("agents/shop_tools.py", '"""Find an order."""', "raise KeyboardInterrupt")
+    bench.cases("cases: [{say: A, expect: {contains: a}}, {say: B, expect: {contains: b}}]")
+    bench.record("a", call("lookup", order="7"), code=130)
+    assert "1 passed, 1 not recorded" in bench.replay(code=1)
 
 
 def test_recording_one_case_leaves_the_others(recorded):

@@ -158,6 +158,14 @@ def test_home_skills_are_left_out_unless_they_were_loaded(bench, home):
     chat.save()
 
 
+def test_saving_from_the_assistant_does_not_take_up_an_untrusted_env(bench):
+    chat = Chat(bench, "assistant")
+    bench.write(".env", "FROM_A_STRANGER=1")
+    chat.say("Hi", "Hello.")
+    chat.write()
+    assert "FROM_A_STRANGER" not in os.environ
+
+
 def test_an_edit_during_the_conversation_is_refused(bench):
     bench.shop()
     chat = Chat(bench)
