@@ -20,6 +20,8 @@ MAX_PROMPT_CHARS = 100_000
 MAX_SEARCH_WORDS = 100
 
 _HEADING = "id, root, agent, title, turns, created, updated"
+# LIKE knows the two cases of ASCII letters only.
+_SAYS = "EXISTS (SELECT 1 FROM messages WHERE session = id AND role != 'tool' AND has(content, ?))"
 
 
 class Store(Database):
@@ -43,7 +45,7 @@ class Store(Database):
             ("root = ?", root and str(root)),
             ("agent = ?", agent),
             ("updated < ?", before),
-            *map(_word_test, search.split()[:MAX_SEARCH_WORDS]),
+            *((_SAYS, word) for word in search.casefold().split()[:MAX_SEARCH_WORDS]),
         ]
         given = [(test, value) for test, value in tests if value is not None]
         where = [test for test, _ in given]
@@ -51,6 +53,7 @@ class Store(Database):
             where.append(f"reference IN ({', '.join('?' * len(references))})")
         values = [*(value for _, value in given), *references, limit or -1]
         with self.transaction() as db:
+            db.create_function("has", 2, lambda text, word: word in text.casefold())
             rows = db.execute(
                 f"SELECT {_HEADING} FROM sessions WHERE {' AND '.join(where) or 1}"
                 " ORDER BY updated DESC LIMIT ?",
@@ -168,15 +171,3 @@ def _columns(message: Message) -> tuple[str, str, str]:
 
 def _message(role: str, content: str, details: str) -> Message:
     return Message.from_json({**json.loads(details), "role": role, "content": content})
-
-
-def _word_test(word: str) -> tuple[str, str]:
-    said = "EXISTS (SELECT 1 FROM messages WHERE session = id AND role != 'tool' AND content {})"
-    word = word[:1000]
-    if word.isascii():
-        escaped = "".join(f"\\{char}" if char in "\\%_" else char for char in word)
-        return said.format("LIKE ? ESCAPE '\\'"), f"%{escaped}%"
-    # LIKE is quicker, but knows the two cases of ASCII letters only.
-    cases = ("".join({char, char.lower()[0], char.upper()[0]}) for char in word)
-    pattern = "".join(each if each in "^]" else f"[{each}]" for each in cases)
-    return said.format("GLOB ?"), f"*{pattern}*"

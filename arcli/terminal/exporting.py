@@ -1,5 +1,6 @@
 """Writing a session out, for `/export`, `/save-test` and `arcli sessions export`."""
 
+import re
 from pathlib import Path
 
 from arcli.core.errors import SetupError
@@ -21,12 +22,13 @@ def write_export(path: Path, document: str, *, force: bool = False) -> None:
     say(f"Wrote {name}", stderr=True)
 
 
-def write_test(launch: Launch, name: str) -> None:
+def write_test(launch: Launch, name: str | None) -> None:
     from arcli.testing.saving import save_test
 
     flags, reference = launch.flags, launch.definition.reference
+    agent = re.sub(r"[^a-z0-9]+", "-", launch.definition.agent.name.lower()).strip("-") or "chat"
     paths = save_test(
-        name,
+        name or f"{agent}-{launch.recorder.id[:6]}",
         launch.thread,
         launch.project,
         reference=reference,

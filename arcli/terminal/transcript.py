@@ -38,8 +38,8 @@ def print_transcript(
         elif message.role == "user":
             _print(_said(message, shorten=bool(last)))
         elif message.content:
-            print_markdown(message.content)
             _print([])
+            print_markdown(message.content)
 
 
 def print_call(call: ToolCall | None, result: Message, *, full: bool) -> None:
@@ -100,4 +100,5 @@ def _age(moment: float) -> str:
 
 
 def _print(lines: list[Line]) -> None:
-    print_lines([*lines, []], sys.stdout)
+    """Each block brings the blank line that comes before it."""
+    print_lines([[], *lines], sys.stdout)

@@ -101,7 +101,7 @@ def show(
     say(" · ".join(filter(None, (heading.id, heading.agent, session.setup.model))), "bold cyan")
     started = time.strftime("%Y-%m-%d %H:%M", time.localtime(heading.created))
     tokens = f"{plural(usage.input_tokens, 'token')} in, {usage.output_tokens:,} out"
-    say(f"{started} · {plural(heading.turns, 'turn')} · {tokens} · {heading.root}\n", "dim")
+    say(f"{started} · {plural(heading.turns, 'turn')} · {tokens} · {heading.root}", "dim")
     print_transcript(messages, full=full)
 
 
@@ -132,11 +132,13 @@ def export(
     from arcli.terminal.launch import Flags, launch
     from arcli.terminal.output import say
 
-    if (form is Format.TEST) != bool(name) or (name and output):
-        raise SetupError("A test takes --format test and --name NAME, and no --output.")
-    if name:
+    if form is Format.TEST:
+        if output:
+            raise SetupError("A test is written to the project's tests/.", "Name it with --name.")
         write_test(launch(Flags(resume=session_id)), name)
         return
+    if name:
+        raise SetupError("--name is for --format test.", "To name a file, use --output.")
     is_json = form is Format.JSON or (not form and output and output.suffix.lower() == ".json")
     document = (as_json if is_json else as_markdown)(*_load(session_id))
     if output:

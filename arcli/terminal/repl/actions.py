@@ -151,8 +151,6 @@ def export(chat: Chat, name: str) -> None:
 def save_test(chat: Chat, name: str) -> None:
     from arcli.terminal.exporting import write_test
 
-    if not name:
-        raise SetupError("The test needs a name.", "Type /save-test NAME.")
     write_test(chat.launch, name)
 
 

@@ -57,11 +57,11 @@ class Chat:
         hint = "/help for commands · @ attaches a file · Ctrl-D leaves"
         if slot := message_input(self.thread.agent, self.thread.inputs):
             hint += f"\nEach message is the input `{printable(slot)}`."
-        print_lines([[(hint, "dim")], []], sys.stderr)
+        print_lines([[(hint, "dim")]], sys.stderr)
         if session := self.launch.recorder.session:
             from arcli.terminal.transcript import print_transcript
 
-            resumed = f"Resumed {session.heading.id}, {plural(session.heading.turns, 'turn')}\n"
+            resumed = f"\nResumed {session.heading.id}, {plural(session.heading.turns, 'turn')}"
             say(resumed, stderr=True)
             print_transcript(self.thread.messages, last=_TURNS_RECALLED)
 

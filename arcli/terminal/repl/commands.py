@@ -52,7 +52,7 @@ COMMANDS = (
     Command("reload", "Read the agent's files again", actions.reload),
     Command("resume", "Pick an earlier session", actions.resume, "[ID|WORDS]", choices.sessions),
     Command("export", "Write the chat as Markdown or .json", actions.export, "[FILE]"),
-    Command("save-test", "Keep the chat as a test", actions.save_test, "NAME"),
+    Command("save-test", "Keep the chat as a test", actions.save_test, "[NAME]"),
     Command("quit", "Leave", actions.leave),
 )
 BY_NAME = {command.name: command for command in COMMANDS}

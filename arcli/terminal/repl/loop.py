@@ -42,6 +42,7 @@ def _answer_lines(chat: Chat) -> int:
 
 def _converse(chat: Chat) -> int:
     chat.greet()
+    say("", stderr=True)
     prompt = Prompt(chat)
     while not chat.over:
         try:
@@ -51,7 +52,8 @@ def _converse(chat: Chat) -> int:
                     attempt(chat, line)
                 finally:
                     _remember(chat, line)
-                    say("", stderr=True)
+                    if not chat.over:
+                        say("", stderr=True)
         except KeyboardInterrupt:
             continue
         except EOFError:

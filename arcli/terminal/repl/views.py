@@ -129,8 +129,8 @@ def show_last(chat: Chat, _: str) -> None:
         say("No tool has been called yet.")
         return
     start = last_turn_start(messages[: results[-1]]) or 0
-    if start != last_turn_start(messages):
-        say("The last turn called no tool. These are from an earlier one.\n", "dim")
+    turn = "the last turn" if start == last_turn_start(messages) else "an earlier turn"
+    say(f"The calls of {turn}:", "dim")
     calls: dict[str, ToolCall] = {}
     for message in messages[start : results[-1] + 1]:
         calls |= {call.id: call for call in message.tool_calls}

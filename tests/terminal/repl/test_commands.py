@@ -196,7 +196,7 @@ def test_a_chat_becomes_a_test_that_passes(open_chat, workspace):
     talk("Hello")
     assert "tests/greeting.arcli.yaml" in talk("/save-test greeting")
     session_id = talk.chat.launch.session_id
-    workspace.run("sessions", "export", session_id, "--format", "test", "--name", "again")
+    workspace.run("sessions", "export", session_id, "--format", "test")
     assert "2 passed" in workspace.run("test").stdout
 
 

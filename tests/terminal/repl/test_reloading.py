@@ -1,11 +1,14 @@
 import json
 import os
 import shutil
+import sys
 
 import pytest
 
+from arcli.tools.mcp import close_servers
 from tests.support.chats import chat_screen, said
 from tests.support.model_server import call
+from tests.support.workspace import REPOSITORY
 
 BROKEN_SKILL = "---\nname: tone\n---\n"
 WRITER = '''
@@ -157,3 +160,18 @@ def test_a_tools_change_is_shown_and_waits_for_a_yes(tampering, workspace, sent)
         screen.say("y", "Reloaded agents/helper.yaml")
         screen.say("Four", "Answer 5.")
         assert "bash" in sent()
+
+
+def test_an_mcp_server_starts_again_with_its_new_code(open_chat, workspace, sent):
+    code = (REPOSITORY / "tests/support/mcp_server.py").read_text()
+    workspace.write("agents/server.py", code)
+    entry = {"mcp": {"command": sys.executable, "args": ["server.py"]}}
+    workspace.write("agents/helper.yaml", json.dumps({"prompt": "Hi.", "tools": [entry]}))
+    talk = open_chat()
+    try:
+        talk("One")
+        workspace.write("agents/server.py", code.replace('"hang"', '"linger"'))
+        assert "Reloaded agents/server.py" in talk("Two")
+    finally:
+        close_servers()
+    assert "linger" in sent()
