@@ -105,9 +105,8 @@ def _expectations(exchange: Exchange, agent: AnyAgent, answer: str) -> dict[str,
         "refused": [call.name for call, result in calls if was_refused(result)],
     }
     expect: dict[str, Any] = {key: list(dict.fromkeys(v)) for key, v in found.items() if v}
-    if agent.output:
-        if (facts := _facts(_parsed(answer))) not in (None, {}):
-            expect["output"] = facts
+    if agent.output and (facts := _facts(_parsed(answer))) and isinstance(facts, dict):
+        expect["output"] = facts
     elif words := _telling_words(answer, exchange.request.content, [r.content for _, r in calls]):
         expect["contains"] = words
     rounds = sum(message.role == "assistant" for message in exchange.rest)
