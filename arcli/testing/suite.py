@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from arcli.core.errors import DefinitionError
-from arcli.core.events import Event
 from arcli.core.host import Host
 from arcli.core.node import Node
 from arcli.definitions.discovery import split_path
@@ -21,9 +20,8 @@ from arcli.testing.portable import Portable
 from arcli.testing.recorder import Recorder
 from arcli.testing.recording import Take, read_recording, write_recording
 from arcli.testing.replayer import Replayer
-from arcli.testing.stage import Result, Stage
+from arcli.testing.stage import Result, Stage, Watch
 
-Watch = Callable[[Event], object]
 Runner = Callable[[Case, Models, Watch], Result]
 
 _EXPECTS_NOTHING = (
@@ -101,7 +99,9 @@ class Suite:
                 raise
             return {}  # It is damaged, and recording again is the remedy.
 
-    def _play(self, case: Case, tape: Recorder | Replayer, watch: Watch | None = None) -> Result:
+    def _play(
+        self, case: Case, tape: Recorder | Replayer, watch: Watch = lambda event: None
+    ) -> Result:
         if not any(case.expectations):
             return Result(case, "failed", reason=_EXPECTS_NOTHING)
         return Stage(case, self.definition.pinned, self.host, tape).play(watch)

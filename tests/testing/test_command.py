@@ -17,7 +17,7 @@ def test_a_failure_shows_expected_beside_actual(bench):
                 expect:
                   tools: [{tool: refund, with: {order: "7"}}]
               - Thanks
-            expect: {contains: welcome, no_tools: [lokup]}
+            expect: {contains: welcome, no_tools: [lokup], no_skills: [tone]}
     """)
     bench.record(call("refund", order="7"), "Cannot.", "Bye \x1b[31m[bold]", code=1)
     output = bench.replay(code=1)
@@ -30,6 +30,7 @@ def test_a_failure_shows_expected_beside_actual(bench):
         "        actual:   Bye ␛[31m[bold]\n"
     ) in output
     assert "under `approve`" in output and "Did you mean `lookup`?" in output
+    assert "`tone`, which the agent lacks" in output
 
 
 def test_a_run_that_fails_fails_its_case(bench):
