@@ -32,9 +32,11 @@ class Message:
     # In a user's message: the inputs that the prompt has no place for, which are sent with it.
     inputs: Mapping[str, Any] = field(default_factory=dict)
     tool_calls: tuple[ToolCall, ...] = ()
-    # In a tool's result: the call that it answers, and whether that failed.
+    # In a tool's result: the call that it answers.
     call_id: str = ""
     tool: str = ""
+    # A call that failed, or an answer that is not the model's whole reply: cut short, or given by
+    # `on_fail` or `break_with`.
     is_error: bool = False
     # The skill whose instructions this message holds, loaded by the model or by the user.
     skill: str = ""

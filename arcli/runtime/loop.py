@@ -103,7 +103,7 @@ def _ask(
                     yield item
     except (KeyboardInterrupt, GeneratorExit, SystemExit):
         if shown:
-            plan.thread.messages.append(Message("assistant", "".join(shown)))
+            plan.thread.messages.append(Message("assistant", "".join(shown), is_error=True))
         raise
     calls = len(reply.message.tool_calls)
     yield ModelFinished(model.name, reply.usage, time.monotonic() - started, calls)

@@ -185,7 +185,7 @@ class _Turn:
             # The filters did not get to pass the message, so no later turn may send it.
             content = WITHHELD if self.agent.filter_input else self.text
             self.thread.messages.append(Message("user", content))
-        self.thread.messages.append(Message("assistant", text))
+        self.thread.messages.append(Message("assistant", text, is_error=True))
         yield TextDelta(text)
 
     def answer_pending_calls(self) -> None:

@@ -153,6 +153,7 @@ def test_closing_a_stream_keeps_the_partial_answer(server, workspace):
     next(event for event in events if event.type == "text")
     events.close()
     assert [m.content for m in chat.messages] == ["A story", "Once upon"]
+    assert chat.messages[-1].is_error
 
 
 def test_a_given_history_is_repaired_before_it_is_sent(server, workspace):
