@@ -128,6 +128,9 @@ def read_cases(path: Path) -> CaseFile:
 
 def cases_in(root: Node, path: Path) -> CaseFile:
     FORMAT_KEY.read(root["format"])
+    if root["prompt"].given or root["component_type"].given:
+        remedy = f"A test is a file such as tests/NAME{SUFFIX}, with `agent` and `cases`."
+        root.error("not-a-test", "This is an agent, not a test.", remedy)
     root.source.raise_errors()
     root.mapping(_FILE_KEYS, required=["agent", "cases"])
     for key in ("agent", "tools", "components"):

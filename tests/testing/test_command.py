@@ -114,5 +114,10 @@ def test_bad_usage(bench, arguments, words):
     assert words in bench.replay(*arguments, code=2)
 
 
+def test_an_agent_is_not_taken_for_a_test(bench):
+    bench.shop()
+    assert bench.replay("agents/shop.yaml", code=1).count("error[") == 1
+
+
 def test_no_tests_is_no_success(bench):
     assert "There are no tests" in bench.replay(code=2)

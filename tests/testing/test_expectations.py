@@ -81,6 +81,7 @@ def read(text):
         ("{say: A, expect: {contain: x}}", "unknown-key", "Did you mean `contains`?"),
         ("{say: A, expect: {matches: '('}}", "bad-pattern", "not a regular expression"),
         ("{say: A, expect: {output: {a: {matches: '['}}}}", "bad-pattern", "regular"),
+        ("{say: A, expect: {tools: [{bash: {a: 1}}]}}", "missing-key", "{tool: bash, with:"),
         ("{say: A, turns: [B]}", "conflicting-keys", "not both"),
         ("{turns: [A, {expect: {contains: x}}]}", "missing-key", "sends nothing"),
         ("{expect: {contains: x}}", "missing-key", "sends nothing"),
