@@ -22,13 +22,15 @@ _DEEPEST = 20
 _BULLETS = "•◦▪"
 _HEADINGS = {1: "bold underline blue", 2: "bold blue"}
 
-_QUOTE = re.compile(r" {0,3}> ?")
+# Neither `>= 5` nor Python's `>>> ` is a quote.
+_QUOTE = re.compile(r" {0,3}>(?!=|>> ) ?")
 _ITEM = re.compile(r"( {0,3})([-+*]|\d{1,9}[.)])(?:( {1,4})(?=\S)|[ \t]|$)")
 _TASK = re.compile(r"\[([ xX])\] ")
 _RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *$")
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]+|$)")
 _UNDERLINE = re.compile(r" {0,3}(?:={3,}|-{3,}) *$")
 _FENCE = re.compile(r"( {0,3})(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#-]*)")
+_MATHS = re.compile(r" *(?:(\$\$)(?!.*\$\$)|\\\[(?!.*\\\]))")
 _ALIGNMENT = re.compile(r":?-+:?")
 _JSON = re.compile(r"""[{\[] *$|\{ *"|\[ *[{"]""")
 # The start of a line whose meaning is not known yet. Showing it would make the tail jump.
@@ -103,8 +105,12 @@ class MarkdownStream:
 
     def _read_line(self, line: str, end: str) -> None:
         line, depth = self._enter(line)
-        inside = depth == len(self._containers)
-        if inside and isinstance(self._leaf, Code) and self._continue_code(self._leaf, line, end):
+        inside, leaf = depth == len(self._containers), self._leaf
+        if (
+            isinstance(leaf, Code)
+            and (inside or self._strays(leaf, line, depth))
+            and self._continue_code(leaf, line, end)
+        ):
             return
         if not line.strip():
             self._close(depth)
@@ -142,6 +148,11 @@ class MarkdownStream:
             line = line[min(spaces, indent) :]
         return line, len(self._containers)
 
+    def _strays(self, code: Code, line: str, depth: int) -> bool:
+        """Models forget to indent code in a list. To end it there would invert later fences."""
+        in_list = all(each.indent for each in self._containers[depth:])
+        return bool(code.fence) and in_list and not _ITEM.match(line)
+
     def _continue_code(self, code: Code, line: str, end: str) -> bool:
         mark = line.strip()
         if not code.fence:
@@ -153,6 +164,8 @@ class MarkdownStream:
             self._end_leaf()
             return True
         self._add(line[min(_indent(line), code.indent) :] + end)
+        if code.last and end and code.last in mark:
+            self._end_leaf()
         return True
 
     def _reinterpret(self, line: str) -> bool:
@@ -204,7 +217,11 @@ class MarkdownStream:
         in_text = isinstance(self._leaf, Paragraph)
         if fence := _FENCE.match(line):
             self._begin(depth, Code(fence[3], fence[2], len(fence[1])))
-            self._emit([[(f"─── {fence[3]}".rstrip(), "dim")]], margin=False)
+            self._emit([[(f"─── {line[fence.start(3) :]}".rstrip(), "dim")]], margin=False)
+        elif maths := _MATHS.match(line):
+            self._close(depth)
+            self._leaf = Code(last=maths[1] or "\\]")
+            self._add(line + end)
         elif heading := _HEADING.match(line):
             self._begin(depth, Paragraph(_HEADINGS.get(len(heading[1]), "bold")))
             title = line[heading.end() :]

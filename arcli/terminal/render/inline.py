@@ -11,8 +11,11 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-_MARKUP = re.compile(r"[*`\\]|~~|\b_|\]\(|&#?\w+;|<\w+[:@]")
-_PAIRED = [re.compile(mark) for mark in (r"\*\*", r"(?<! )\*|\*(?! )", "`", "~~", r"\b_|_\b")]
+_MARKUP = re.compile(r"[*`\\]|~~|\b_|\][(\[]|&#?\w+;|<\w+[:@]")
+_PAIRED = [
+    re.compile(mark)
+    for mark in (r"\*\*", r"(?<! )\*|\*(?! )", "`", "~~", r"\b_|_\b", r"\$", r"\\[()]")
+]
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike", "a": "underline"}
 
 
@@ -35,52 +38,45 @@ def is_settled(source: str) -> bool:
 
 @cache
 def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
+    from arcli.terminal.render.dialect import Dialect
 
-    return MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
+    return Dialect()
 
 
 def _spans(tokens: "list[Token]") -> Line:
     line: Line = []
-    # For each open element: its token, its style, and where its text starts.
-    opened: list[tuple[Token, str, int]] = []
+    # Each open element, and where its text starts.
+    opened: list[tuple[Token, int]] = []
     style = ""
-    for index, token in enumerate(tokens):
+    for token in tokens:
         if token.nesting == 1:
-            literal = _is_literal(token, line, tokens[index + 1])
-            opened.append((token, "" if literal else _STYLES[token.tag], len(line)))
-            if literal:
-                line.append((token.markup, style))
+            opened.append((token, len(line)))
         elif token.nesting == -1:
-            opener, own, start = opened.pop()
-            if not own:
-                line.append((token.markup, style))
-            elif opener.tag == "a" and opener.info != "auto":
-                line += _target(str(opener.attrs["href"]), text_of(line[start:]))
+            opener, start = opened.pop()
+            if opener.tag == "a" and opener.info != "auto":
+                line += _target(opener, text_of(line[start:]))
         elif token.type == "code_inline":
             line.append((token.content, f"{style} cyan".strip()))
         elif token.type == "image":
             line.append((f"[image: {token.content}]" if token.content else "[image]", style))
-            line += _target(str(token.attrs["src"]), "")
+            line += _target(token, "")
         elif token.type in ("softbreak", "hardbreak"):
             line.append(("\n", ""))
         elif token.content:
-            # Entities and percent-escapes have been decoded, and may have hidden a control code.
-            line.append((printable(token.content).replace("\t", " "), style))
+            line.append((_decoded(token.content), style))
         if token.nesting:
-            style = " ".join(own for _, own, _ in opened if own)
+            style = " ".join(_STYLES[opener.tag] for opener, _ in opened)
     return line
 
 
-def _is_literal(token: "Token", before: Line, after: "Token") -> bool:
-    """CommonMark finds emphasis in `2*3*4` and `__init__`, and would drop what they mean."""
-    if token.markup == "__":
-        return after.content.isidentifier()
-    if token.markup not in ("*", "**") or not before:
-        return False
-    last = before[-1][0][-1:]
-    return last.isascii() and (last.isalnum() or last == ")")
+def _target(link: "Token", label: str) -> Line:
+    if reference := link.meta.get("reference"):
+        return [(f" {reference}", "dim")]
+    address, title = (link.attrs.get("href") or link.attrs.get("src")), link.attrs.get("title")
+    shown = ", ".join(str(part) for part in (address, title) if part and part != label)
+    return [(f" ({_decoded(shown)})", "dim")] if shown else []
 
 
-def _target(address: str, label: str) -> Line:
-    return [] if address in ("", label) else [(f" ({printable(address)})", "dim")]
+def _decoded(text: str) -> str:
+    """Entities and percent-escapes have been decoded, and may have hidden a control code."""
+    return printable(text).replace("\t", " ")

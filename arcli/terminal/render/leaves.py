@@ -18,6 +18,7 @@ _TABLE_BATCH = 40
 _GAP = "  "
 _NARROWEST_COLUMN = 10
 _CELL_END = re.compile(r"(?<!\\)\|")
+_CODE_SPAN = re.compile(r"`[^`]*`")
 _LINE_BREAK = re.compile(r"(`[^`]*`)|<br ?/?>")
 
 
@@ -69,6 +70,8 @@ class Code:
     # What opened it, and how far that was indented. Indented code and bare JSON have no fence.
     fence: str = ""
     indent: int = 0
+    # What its last line holds, where that line is shown too: the end of a formula.
+    last: str = ""
     source: str = ""
     held: int = 0
 
@@ -154,8 +157,10 @@ def split_row(line: str) -> list[str]:
 
 
 def table_cells(line: str, count: int) -> list[Line]:
-    """Exactly `count` cells. Any beyond them join the last, as they come from a stray bar."""
+    """Exactly `count` cells. Any beyond them come from a bar in code, or else join the last."""
     parts = split_row(line)
+    if len(parts) > count:
+        parts = split_row(_CODE_SPAN.sub(lambda code: _CELL_END.sub(r"\\|", code[0]), line))
     parts[count - 1 :] = [" | ".join(parts[count - 1 :])]
     parts += [""] * (count - len(parts))
     return [inline(_LINE_BREAK.sub(lambda found: found[1] or "\n", part)) for part in parts]

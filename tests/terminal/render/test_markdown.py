@@ -60,10 +60,41 @@ def screen_of(lines, width=40):
         ("```no-such-language\nopen", "─── no-such-language\nopen\n───"),
         ("a | b\n--|--\n`x\\|y` | 1 | 2\nend", "a    b\n───  ─────\nx|y  1 | 2\nend"),
         ("a | b\nnot | a table", "a | b\nnot | a table"),
+        ("a | b\n-|-\n`x | y` | 1", "a      b\n─────  ─\nx | y  1"),
+        ("```py title=a.py\nx\n```", "─── py title=a.py\nx\n───"),
+        ("1. a\n   ```\nx\n   ```\n2. *b*", "1. a\n───\nx\n───\n2. b"),
+        ("$$\n- a\n$$\n- *b*", "$$\n- a\n$$\n• b"),
+        ("See [the docs][1].\n\n[1]: https://a.test", "See the docs [1].\n\n[1]: https://a.test"),
+        ('[a](https://a.test/ü "Title")', "a (https://a.test/ü, Title)"),
+        ("[https://a.test](https://a.test)", "https://a.test"),
+        ("**注意。**これは**「語」**です", "注意。これは「語」です"),
+        ("**Note:**text **A**pple **a**/**b**", "Note:text Apple a/b"),
+        ("**.env** **/help** **src/** *(a)* ***b***", ".env /help src/ (a) b"),
+        ("**$5** or **$9**, **$A** and **$B**", "$5 or $9, $A and $B"),
+        ("**https://a.test/x**, _C:\\Users_", "https://a.test/x, C:\\Users"),
     ],
 )
 def test_blocks_and_spans(source, expected):
     assert shown(source) == expected
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        r"\(x_i^2 \, y\) and \[ \{ a \} \] and $\mathbf{x}_1 + \mathbf{y}_{2}$",
+        "$a^*$ with $b^*$, a^* and b^*, 5**2**3",
+        "\\[\n\\sum_{i} x_{i} \\\\\n- b\n\\]",
+        "$$ a\n===\n+ b\n* c $$",
+        "*args, **kwargs, a*b, COUNT(*) and COUNT(*)",
+        "src/**/*.py, tests/**/*.md, a/*/b/*/c, *.py and a.*b or c.*",
+        r"C:\Users\me\_x\.config, \\server\share and \d+\.\d+",
+        "https://a.test/_x_/y*z*w?a=1&copy;=2",
+        "handlers[name](event), a[i][j], [a-z][0-9], [1][2]",
+        ">>> print(1)\n>= 5",
+    ],
+)
+def test_what_only_looks_like_markup_is_kept(source):
+    assert shown(source, 100) == source
 
 
 def test_styles_reach_the_screen():
