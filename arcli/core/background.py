@@ -5,6 +5,8 @@ import threading
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+from arcli.core.errors import describe
+
 T = TypeVar("T")
 
 _THREAD = "arcli-async"
@@ -30,8 +32,16 @@ def run_async(coroutine: Coroutine[Any, Any, T], timeout: float | None = None) -
             "An async tool cannot wait for an agent directly, as that would block the loop "
             "that both need. Use `await asyncio.to_thread(...)`."
         )
-    future = asyncio.run_coroutine_threadsafe(coroutine, background_loop())
+    future = asyncio.run_coroutine_threadsafe(_contained(coroutine), background_loop())
     try:
         return future.result(timeout)
     finally:
         future.cancel()
+
+
+async def _contained(coroutine: Coroutine[Any, Any, T]) -> T:
+    """asyncio lets these two stop the loop, after which every caller would wait for ever."""
+    try:
+        return await coroutine
+    except (SystemExit, KeyboardInterrupt) as error:
+        raise RuntimeError(describe(error)) from error

@@ -2,11 +2,13 @@
 
 import inspect
 import re
+import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, Generic, ParamSpec, TypeVar, get_args, get_type_hints, overload
+from types import MethodType, SimpleNamespace
+from typing import Annotated, Any, Generic, ParamSpec, TypeVar, get_args, get_type_hints, overload
 
 from arcli.core.errors import InvalidArguments, SetupError, describe
 from arcli.core.schema import located
@@ -33,6 +35,12 @@ class FunctionTool(Generic[P, R]):
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> "FunctionTool[..., R]":
+        """A decorated method is bound to its object, as a plain one is."""
+        if instance is None or not inspect.isfunction(self.function):
+            return self
+        return replace(self, function=MethodType(self.function, instance))
 
     @cached_property
     def as_tool(self) -> Tool:
@@ -112,7 +120,14 @@ class Signature:
         values = {**arguments, **dict.fromkeys(self.context_parameters, context.request)}
         parameters = inspect.signature(self.function).parameters.values()
         positional = [values.pop(p.name) for p in parameters if p.kind is p.POSITIONAL_ONLY]
-        value = _within(timeout, lambda: self.function(*positional, **values))
+
+        def work() -> Any:
+            value = self.function(*positional, **values)
+            return list(value) if inspect.isgenerator(value) else value
+
+        value = _within(timeout, work)
+        if inspect.isasyncgen(value):
+            value = _gathered(value)
         if inspect.iscoroutine(value):
             from arcli.core.background import run_async
 
@@ -120,7 +135,7 @@ class Signature:
                 return run_async(value, timeout)
             except TimeoutError as error:
                 raise (error if error.args or not timeout else _timed_out(timeout)) from None
-        return list(value) if inspect.isgenerator(value) else value
+        return value
 
 
 def read_signature(function: Callable[..., Any]) -> Signature:
@@ -133,39 +148,87 @@ def read_signature(function: Callable[..., Any]) -> Signature:
 
 @lru_cache(maxsize=512)
 def _read_signature(function: Callable[..., Any]) -> Signature:
-    from pydantic import ConfigDict, Field, PydanticUserError, create_model
+    from pydantic import ConfigDict, PydanticUserError, create_model
 
     inner = getattr(function, "func", function)  # A `functools.partial` has no name of its own.
     name = getattr(inner, "__name__", type(inner).__name__)
-    description, notes = _read_docstring(inspect.getdoc(inner) or "")
+    code = inner if inspect.isroutine(inner) or inspect.isclass(inner) else type(inner).__call__
+    description, notes = _read_docstring(inspect.getdoc(inner) or inspect.getdoc(code) or "")
     fields: dict[str, Any] = {}
     contexts = []
     try:
-        hints = get_type_hints(
-            inner if inspect.isroutine(inner) else type(inner).__call__, include_extras=True
-        )
         for parameter in inspect.signature(function).parameters.values():
-            hint = hints.get(parameter.name, Any)
             bound = parameter.name in getattr(function, "keywords", ())
             if bound or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 continue
+            hint = _hint(parameter, code)
             if _is_context(hint):
                 contexts.append(parameter.name)
-                continue
-            default = ... if parameter.default is parameter.empty else parameter.default
-            note = {"description": notes[parameter.name]} if parameter.name in notes else {}
-            # Numbered fields, as a parameter may be called `json`, `schema` or `_id`.
-            field = Field(default, alias=parameter.name, **note)  # type: ignore[call-overload]
-            fields[f"field_{len(fields)}"] = hint, field
+            else:
+                # Numbered fields, as a parameter may be called `json`, `schema` or `_id`.
+                fields[f"field_{len(fields)}"] = _field(parameter, hint, notes.get(parameter.name))
         model = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
-        schema = plain_schema(model.model_json_schema())
-    except (NameError, TypeError, ValueError, PydanticUserError) as error:
+        schema = json_schema(model)
+    except (NameError, AttributeError, SyntaxError) as error:
         raise SetupError(
-            f"`{name}` cannot be a tool: {describe(error).splitlines()[0].partition('. ')[0]}.",
+            f"`{name}` cannot be a tool, as an annotation cannot be read: {describe(error)}.",
+            "Define or import its types at the top level of the file, outside `TYPE_CHECKING`.",
+        ) from None
+    except (TypeError, ValueError, PydanticUserError) as error:
+        raise SetupError(
+            f"`{name}` cannot be a tool: {first_sentence(error)}.",
             "Annotate its parameters with types that JSON can hold: str, int, float, bool, "
             "list, dict, Literal, an enum, a dataclass or a pydantic model.",
         ) from None
     return Signature(function, name, description, schema, model, tuple(contexts))
+
+
+def _hint(parameter: inspect.Parameter, code: Any) -> Any:
+    """Read alone, so that annotations that do not matter here need not resolve."""
+    if parameter.annotation is parameter.empty:
+        if parameter.name == "self":
+            message = f"`{code.__qualname__}` is a method with no object."
+            raise SetupError(message, "Take it from an instance of the class.")
+        return RequestContext if parameter.name == "ctx" else Any
+    module = vars(sys.modules.get(code.__module__, sys)) if inspect.isclass(code) else {}
+    # `Context` is often imported only for type checkers.
+    names = {"Context": RequestContext, **getattr(inspect.unwrap(code), "__globals__", module)}
+    holder = SimpleNamespace(__annotations__={"hint": parameter.annotation})
+    return get_type_hints(holder, names, include_extras=True)["hint"]
+
+
+def _field(parameter: inspect.Parameter, hint: Any, note: str | None) -> Any:
+    """A parameter as `create_model` takes it."""
+    from pydantic import Field
+    from pydantic.fields import FieldInfo
+
+    note = next((each for each in getattr(hint, "__metadata__", ()) if isinstance(each, str)), note)
+    options: dict[str, Any] = {"alias": parameter.name, **({"description": note} if note else {})}
+    if isinstance(parameter.default, FieldInfo):
+        hint = Annotated[hint, parameter.default]
+    elif parameter.default is not parameter.empty:
+        options["default"] = parameter.default
+    return hint, Field(**options)
+
+
+def json_schema(kind: Any) -> Any:
+    """A Python type's schema, with its own fields at the top even where it refers to itself."""
+    from pydantic import TypeAdapter
+    from pydantic.json_schema import GenerateJsonSchema
+
+    class Quiet(GenerateJsonSchema):
+        # A default that JSON cannot hold is left out, and still applies.
+        ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
+    schema = plain_schema(TypeAdapter(kind).json_schema(schema_generator=Quiet))
+    if reference := schema.pop("$ref", None):
+        schema |= schema["$defs"][reference.rpartition("/")[2]]
+    return schema
+
+
+def first_sentence(error: Exception) -> str:
+    """pydantic goes on with advice for those who configure it."""
+    return describe(error).splitlines()[0].partition(". ")[0].rstrip(".")
 
 
 def plain_schema(schema: Any) -> Any:
@@ -212,6 +275,10 @@ def _read_docstring(text: str) -> tuple[str, dict[str, str]]:
         entries += _GOOGLE_ENTRY.findall(dedent(section))
     description = _SECTION.sub("", _SPHINX_ENTRY.sub("", text)).strip()
     return description, {name: " ".join(note.split()) for name, note in entries}
+
+
+async def _gathered(items: AsyncIterable[Any]) -> list[Any]:
+    return [item async for item in items]
 
 
 def _within(timeout: float | None, work: Callable[[], Any]) -> Any:

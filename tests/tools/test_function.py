@@ -112,3 +112,77 @@ def test_a_coroutine_that_overruns_is_cancelled():
     with pytest.raises(TimeoutError, match="no result within"):
         run(tool(forever, timeout=0.5))
     assert cancelled.wait(10)
+
+
+def test_a_parameter_is_described_by_a_field_as_its_default_or_by_annotated_text():
+    def page(query: Annotated[str, "What to find."], size: int = Field(3, ge=1, description="N")):
+        return size
+
+    assert tool(page).as_tool.parameters["properties"] == {
+        "query": {"type": "string", "description": "What to find."},
+        "size": {"type": "integer", "default": 3, "minimum": 1, "description": "N"},
+    }
+    assert run(page, query="q") == "3"
+
+
+def test_only_the_annotations_that_the_model_sees_need_resolve():
+    def where(size: "Size", context: "Context | None", ctx) -> "Unknown":  # noqa: F821
+        return size.name
+
+    def lost(size: "Unknown"): ...  # noqa: F821
+
+    assert list(tool(where).as_tool.parameters["properties"]) == ["size"]
+    assert run(where, size="small") == "SMALL"
+    with pytest.raises(SetupError, match="outside `TYPE_CHECKING`"):
+        run(lost)
+
+
+def test_methods_callable_objects_and_classes():
+    class Shop:
+        stock = 7
+
+        @tool(name="stock")
+        def count(self, less: int):
+            return self.stock - less
+
+        def __call__(self, size: Size):
+            """Find a size."""
+
+    assert (run(Shop().count, less=2), Shop().count(1)) == ("5", 6)
+    assert tool(Shop()).as_tool.description == "Find a size."
+    assert tool(Address).as_tool.parameters["properties"]["title"] == {"type": "string"}
+    with pytest.raises(SetupError, match="a method with no object"):
+        run(Shop.count)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_default_that_json_cannot_hold_still_applies():
+    unset = object()
+    assert run(lambda value=unset: value is unset) == "true"
+
+
+def test_generators_are_gathered_within_the_timeout():
+    async def pages():
+        yield "a"
+        yield "b"
+
+    def stuck():
+        yield released.wait(30)
+
+    released = threading.Event()
+    assert run(pages) == '["a","b"]'
+    with pytest.raises(TimeoutError):
+        run(stuck, 0.01)
+    released.set()
+
+
+def test_an_async_tool_that_exits_leaves_the_loop_running():
+    async def leave():
+        raise SystemExit(3)
+
+    async def stay():
+        return "here"
+
+    with pytest.raises(RuntimeError, match="SystemExit: 3"):
+        run(leave, 30)
+    assert run(stay, 30) == "here"
