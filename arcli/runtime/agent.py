@@ -66,7 +66,7 @@ class Agent(Generic[In, Out]):
     version: str = "1.0.0"
     model: ModelChoice | Callable[[Context], ModelChoice] = None
     inputs: type[In] | Mapping[str, Any] | None = None
-    output: type[Out] | Mapping[str, Any] | None = None
+    output: type[Out] | Mapping[str, Any] | str | None = None
 
     tools: Sequence[Any] | Callable[[Context], Iterable[Any]] = ()
     on_tool_error: Literal["continue", "fail"] = "continue"
@@ -139,10 +139,8 @@ class Agent(Generic[In, Out]):
 
     def call(self, request: In, *, context: Iterable[object] = ()) -> Out:
         """Send a typed request and get the typed answer, or raise `AgentFailed`."""
-        if isinstance(request, str):
-            answer = self.ask(request, context=context)
-        else:
-            answer = self.ask(inputs=self._inputs.unpack(request), context=context)
+        text, inputs = self._inputs.unpack(request)
+        answer = self.ask(text, inputs=inputs, context=context)
         try:
             return cast("Out", self._output.parse(answer) if self._output else answer)
         except ValueError as error:

@@ -46,10 +46,17 @@ def take_in(
         if not text:
             raise ArcliError("The input filters left nothing to send, so no model was called.")
         ctx.message = text
-    # Defaults are the author's own text, and need no filter.
-    given = {name: value for name, value in ctx.inputs.items() if name in thread.inputs}
-    thread.filtered_inputs = yield from filter_value(filters, given, ctx)
-    ctx.inputs = {**ctx.inputs, **thread.filtered_inputs, **({slot: ctx.message} if slot else {})}
+    # A default is the author's own text. Anything else came from the user, if only by way of a
+    # validator or a computed field.
+    defaults = agent._inputs.with_defaults({})
+    given = {
+        name: value
+        for name, value in ctx.inputs.items()
+        if name != slot and (name in thread.inputs or (name, value) not in defaults.items())
+    }
+    filtered = yield from filter_value(filters, given, ctx)
+    thread.filtered_inputs = {name: filtered[name] for name in filtered if name in thread.inputs}
+    ctx.inputs = {**ctx.inputs, **filtered, **({slot: ctx.message} if slot else {})}
 
     placed = placed_inputs(agent)
     loose = {name: value for name, value in ctx.inputs.items() if name not in placed}

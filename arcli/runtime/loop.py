@@ -1,6 +1,5 @@
 """The loop: ask the model, run its calls, add the results, and ask again within a bound."""
 
-import json
 import time
 from collections.abc import Generator
 from contextlib import closing
@@ -44,10 +43,7 @@ def run_loop(plan: Plan, model: Model) -> Generator[Event, None, Message]:
         except ValueError as problem:
             repairs += 1
             if repairs > MAX_REPAIRS:
-                raise ModelError(
-                    f"The model's answer does not fit the declared output: {problem}.",
-                    "Simplify the output, describe its fields, or use a stronger model.",
-                ) from None
+                raise _unfit(problem, plan) from None
             yield Retrying("the answer does not fit the declared output", repairs)
             correction = f"That answer does not fit the schema: {problem}. Send the corrected JSON."
             repair = reply, Message("user", correction)
@@ -63,10 +59,16 @@ def is_held_back(plan: Plan) -> bool:
 
 
 def _conforming(reply: Message, plan: Plan) -> Message:
-    if plan.output is None:
-        return reply
-    data = plan.output.dump(plan.output.parse(reply.content))
-    return replace(reply, content=json.dumps(data, ensure_ascii=False))
+    return replace(reply, content=plan.output.tidy(reply.content)) if plan.output else reply
+
+
+def _unfit(problem: ValueError, plan: Plan) -> ModelError:
+    # The problem may quote the answer, which no output filter has seen.
+    detail = "" if plan.thread.agent.filter_output else f": {problem}"
+    return ModelError(
+        f"The model's answer does not fit the declared output{detail}.",
+        "Simplify the output, describe its fields, or use a stronger model.",
+    )
 
 
 def _ask_within_window(

@@ -3,14 +3,15 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from arcli.core.errors import SetupError, describe
+from arcli.core.errors import SetupError
 from arcli.core.schema import Schema, located, violations
 from arcli.core.text import suggest
-from arcli.tools.function import plain_schema, pydantic_problems
+from arcli.tools.function import first_sentence, json_schema, pydantic_problems
 
 _JSON_TYPES: dict[Any, str] = {
     str: "string",
@@ -20,6 +21,7 @@ _JSON_TYPES: dict[Any, str] = {
     list: "array",
     dict: "object",
 }
+_TYPE_NAMES = (*_JSON_TYPES.values(), "null")
 _SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 _NOTES = {"type", "title", "description", "default"}
@@ -45,42 +47,46 @@ class Shape:
             from pydantic import ValidationError
 
             try:
-                return self.adapter.validate_json(json.dumps(data))
+                return self.adapter.validate_json(json.dumps(data), by_name=True)
             except ValidationError as error:
                 raise ValueError("; ".join(pydantic_problems(error))) from None
         if isinstance(data, dict):
-            data = self._with_defaults(data)
+            data = self.with_defaults(data)
         if problems := violations(data, self.schema):
             raise ValueError("; ".join(problems))
         return data
 
     def dump(self, value: Any) -> Any:
         """A loaded value as plain data."""
-        return (
-            self.adapter.dump_python(value, mode="json", by_alias=True) if self.adapter else value
-        )
+        if not self.adapter:
+            return value
+        return self.adapter.dump_python(value, mode="json", by_alias=True)
 
     def parse(self, reply: str) -> Any:
-        """Load the JSON in a model's reply, which may have fenced it or talked around it."""
-        outermost = (reply[reply.find(a) : reply.rfind(z) + 1] for a, z in ("{}", "[]"))
-        for candidate in (reply, *_FENCED.findall(reply)[:1], *outermost):
-            try:
-                data = json.loads(candidate, parse_constant=_refuse_constant)
-            except (ValueError, RecursionError):
-                continue
-            return self.load(data)
-        if self.schema.get("type") == "string":
-            return self.load(reply.strip())
-        raise ValueError("it is not JSON")
+        """A model's reply as the declared type. Raises `ValueError`."""
+        return self.load(self._json_in(reply))
 
-    def unpack(self, request: Any) -> Mapping[str, Any]:
-        """A typed request as named inputs."""
+    def tidy(self, reply: str) -> str:
+        """A valid reply as bare JSON, which `parse` reads as the same value."""
+        data = self._json_in(reply)
+        value = self.load(data)
+        # With its defaults and no unknown keys, unless an alias or a validator is one-way.
+        with suppress(ValueError):
+            if self.load(self.dump(value)) == value:
+                data = self.dump(value)
+        return json.dumps(data, ensure_ascii=False)
+
+    def unpack(self, request: Any) -> tuple[str, Mapping[str, Any]]:
+        """A typed request as a message, or else as named inputs."""
+        if isinstance(request, str):
+            return request, {}
+        if not self.properties:
+            return json.dumps(_plain(request, by_alias=True), ensure_ascii=False), {}
         if isinstance(request, Mapping):
-            return request
-        data = _plain(request)
-        if not isinstance(data, dict):
+            return "", request
+        if not isinstance(data := _plain(request), dict):
             raise TypeError(f"A request must be text or have named fields, unlike {request!r}.")
-        return data
+        return "", _as_declared(data, request)
 
     def check_inputs(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Every input as plain data, defaults included. Raises `SetupError`."""
@@ -94,8 +100,9 @@ class Shape:
             )
         try:
             if self.adapter:
-                return dict(self.dump(self.load(_plain(values))))
-            complete = self._with_defaults(values)
+                request = self.load(_plain(values))
+                return _as_declared(self.dump(request), request, by_alias=True)
+            complete = self.with_defaults(values)
             if problems := [p for item in values.items() for p in self._problems(*item)]:
                 raise ValueError("; ".join(problems))
         except ValueError as error:
@@ -121,13 +128,24 @@ class Shape:
                 f"Write it as JSON, such as {example}.",
             ) from None
 
+    def _json_in(self, reply: str) -> Any:
+        """A model may have fenced its JSON, or talked around it."""
+        brackets = ("[]", "{}") if self.schema.get("type") == "array" else ("{}", "[]")
+        outermost = (reply[reply.find(a) : reply.rfind(z) + 1] for a, z in brackets)
+        for candidate in (reply, *_FENCED.findall(reply)[:1], *outermost):
+            with suppress(ValueError, RecursionError):
+                return json.loads(candidate, parse_constant=_refuse_constant)
+        if self.schema.get("type") == "string":
+            return reply.strip()
+        raise ValueError("it is not JSON")
+
     def _declared(self, name: str) -> Schema:
         if name not in self.properties:
             remedy = suggest(name, self.properties) or "This agent declares none."
             raise SetupError(f"Unknown input `{name}`.", remedy)
         return self.properties[name]
 
-    def _with_defaults(self, values: Mapping[str, Any]) -> dict[str, Any]:
+    def with_defaults(self, values: Mapping[str, Any]) -> dict[str, Any]:
         defaults = {
             name: schema["default"]
             for name, schema in self.properties.items()
@@ -150,8 +168,9 @@ def json_types(schema: Schema, root: Schema) -> list[str]:
     declared = schema.get("type", [])
     kinds = [declared] if isinstance(declared, str) else list(declared)
     for option in (*schema.get("anyOf", ()), *schema.get("oneOf", ())):
-        kinds += json_types(option, root)
-    return kinds
+        kinds += json_types(option, root) if isinstance(option, Mapping) else []
+    listed = (_JSON_TYPES.get(type(value), "null") for value in schema.get("enum", ()))
+    return kinds or list(dict.fromkeys(listed))
 
 
 def input_shape(declared: Any) -> Shape:
@@ -159,7 +178,9 @@ def input_shape(declared: Any) -> Shape:
     if declared is None or declared is str:
         declared = {}
     if not isinstance(declared, Mapping):
-        return _typed_shape(declared)
+        shape = _typed_shape(declared)
+        # A type with no named fields, such as a list, is sent as the message.
+        return shape if shape.properties else input_shape(None)
     properties = {name: _as_schema(each) for name, each in declared.items()}
     required = [name for name, schema in properties.items() if "default" not in schema]
     return Shape({"type": "object", "properties": properties, "required": required})
@@ -169,6 +190,8 @@ def output_shape(declared: Any) -> Shape | None:
     """None where the answer is free text."""
     if declared is None or declared is str:
         return None
+    if isinstance(declared, str):
+        declared = _as_schema(declared)
     if not isinstance(declared, Mapping):
         return _typed_shape(declared)
     is_text = declared.get("type") == "string" and declared.keys() <= _NOTES
@@ -179,6 +202,8 @@ def _as_schema(declared: Any) -> Schema:
     if isinstance(declared, Mapping):
         return declared
     if isinstance(declared, str):
+        if declared not in _TYPE_NAMES:
+            raise SetupError(f"`{declared}` is not a JSON type.", suggest(declared, _TYPE_NAMES))
         return {"type": declared}
     if declared in _JSON_TYPES:
         return {"type": _JSON_TYPES[declared]}
@@ -190,19 +215,31 @@ def _typed_shape(kind: Any) -> Shape:
     from pydantic import PydanticUserError, TypeAdapter
 
     try:
-        adapter: Any = TypeAdapter(kind)
-        return Shape(plain_schema(adapter.json_schema()), adapter)
+        return Shape(json_schema(kind), TypeAdapter(kind))
     except PydanticUserError as error:
         raise SetupError(
-            f"{kind!r} cannot be an agent's input or output: {describe(error).splitlines()[0]}",
+            f"{kind!r} cannot be an agent's input or output: {first_sentence(error)}.",
             "Use a dataclass or a pydantic model whose fields JSON can hold.",
         ) from None
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, *, by_alias: bool = False) -> Any:
     from pydantic_core import to_jsonable_python
 
-    return to_jsonable_python(value, by_alias=True)
+    return to_jsonable_python(value, by_alias=by_alias, round_trip=True)
+
+
+def _as_declared(
+    data: Mapping[str, Any], request: Any, *, by_alias: bool = False
+) -> dict[str, Any]:
+    """A dumped request under its schema's names, which pydantic may read and write differently."""
+    names = {}
+    for name, field in getattr(request, "__pydantic_fields__", {}).items():
+        # Of several aliases, the schema shows the first.
+        read = getattr(field.validation_alias, "choices", [field.validation_alias])[0]
+        written = field.serialization_alias if by_alias else None
+        names[written or name] = read if isinstance(read, str) else name
+    return {names.get(name, name): value for name, value in data.items()}
 
 
 def _refuse_constant(name: str) -> Any:

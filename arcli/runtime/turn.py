@@ -29,8 +29,9 @@ from arcli.runtime.history import answered
 from arcli.runtime.intake import check_inputs, take_in
 from arcli.runtime.limits import take_permit
 from arcli.runtime.loop import is_held_back, run_loop
-from arcli.runtime.plan import make_plan
+from arcli.runtime.plan import Plan, make_plan
 from arcli.runtime.thread import Thread
+from arcli.tools.function import result_text
 
 WITHHELD = "[This message was withheld by an input filter.]"
 
@@ -155,8 +156,7 @@ class _Turn:
         reply = yield from run_loop(plan, model)
         if filters := self.agent.filter_output:
             text = (yield from apply_filters(filters, reply.content, "output", ctx)) or ""
-            if plan.output:
-                plan.output.parse(text)
+            _check_filtered(text, plan)
             # Built anew, since reasoning and opaque fields may repeat what a filter removed.
             reply = Message("assistant", text)
         transcript.append(reply)
@@ -180,7 +180,8 @@ class _Turn:
             yield from self.reply_for_the_author(text)
         return text is not None
 
-    def reply_for_the_author(self, text: str) -> Generator[Event, None, None]:
+    def reply_for_the_author(self, reply: object) -> Generator[Event, None, None]:
+        text = result_text(reply)  # A typed agent's author may well give the typed answer.
         if len(self.thread.messages) == self.start:
             # The filters did not get to pass the message, so no later turn may send it.
             content = WITHHELD if self.agent.filter_input else self.text
@@ -196,6 +197,17 @@ class _Turn:
             with suppress(ValueError):  # An author's own reply need not fit.
                 return shape.dump(shape.parse(answer))
         return answer
+
+
+def _check_filtered(answer: str, plan: Plan) -> None:
+    try:
+        if plan.output:
+            plan.output.parse(answer)
+    except ValueError as problem:
+        raise ArcliError(
+            f"The output filters left an answer that does not fit the declared output: {problem}.",
+            "They are given its JSON as text, and must keep that valid.",
+        ) from None
 
 
 def _host_for(agent: AnyAgent, host: Host) -> Host:

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from dataclasses import dataclass
+from typing import Annotated
 
 import pydantic
 import pytest
@@ -121,3 +122,70 @@ def test_mypy_knows_what_call_takes_and_returns(tmp_path):
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert 'Revealed type is "program.TravelPlan"' in report
     assert 'expected "TravelRequest"' in report
+
+
+class Tree(pydantic.BaseModel):
+    children: list["Tree"] = []
+
+
+class OneWay(pydantic.BaseModel):
+    """Dumping it does not give back what it was read from."""
+
+    note: str = pydantic.Field(validation_alias="text", serialization_alias="Note")
+
+    @pydantic.computed_field
+    def preview(self) -> str:
+        return self.note[:40]
+
+
+def test_a_type_may_refer_to_itself(server, workspace):
+    server.script('{"children": [{}]}')
+    assert Agent(prompt="p", inputs=Tree, output=Tree).call(Tree()) == Tree(children=[Tree()])
+    assert server.requests[0]["response_format"]["json_schema"]["schema"]["type"] == "object"
+
+
+def test_a_request_with_no_named_fields_is_sent_as_json(server, workspace):
+    server.script('Here: [{"sights": []}]', "2")
+    plans = Agent(prompt="p", inputs=list[str], output=list[TravelPlan])
+    assert plans.call(["Bonn"]) == [TravelPlan(sights=[])]
+    assert server.requests[0]["messages"][1]["content"] == '["Bonn"]'
+    assert Agent(prompt="p", inputs=int, output="integer").call(1) == 2
+
+
+def test_aliases_and_validators_need_not_be_reversible(server, workspace):
+    class Price(pydantic.BaseModel):
+        cents: Annotated[int, pydantic.AfterValidator(lambda euros: euros * 100)]
+
+    server.script('{"text": "b"}', '{"cents": 2}')
+    agent = Agent(prompt="About {{text}}", inputs=OneWay, output=OneWay)
+    assert agent.call(OneWay(text="a")).note == "b"
+    assert server.requests[0]["messages"][0]["content"].startswith("About a")
+    assert Agent(prompt="p", output=Price).call("go").cents == 200
+
+
+def test_input_filters_see_aliased_and_computed_fields(server, workspace):
+    server.script("ok", "ok")
+    mask = lambda text, ctx: text.replace("4111", "[card]")  # noqa: E731
+    agent = Agent(prompt="p", inputs=OneWay, filter_input=[mask])
+    agent.ask("pay with 4111")
+    agent.ask(inputs={"text": "pay with 4111"})
+    assert "4111" not in json.dumps(server.requests)
+
+
+def test_an_error_does_not_quote_an_answer_that_no_filter_has_seen(server, workspace):
+    server.fallback = lambda request: '"4111"'
+    agent = Agent(prompt="p", output={"type": "integer"}, filter_output=[lambda text, ctx: "x"])
+    with pytest.raises(AgentFailed, match=r"declared output\.\n"):
+        agent.ask("go")
+    server.script("1")
+    with pytest.raises(AgentFailed, match="The output filters left"):
+        agent.ask("go")
+
+
+def test_on_fail_may_give_the_typed_answer(server, workspace):
+    agent = Agent(prompt="p", output=TravelPlan, on_fail=lambda error, ctx: TravelPlan(sights=[]))
+    assert agent.call("go") == TravelPlan(sights=[])
+
+
+def test_typed_text_becomes_the_type_of_an_enums_values():
+    assert Agent(prompt="p", inputs={"n": {"enum": [1, 2]}})._inputs.convert_input("n", "2") == 2
