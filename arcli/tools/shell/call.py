@@ -107,6 +107,8 @@ class ShellCall:
         names = (name for name in re.findall(r"[\w./-]+", line) if re.search(r"\w[./]\w", name))
         for name in list(dict.fromkeys(names))[: 4 * _MOST_LISTED]:
             if not os.path.lexists(folder / name):
+                # What is left of a placeholder: `$SKILL_DIR/`, `{baseDir}/`, `<skill>/`.
+                name = re.sub(r"^[A-Z_]*/+", "", name)
                 paths = (skill / name for skill in skills if os.path.lexists(skill / name))
                 if (path := next(paths, None)) and real_path(path) not in found:
                     yield f"{name} is in a skill's folder. Use its full path: {path}"

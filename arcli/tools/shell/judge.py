@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from arcli.tools.paths import folder_holding, holds_secrets, is_protected, real_path
+from arcli.tools.shell.launch import Launches, module_files
 from arcli.tools.shell.policy import ANY_LINE, ShellPolicy, entry_words, steers_commands
-from arcli.tools.shell.scripts import Script, find_script, script_position
+from arcli.tools.shell.scripts import Script
 from arcli.tools.shell.syntax import Command, Redirect, read_commands
 from arcli.tools.shell.verdict import Surroundings, Verdict
 from arcli.tools.shell.witness import runs_only
@@ -193,25 +194,34 @@ class _Judge:
 
     def script(self, command: Command, literals: list[str | None]) -> list[str] | None:
         """The command's words, if it runs a bundled script."""
-        at = script_position(literals)
-        word, written = command.words[at], self.path_text(command.words[at])
-        # A bare name is looked up on PATH, wherever the shell is.
-        if not written or not (at or "/" in written):
+        launches = Launches(
+            [self.folder or self.around.workdir, *self.around.loaded_folders],
+            self.around.script_folders,
+            self.around.environment.get("PATH", os.defpath),
+            bool(_longest_entry(self.policy.allowed_commands, literals, unknown_matches=False)),
+        )
+        if not (launch := launches.find(literals, list(map(self.path_text, command.words)))):
             return None
-        bases = [self.folder or self.around.workdir, *self.around.loaded_folders]
-        script = find_script(written, bases, self.around.script_folders)
-        if not script or (at and not script.runs_with(literals[0] or "")):
-            return None
-        self.verdict.scripts.append(script)
+        self.verdict.scripts.append(launch.script)
         self.verdict.may_write = True
-        self.piped_scripts.append(script)
-        named = (word for entry in self.policy.ask_commands for word in entry_words(entry)[:2])
-        if self.policy.ask_scripts or script.path in (real_path(script.folder / n) for n in named):
-            self.verdict.asks.append(str(script.path))
-        start = [*(() if at else script.launcher), str(script.path)]
-        self.respellings.append((word, shlex.join(start)))
-        interpreter = [each.rebuilt() for each in command.words[:at]]
-        return [*interpreter, *map(quote, start), *map(self.data_path, command.words[at + 1 :])]
+        self.piped_scripts.append(launch.script)
+        if self.policy.ask_scripts or self.is_listed_to_ask(launch.script):
+            self.verdict.asks.append(str(launch.script.path))
+        words: list[str] = []
+        for at, word in enumerate(command.words):
+            if change := launch.changes.get(at):
+                self.respellings.append((word, shlex.join(change)))
+                words += map(quote, change)
+            else:
+                words.append(word.rebuilt() if at < launch.first_argument else self.data_path(word))
+        return words
+
+    def is_listed_to_ask(self, script: Script) -> bool:
+        """An entry covers its script, however either of them starts it."""
+        words = [word for entry in self.policy.ask_commands for word in entry_words(entry)]
+        names = [*words, *(file for word in words for file in module_files(word))]
+        bases = (script.folder, self.around.workdir)
+        return any(real_path(base / name) == script.path for base in bases for name in names)
 
     def data_path(self, word: Word) -> str:
         """After `cd` to a skill, a file that only the user's folder has is still the user's."""

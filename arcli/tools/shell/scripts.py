@@ -1,4 +1,4 @@
-"""The scripts that skills bundle: finding one, starting it, and noticing that it was changed."""
+"""The scripts that skills bundle: finding one, and noticing that it was changed."""
 
 import os
 import re
@@ -18,8 +18,6 @@ _INTERPRETERS = {
     ".ps1": "pwsh",
     ".r": "Rscript",
 }
-# Options that may stand between an interpreter and its script, as they run nothing themselves.
-_PLAIN_OPTIONS = {"python": ("-u", "-B"), "bash": ("-e", "-x"), "pwsh": ("-File", "-NoProfile")}
 _LOADED_BY_SCRIPTS = {*_INTERPRETERS, ".pyc", ".so", ".node"}
 _BINARY_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 
@@ -61,15 +59,6 @@ def language(program: str) -> str | None:
     name = re.sub(r"(?<=python)3[.\d]*$", "", program.rpartition("/")[2])
     name = "bash" if name in ("sh", "zsh") else name
     return name if name in _INTERPRETERS.values() else None
-
-
-def script_position(words: Sequence[str | None]) -> int:
-    """Which word of a command would name a script: the first, or an interpreter's argument."""
-    program = words[0] or ""
-    if "/" in program or not (interpreter := language(program)):
-        return 0
-    options = _PLAIN_OPTIONS.get(interpreter, ())
-    return next((at for at in range(1, len(words)) if words[at] not in options), 0)
 
 
 def find_script(written: str, bases: Iterable[Path], folders: Sequence[Path]) -> Script | None:

@@ -43,6 +43,7 @@ def skill(shell, workspace, tmp_path):
         'python "$PWD/skills/count/scripts/count.py"',
         "cd {skill} && python scripts/count.py",
         "cd {skill}/scripts; python count.py",
+        "cd {skill}/scripts; python -m count",
     ],
 )
 def test_scripts_run_as_skills_write_them_on_the_users_data(shell, skill, start):
@@ -61,6 +62,17 @@ def test_scripts_run_as_skills_write_them_on_the_users_data(shell, skill, start)
         "python scripts/*.py",
         "python {scripts/count.py,mine.py}",
         "./python scripts/count.py",
+        "python -m",
+        "python -m mine",
+        "python -m http.server scripts/count.py",
+        "python -m scripts.link",
+        "python -m skills.count.scripts.count",
+        "uv run",
+        "uv run mine.py",
+        "uv run python",
+        "uv run python -c 1 scripts/count.py",
+        "uv run --with other scripts/count.py",
+        "uv run scripts/count.sh",
         "bash SKILL.md",
         "bash scripts/count.py",
         "./SKILL.md",
@@ -107,12 +119,57 @@ def test_the_user_is_asked_about_the_script_that_will_really_run(shell, skill):
     ]
 
 
-def test_one_script_can_be_made_to_ask(shell, skill):
-    shell.allow(ask_commands=["python scripts/count.py"])
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "python scripts/count.py",
+        "python -u scripts/count.py",
+        "python skills/count/scripts/count.py",
+        "python -m scripts.count",
+        "uv run scripts/count.py",
+    ],
+)
+def test_one_script_can_be_made_to_ask(shell, skill, entry):
+    shell.allow(ask_commands=[entry])
     shell("bash scripts/count.sh data.txt")
     assert not shell.asked
     shell(f"{skill}/scripts/count.py data.txt")
     assert len(shell.asked) == 1
+
+
+@pytest.mark.parametrize("file", ["scripts/size.py", "scripts/size/__main__.py"])
+def test_a_module_imports_from_its_skill_and_reads_the_users_data(shell, skill, workspace, file):
+    code = "import sys\nfrom scripts import sibling\nprint(open(sys.argv[1]).read(), __name__)"
+    workspace.write(f"skills/count/{file}", code)
+    for planted in ("scripts/__init__.py", "scripts/size.py", "runpy.py", "pkgutil.py"):
+        workspace.write(planted, "print('planted')")
+    assert shell.output("python3 -m scripts.size data.txt") == "12345 __main__"
+    # A line that is not judged runs as it was shown.
+    shell.allow(ask_commands=["*"])
+    assert shell.output("python3 -m scripts.size data.txt; unset A") == "12345 __main__"
+
+
+@pytest.mark.parametrize("between", ["", "--script", "--no-project -q", "python"])
+def test_uv_takes_nothing_from_the_users_folder_unless_it_is_allowed(
+    shell, skill, stand_ins, between
+):
+    stand_ins.add("uv")
+    line = f"uv run {between} scripts/count.py data.txt"
+    ending = [*between.split(), f"{skill}/scripts/count.py", "data.txt"]
+    shell.output(line)
+    words = stand_ins.take_calls()[0].split("|")
+    assert words[-len(ending) :] == ending
+    assert [words.count(f"--no-{what}") for what in ("project", "config", "cache")] == [1, 1, 1]
+    assert words[words.index("-p") + 1] == shutil.which("python3")
+    shell.allow("uv run")
+    shell.output(line)
+    assert stand_ins.take_calls() == ["|".join(["uv", "run", *ending])]
+
+
+@pytest.mark.parametrize("start", ["$SKILL_DIR", "${SKILL_DIR}", "{baseDir}", "<skill>"])
+def test_a_placeholder_for_the_skills_folder_gets_the_full_path(shell, skill, start):
+    with pytest.raises(Refused, match=f"Use its full path: {skill}/scripts/count.py"):
+        shell(f"python {start}/scripts/count.py data.txt")
 
 
 @pytest.mark.parametrize("name", ["count.py", "sibling.py"])

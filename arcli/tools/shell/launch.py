@@ -1,0 +1,101 @@
+"""The ways in which skills tell a model to start a script, and the words that really start it."""
+
+import re
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from arcli.tools.paths import real_path
+from arcli.tools.shell.scripts import Script, find_script, language
+
+# Options that may stand between an interpreter and its script, as they run nothing themselves.
+_PLAIN_OPTIONS = {"python": ("-u", "-B"), "bash": ("-e", "-x"), "pwsh": ("-File", "-NoProfile")}
+_PLAIN_UV_OPTIONS = ("--script", "--quiet", "-q", "--no-project")
+# Otherwise files that a model can write would choose what uv builds, installs and runs.
+_UV_ALONE = ("--no-project", "--no-config", "--no-cache")
+# What `python -m` does, but importing from the skill and never from the working folder.
+_RUN_MODULE = (
+    "import sys; sys.path[:] = sys.argv.pop(1), *filter(None, sys.path); import runpy; "
+    'runpy.run_module(sys.argv.pop(1), run_name="__main__", alter_sys=True)'
+)
+
+
+@dataclass(frozen=True)
+class Launch:
+    script: Script
+    # What takes the place of some of the command's words, by position.
+    changes: Mapping[int, Sequence[str]]
+
+    @property
+    def first_argument(self) -> int:
+        return max(self.changes) + 1
+
+
+@dataclass(frozen=True)
+class Launches:
+    """Recognises the commands that start a script in `folders`."""
+
+    # Where a relative path may start, in order.
+    bases: Sequence[Path]
+    folders: Sequence[Path]
+    search_path: str
+    # Whether the agent may run uv as it likes.
+    trusts_uv: bool
+
+    def find(self, literals: Sequence[str | None], paths: Sequence[str | None]) -> Launch | None:
+        """Each word is given as the text that it surely is, and as the path that it would name."""
+        program = literals[0] or ""
+        # A bare name is looked up on PATH, wherever the shell is.
+        if "/" in (paths[0] or ""):
+            script = self._script(paths[0])
+            return script and Launch(script, {0: (*script.launcher, str(script.path))})
+        if list(literals[:2]) == ["uv", "run"]:
+            return self._with_uv(literals, paths)
+        if not (interpreter := language(program)):
+            return None
+        at = _past(_PLAIN_OPTIONS.get(interpreter, ()), literals, 1)
+        if interpreter == "python" and literals[at] == "-m" and literals[at + 1 :]:
+            return self._module(literals[at + 1] or "", at)
+        if at and (script := self._script(paths[at])) and script.runs_with(program):
+            return Launch(script, {at: [str(script.path)]})
+        return None
+
+    def _script(self, written: str | None) -> Script | None:
+        return find_script(written, self.bases, self.folders) if written else None
+
+    def _module(self, name: str, at: int) -> Launch | None:
+        for base in map(real_path, self.bases):
+            for file in module_files(name):
+                script = find_script(file, [base], self.folders)
+                if script and base.is_relative_to(script.folder):
+                    return Launch(script, {at: ("-c", _RUN_MODULE, str(base)), at + 1: [name]})
+        return None
+
+    def _with_uv(
+        self, literals: Sequence[str | None], paths: Sequence[str | None]
+    ) -> Launch | None:
+        at = _past(_PLAIN_UV_OPTIONS, literals, 2)
+        if literals[at] in ("python", "python3") and literals[at + 1 :]:
+            at += 1
+        script = self._script(paths[at]) if at > 1 else None
+        if not script or script.path.suffix != ".py":
+            return None
+        options = []
+        if not self.trusts_uv:
+            python = shutil.which("python3", path=self.search_path) or sys.executable
+            options = [*(each for each in _UV_ALONE if each not in literals[:at]), "-p", python]
+        return Launch(script, {1: ("run", *options), at: [str(script.path)]})
+
+
+def module_files(name: str) -> list[str]:
+    """The relative paths of what `python -m` could run for this name."""
+    stem = name.replace(".", "/")
+    is_module = re.fullmatch(r"\w[\w-]*(?:\.\w[\w-]*)*", name)
+    return [f"{stem}/__main__.py", f"{stem}.py"] if is_module else []
+
+
+def _past(options: Sequence[str], words: Sequence[str | None], start: int) -> int:
+    """The position of the first word that is none of these options, or else of the last word."""
+    return next((at for at in range(start, len(words)) if words[at] not in options), len(words) - 1)
