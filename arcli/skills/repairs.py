@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from arcli.core.errors import DefinitionError
+from arcli.core.text import nearest
 from arcli.core.yamlfile import parse_yaml
 from arcli.skills.report import Edit, Place, Report, apply_edits
 
@@ -26,7 +27,7 @@ _MISREAD_START = re.compile(r"![^!\s]*\s|&\s")
 _ENCLOSED = re.compile(r"([\"']).+\1", re.DOTALL)
 _QUOTED_WORDS = re.compile(r"([\"'])[^\"']*\w\1\s.*\s\1", re.DOTALL)
 _USUAL_KEYS = ("name", "license", "compatibility", "metadata", "allowed-tools", "version")
-_PROSE_KEYS = ("description", "compatibility", "when_to_use")
+_PROSE_KEYS = ("description", "desc", "compatibility", "when_to_use")
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +89,7 @@ def _values(lines: list[str]) -> Iterator[_Value]:
         indent, key, first = len(entry[1]), entry[2], entry.string[entry.end() :].rstrip(" \t")
         line = index
         pieces = [(index, entry.end(), first)] if first and not first.startswith("# ") else []
-        if not pieces and (indent or key.lower() not in _PROSE_KEYS):
+        if not pieces and (indent or not _is_prose(key)):
             continue
         while index < len(lines) and _continues(lines, index, indent):
             text = lines[index].lstrip(" \t")
@@ -100,6 +101,13 @@ def _values(lines: list[str]) -> Iterator[_Value]:
             pieces.pop()
         if pieces:
             yield _Value(key, line, pieces)
+
+
+def _is_prose(key: str) -> bool:
+    """A misspelt key counts too, or its repair would make a comment of the value's last words."""
+    if key.lower() in _PROSE_KEYS:
+        return True
+    return key.startswith(("d", "D")) and key.isalpha() and bool(nearest(key, ["description"]))
 
 
 def _continues(lines: list[str], index: int, indent: int) -> bool:
@@ -131,7 +139,10 @@ def _value_edits(value: _Value, report: Report) -> list[Edit]:
     if fault := _fault(value.key, pieces):
         code, place, message = fault
         quotes = _quote(pieces)
-        report.add("error", code, place, message, "Put the value in double quotes.", quotes)
+        remedy = "Put the value in double quotes."
+        if any('\\"' in edit.text for edit in quotes):
+            remedy = 'Put the value in double quotes, and write each `"` inside it as `\\"`.'
+        report.add("error", code, place, message, remedy, quotes)
         return quotes + edits
     return edits
 
@@ -139,8 +150,7 @@ def _value_edits(value: _Value, report: Report) -> list[Edit]:
 def _without_comment(value: _Value) -> list[tuple[int, int, str]]:
     """In prose, a `#` starts a comment only where it is set off as one. `#42` never does."""
     *above, (number, column, text) = value.pieces
-    is_prose = value.key.lower() in _PROSE_KEYS
-    comment = (_COMMENT if is_prose else _HASH).search(text)
+    comment = (_COMMENT if _is_prose(value.key) else _HASH).search(text)
     if comment and _parses(value.pieces) and value.pieces[0][2][0] in "\"'[{":
         return value.pieces
     return [*above, (number, column, text[: comment.start()].rstrip(" \t") if comment else text)]
@@ -166,7 +176,7 @@ def _fault(key: str, pieces: list[tuple[int, int, str]]) -> tuple[str, Place, st
             return "yaml-cut-short", Place(number, column + cut.start() + 1, len(lost)), message
         if colon >= 0 and (not parses or key.lower() == "description"):
             inner = _ENTRY.match(text) if number > start.line else None
-            if inner and (key.lower() not in _PROSE_KEYS or inner[2] in _USUAL_KEYS):
+            if inner and (not _is_prose(key) or inner[2] in _USUAL_KEYS):
                 return None  # A key that is indented by mistake, which quotes would swallow.
             message = f"YAML takes `: ` as the start of a mapping, so other tools refuse `{key}`."
             return "yaml-syntax", Place(number, column + colon + 1), message

@@ -61,3 +61,17 @@ def test_a_fix_keeps_the_meaning_satisfies_yaml_and_is_final(workspace, value):
     if meant and not {"yaml-syntax", "duplicate-key", "unknown-key"} & set(codes(path)):
         header = yaml.load(path.read_text().split("\n---\n")[0] + "\n", yaml.BaseLoader)
         assert header["description"].strip() == meant
+
+
+@pytest.mark.parametrize("key", ["descripton", "Discription", "desc"])
+def test_a_misspelt_description_keeps_all_its_words(workspace, key):
+    text = "Triages: bugs. Use when ticket #4 is open"
+    path = workspace.write("report/SKILL.md", f"---\nname: report\n{key}: {text}\n---\nGo.")
+    fix(workspace.path)
+    assert f'\ndescription: "{text}"\n' in path.read_text()
+
+
+def test_quotes_inside_quotes_get_a_remedy_that_works_by_hand(workspace):
+    workspace.write("report/SKILL.md", document('description: "Use when told "go" twice"'))
+    [found] = lint(workspace.path).diagnostics
+    assert found.remedy.endswith('inside it as `\\"`.')
