@@ -30,6 +30,11 @@ _ILLUSTRATION = (
     r"|sav(?:e|ing)\b|add\b|outputs?\b|would\b|your\b"
     r"|(?:project|repo|repository)(?:'s)?\b|if (?:it|present|there))"
 )
+# A link that shows how to write one, as in "Format each entry as: [Title](page.md)".
+_SAMPLE_LINK = (
+    r"(?i)(?:\be\.g\.,?|\b(?:for example|such as|like)[,:]?|\b(?:as|format|syntax)\**:)"
+    r"[\s*-]*!?\[[^\]]*\]\(<?$"
+)
 _RUNS = r"(?i)(?:\b(?:run|execute|python3?|bash|sh|node)\b[ `]*|^\s*)(?:\./)?$"
 _SHELL_BLOCKS = ("", "bash", "sh", "shell", "console", "zsh", "powershell")
 _MOST_FINDINGS = 100
@@ -118,7 +123,10 @@ class _Page:
         in_comment = before.rfind("<!--") > before.rfind("-->")
         # `[text](url)` and `items[0](x)` name no file.
         names_a_file = "/" in path or re.search(r"\w\.[A-Za-z]\w{0,4}$", path)
-        return bool(names_a_file) and not in_code and not in_comment and "\0" not in path
+        if not names_a_file or in_code or in_comment or "\0" in path:
+            return False
+        is_own = path.partition("/")[0] in (*self.folders, "scripts", "references", "assets")
+        return is_own or not re.search(_SAMPLE_LINK, before)
 
     def is_mention(self, start: int, path: str) -> bool:
         before, block = self.before(start), self.block_at(start)

@@ -210,7 +210,9 @@ _ALL = (
         "warning",
         "A bundled Python or shell script does not parse.",
         "Scripts are parsed, never run: by the Python that runs arcli, and by `bash -n` where "
-        "bash is installed. A script whose `requires-python` asks for a newer Python is skipped.",
+        "bash is installed. A script whose `requires-python` asks for a newer Python is skipped. "
+        "So is a template: a file with blanks such as `{{ name }}` or `<NAME>` that lies outside "
+        "`scripts/` or is named as one.",
     ),
     Rule(
         "hidden-character",

@@ -14,6 +14,9 @@ from arcli.skills.report import Place, Report
 _SHEBANG = re.compile(r"#!.*?\b(python[\d.]*|bash|sh|dash)(?:\s|$)")
 _NEEDS_PYTHON = re.compile(r"# requires-python *= *[\"'][>~=]=? *3\.(\d+)")
 _BASH_ERROR = re.compile(r": line (\d+): (?!warning)(.*)")
+_TEMPLATE_NAME = r"(?i)(?:/|[._-])templates?[/.]"
+# `{{ name }}`, `{% if %}`, `<%= name %>`, `<NAME>`, `<class-name>` and `[CLASS_NAME]`.
+_BLANK = r"\{\{ ?[\w.]+[ |}]|\{%|<%|<[A-Za-z][\w -]*>|\[[A-Z]+[_ ][A-Z_ ]+\]"
 # Starting bash takes longer than parsing a script, so several are tried at once.
 _BATCH = 25
 
@@ -27,6 +30,13 @@ def language_of(report: Report) -> Literal["python", "shell"] | None:
     if not program:
         return None
     return "python" if program[1].startswith("python") else "shell"
+
+
+def is_template(name: str, text: str) -> bool:
+    """Whether a bundled file has blanks to fill in, and so is not meant to parse as it is."""
+    if name.startswith("scripts/") and not re.search(_TEMPLATE_NAME, name):
+        return False
+    return bool(re.search(_BLANK, text))
 
 
 def check_python(report: Report) -> None:
@@ -58,7 +68,8 @@ def check_shell(reports: Sequence[Report]) -> None:
             if error := _BASH_ERROR.search(_complaints(bash, script)):
                 line = min(int(error[1]), report.text.rstrip("\n").count("\n") + 1)
                 message = f"Bash cannot parse the script: {error[2]}."
-                remedy = "Correct the script, and save it with Unix line ends."
+                crlf = b"\r\n" in script
+                remedy = "Save it with Unix line ends." if crlf else "Correct the script."
                 report.add("warning", "script-syntax", Place(line), message, remedy)
 
 

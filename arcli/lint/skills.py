@@ -16,7 +16,7 @@ from arcli.lint.frontmatter import check_frontmatter
 from arcli.lint.parallel import in_shares
 from arcli.lint.references import check_references
 from arcli.lint.rules import RULES
-from arcli.lint.scripts import check_python, check_shell, language_of
+from arcli.lint.scripts import check_python, check_shell, is_template, language_of
 from arcli.lint.similar import similar_pairs
 from arcli.skills.discovery import FILE_NAME, SkillFile, bundled_files
 from arcli.skills.document import Document, read_bytes, read_document
@@ -104,9 +104,11 @@ def _check_each(
         for report in _bundled_texts(document.report, file, bundle, folders):
             check_text(report)
             language = language_of(report) if "script-syntax" in rules else None
+            if not language or is_template(report.path[len(file.folder) + 1 :], report.text):
+                continue
             if language == "python":
                 check_python(report)
-            elif language == "shell":
+            else:
                 shell_scripts.append(report)
         skills.append(_condensed(file, document))
     check_shell(shell_scripts)

@@ -99,6 +99,8 @@ def test_other_ways_to_say_when_pass(skill, description):
         ("`[a](gone.md)`\n\n````md\n```\n[a](gone.md)\n```\n````", 0),
         ("Create `scripts/deploy.sh`, e.g. `references/aws.md`.", 0),
         ("The build calls `scripts/ci.sh` and `src/assets/logo.png`.", 0),
+        ("Format each entry as: - [Title](./docs/page.md), e.g. [Setup](setup.md).", 0),
+        ("Follow a guide such as [this](references/gone.md), and see [that](gone.md).", 2),
         ("Read `references/{topic}.md` or `references/*.md`.", 0),
     ],
 )
@@ -122,6 +124,21 @@ def test_scripts_are_parsed_and_never_run(workspace, skill):
     found = [(each.path.rpartition("/")[2], each.line) for each in lint(skill()).diagnostics]
     assert found == [("bad.py", 2), ("bad.sh", 2), ("bare", 2)]
     assert not list(workspace.path.rglob("ran"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "faults"),
+    [
+        ("templates/model.py", "class {{ name }}:\n    pass", 0),
+        ("assets/run.sh", "#!/bin/bash\ndeploy <SERVICE>", 0),
+        ("scripts/job_template.py", "def <name>(): pass", 0),
+        ("templates/model.py", "class Model(:\n    pass", 1),
+        ("scripts/render.py", "print('{{ name }}'", 1),
+    ],
+)
+def test_a_template_with_blanks_need_not_parse(workspace, skill, name, text, faults):
+    workspace.write(f"report/{name}", text)
+    assert codes(skill()) == ["script-syntax"] * faults
 
 
 @pytest.mark.parametrize(
