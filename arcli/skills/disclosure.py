@@ -1,5 +1,6 @@
 """What the model is shown: names and descriptions first, then a body, then a bundled file."""
 
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
@@ -17,6 +18,10 @@ MAX_LISTED_FILES = 200
 MAX_BUNDLED_BYTES = 2**20
 # Naming the choices in the schema steers small models, but repeats the catalog in every request.
 _MOST_CHOICES = 50
+# Other hosts fill these in with the skill's folder, and skills written for them rely on it.
+_FOLDER_PLACEHOLDER = re.compile(
+    r"\$\{CLAUDE_SKILL_DIR\}|\$CLAUDE_SKILL_DIR\b|(?<![${])\{baseDir\}"
+)
 
 
 def catalog(skills: Sequence[Skill], tool_name: str) -> str:
@@ -42,6 +47,8 @@ def skill_text(skill: Skill, tool_name: str) -> str:
     body = skill.instructions.strip()
     if tool_name == "activate_skill":
         return body
+    if skill.folder:
+        body = _FOLDER_PLACEHOLDER.sub(lambda _: str(skill.folder), body)
     lines = [f'<skill_content name="{escape(skill.name)}">', f"# Skill: {skill.name}", "", body]
     if skill.folder:
         lines += ["", f"Base directory: {skill.folder}"]

@@ -17,7 +17,8 @@ _FILE_NAMES = ("skill.md", "skill.md.txt")
 TOOL_FOLDERS = frozenset(
     (".git", ".hg", ".svn", "node_modules", "__pycache__", "__MACOSX", ".venv", ".tox")
 )
-_SECRETS_AND_LITTER = frozenset((".env", ".env.local", ".DS_Store", "Thumbs.db", ".git"))
+_LITTER = TOOL_FOLDERS | {".DS_Store", "Thumbs.db"}
+_ENV_TEMPLATES = (".example", ".sample", ".template", ".dist")
 
 
 class SkillFile(NamedTuple):
@@ -106,17 +107,22 @@ def bundled_files(folder: Path | str, *, evals: bool = False) -> list[str]:
 def _walk(top: str, folder: str, prefix: str, evals: bool) -> Iterator[str]:
     for entry in _entries(folder):
         relative = prefix + entry.name
-        if entry.name in _SECRETS_AND_LITTER or entry.name in TOOL_FOLDERS:
+        if _is_private(entry.name):
             continue
         if entry.is_symlink():
             target = Path(os.path.realpath(entry))
             inside = target.is_relative_to(os.path.realpath(top))
-            if inside and target.is_file() and target.name not in _SECRETS_AND_LITTER:
+            if inside and target.is_file() and not _is_private(target.name):
                 yield relative
         elif entry.is_file():
             yield relative
         elif entry.is_dir() and (evals or relative != "evals"):
             yield from _walk(top, entry.path, relative + "/", evals)
+
+
+def _is_private(name: str) -> bool:
+    """Whether a file or folder belongs to this machine, and not to the skill that it lies in."""
+    return name in _LITTER or (name[:4].lower() == ".env" and not name.endswith(_ENV_TEMPLATES))
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

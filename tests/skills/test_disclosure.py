@@ -72,3 +72,19 @@ def test_activate_skill_gives_the_body_alone_and_takes_only_names(skills):
         call(skills, "activate_skill", name="skills/report")
     with pytest.raises(InvalidArguments):
         call(skills, "activate_skill")
+
+
+def test_other_hosts_names_for_the_skills_folder_are_filled_in(tmp_path):
+    body = "${CLAUDE_SKILL_DIR}/a $CLAUDE_SKILL_DIR/b {baseDir}/c ${baseDir}/d"
+    text = call([Skill("a", "z", body, folder=tmp_path)], name="a").text
+    assert f"\n{tmp_path}/a {tmp_path}/b {tmp_path}/c ${{baseDir}}/d\n" in text
+
+
+@pytest.mark.parametrize("name", [".env.production", ".ENV", ".envrc", "config/.env.dev.local"])
+def test_no_kind_of_env_file_is_listed_or_read(skills, workspace, name):
+    secret = workspace.write(f"skills/report/{name}", "KEY=1")
+    (workspace / "skills/report/alias").symlink_to(secret)
+    workspace.write("skills/report/.env.example", "KEY=")
+    assert name not in call(skills, name="report").text.replace(".env.example", "")
+    assert all(call(skills, name="report", path=path).is_error for path in (name, "alias"))
+    assert call(skills, name="report", path=".env.example").text == "KEY="
