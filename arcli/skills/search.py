@@ -11,6 +11,7 @@ from arcli.core.files import shown_path
 from arcli.core.text import suggest
 from arcli.skills.discovery import expanded, skill_file_at
 from arcli.skills.document import parse_document, read_document
+from arcli.skills.fields import name_fault
 from arcli.skills.shelf import Found as Found
 from arcli.skills.shelf import Shelf, as_warning, inline_skill, problem, rank
 from arcli.skills.skill import Skill, SkillProvider
@@ -183,7 +184,8 @@ class _Library:
         if self.search.request_provider is not None:
             return problem("skill-not-found", message, "The request's provider did not have it.")
         names = {found.name for found in self.survey(home=True)}
-        remedy = suggest(name, names) or f"Create it with: arcli skills new {name}"
+        create = f"Create it with: arcli skills new {'NAME' if name_fault(name) else name}"
+        remedy = suggest(name, names) or create
         for folder in (self.search.root / "skills" / name, self.search.base / name):
             if name.strip() and "\0" not in name and folder.is_dir():
                 remedy = f"The folder {shown_path(folder)} holds no SKILL.md."

@@ -13,7 +13,7 @@ from arcli.definitions.config import read_config
 from arcli.definitions.project import Project, open_project
 from arcli.definitions.trust import is_trusted
 from arcli.skills.discovery import expanded
-from arcli.skills.search import SkillSearch, resolve_skills, survey
+from arcli.skills.search import EVERY_SKILL, SkillSearch, resolve_skills, survey
 from arcli.skills.skill import Skill
 from arcli.skills.sources import SkillSource, parse_source
 from arcli.terminal.output import warn
@@ -57,6 +57,8 @@ def source_at(path: str, project: Project) -> SkillSource:
 
 def named_skill(name: str, project: Project) -> tuple[Skill, Sequence[Diagnostic]]:
     """The skill that an agent of this project would get for a name or a path, and its warnings."""
+    if name in ("*", EVERY_SKILL):
+        raise SetupError("This command takes one skill.", "See their names: arcli skills list")
     base = Path.cwd() if os.path.lexists(name) else project.root / "agents"
     search = replace(project_search(project), base=base)
     skills, diagnostics = resolve_skills([name], search)

@@ -33,7 +33,7 @@ def add(
 
     \b
     Examples:
-      arcli skills add ../shared/report
+      arcli skills add ../team-skills/report
       arcli skills add https://example.com/skills.zip --skill report
       arcli skills add https://example.com/team/skills.git --ref v1.2 --path skills/report
     """

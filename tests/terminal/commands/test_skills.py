@@ -156,3 +156,14 @@ def test_a_large_collection_gets_the_same_findings_on_several_cores(workspace, m
     assert {each["code"] for each in shared_out} == {
         *("yaml-syntax", "dead-reference", "similar-description", "script-syntax")
     }
+
+
+def test_new_keeps_a_vague_description_and_says_so(workspace):
+    done = workspace.run("skills", "new", "notes", "-d", "Formats notes.")
+    assert "does not say when to use" in done.stderr
+    assert "description: Formats notes.\n" in (workspace / "skills/notes/SKILL.md").read_text()
+
+
+@pytest.mark.parametrize(("name", "remedy"), [("*", "skills list"), ("a/b", "skills new NAME")])
+def test_show_gives_a_remedy_that_can_be_followed(workspace, name, remedy):
+    assert remedy in workspace.run("skills", "show", name, code=2).stderr
