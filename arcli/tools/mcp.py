@@ -1,5 +1,6 @@
 """An MCP server as a definition: how to reach it, and which of its tools an agent gets."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -66,7 +67,8 @@ class McpServer:
             return []
         folder = self.transport.cwd or Path.cwd()
         named = (folder / word for word in (self.transport.command, *self.transport.args))
-        return [path for path in named if _is_file(path)]
+        # Unlike pathlib's, this does not fail on an argument that is too long for a file's name.
+        return list(filter(os.path.isfile, named))
 
     def open_tools(self, host: Host) -> Sequence[Tool]:
         from arcli.tools.mcp_tools import open_tools
@@ -78,13 +80,6 @@ def close_servers() -> None:
     """Stop every server. This also happens at exit; one that is needed again starts again."""
     if connections := sys.modules.get("arcli.tools.mcp_connection"):
         connections.close_all()
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # An argument can be too long to be a file's name.
-        return False
 
 
 def _described(description: str, **schema: Any) -> dict[str, Any]:
@@ -149,7 +144,8 @@ def read_mcp(node: Node, base: Path) -> McpServer:
 
 def _read_transport(node: Node, base: Path) -> StdioTransport | HttpTransport:
     def path(key: str) -> Path | None:
-        return base / Path(text).expanduser() if (text := node[key].text()) else None
+        text = os.path.expanduser(node[key].text())  # noqa: PTH111 - never raises
+        return base / text if text else None
 
     def pairs(key: str) -> dict[str, str]:
         return {name: value.text() for name, value in node[key].mapping().items()}

@@ -24,6 +24,7 @@ from mcp.types import Implementation
 
 from arcli.core.background import background_loop, run_async
 from arcli.core.errors import describe
+from arcli.core.http import tls_context
 from arcli.core.secrets import child_environment
 from arcli.core.version import __version__
 from arcli.tools.mcp import HttpTransport, StdioTransport
@@ -229,13 +230,6 @@ class _Connection:
                 yield streams
 
 
-def _tls(transport: HttpTransport) -> ssl.SSLContext | bool:
-    if not (transport.ca_file or transport.cert_file):
-        return True
-    for file in filter(None, (transport.ca_file, transport.cert_file, transport.key_file)):
-        file.stat()  # The errors of `ssl` do not name the file.
-    context = ssl.create_default_context(cafile=transport.ca_file)
-    if transport.cert_file:
-        # With no password at all, OpenSSL would prompt on the terminal for an encrypted key.
-        context.load_cert_chain(transport.cert_file, transport.key_file, password="")
-    return context
+def _tls(transport: HttpTransport) -> ssl.SSLContext:
+    files = (transport.ca_file, transport.cert_file, transport.key_file)
+    return tls_context(*(str(file) if file else None for file in files))

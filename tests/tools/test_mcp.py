@@ -169,6 +169,9 @@ def test_client_certificates(bench, workspace):
             with pytest.raises(SetupError, match=reason):
                 bench.open(McpServer(HttpTransport(url, **settings)))
         bench.open(McpServer(HttpTransport(url, cert_file=both, key_file=both, ca_file=ca)))
+        os.environ["REQUESTS_CA_BUNDLE"] = str(ca)
+        os.environ.pop("SSL_CERT_FILE", None)
+        bench.open(McpServer(HttpTransport(url, cert_file=both)))
         assert bench("add", a=1, b=2).text == "3"
 
 
@@ -233,3 +236,8 @@ def test_a_server_published_by_the_protocols_makers(bench):
     times = {"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"}
     assert "T21:00:00+09:00" in bench("convert_time", **times).text
     assert bench("get_current_time", timezone="Nowhere/Land").is_error
+
+
+def test_the_home_of_no_user_is_an_ordinary_name(workspace):
+    entry = parse_yaml("mcp: {command: x, cwd: ~nobody-here/x}", "agent.yaml")
+    assert read_mcp(entry, workspace.path).transport.cwd == workspace / "~nobody-here/x"
