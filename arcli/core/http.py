@@ -1,6 +1,7 @@
 """HTTP clients that honour proxies, custom authorities and client certificates."""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -96,9 +97,8 @@ def tls_context(
 
 
 def shown_url(url: str) -> str:
-    """An address without its user, password and query, any of which may be a secret."""
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    """An address, even a malformed one, without the parts that may be secret: login and query."""
+    return re.sub(r"(?:^|(?<=://))[^/?#]*@|[?#].*", "", url, flags=re.DOTALL)
 
 
 def proxy_for(url: str) -> str | None:

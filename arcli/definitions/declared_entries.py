@@ -1,6 +1,5 @@
 """The `http` and `procedure` entries of `tools`. Their modules load only when one is read."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from arcli.core.secrets import declare_secret_value
 from arcli.definitions import keys
 from arcli.definitions.keys import Key
 from arcli.definitions.schema_entry import SCHEMA_SCHEMA, read_inputs
+from arcli.tools.variables import unset_error, unset_variables
 
 if TYPE_CHECKING:
     from arcli.tools.contract import DeclaredTool
@@ -130,18 +130,14 @@ def check_http(tool: "HttpTool", fields: Mapping[str, Node]) -> None:
 
 def note_unset_variables(fields: Iterable[Node]) -> bool:
     """Note each `${NAME}` that has no value, and say whether there was one."""
-    from arcli.tools.http import VARIABLE
-
     unset = [
-        (node, variable[1])
+        (node, unset_error(name, "A run"))
         for field in fields
         for node in (field, *field.children.values())
-        for variable in VARIABLE.finditer(node.written or "")
-        if variable[1] not in os.environ and variable[2] is None
+        for name in unset_variables(node.written or "")
     ]
-    for node, name in unset:
-        remedy = f"Set it in the environment or the project's .env: {name}=..."
-        node.report("note", "needs-variable", f"A run needs {name}, which is not set.", remedy)
+    for node, error in unset:
+        node.report("note", "needs-variable", error.message, error.remedy)
     return bool(unset)
 
 

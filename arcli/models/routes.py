@@ -12,7 +12,7 @@ from arcli.models.providers import PROVIDERS
 from arcli.models.retrying import Stream, with_retries
 from arcli.models.wire import Json
 
-__all__ = ["PROVIDERS", "key_variable", "open_model", "warm_up"]
+__all__ = ["PROVIDERS", "is_local", "key_variable", "open_model", "warm_up"]
 
 
 class Route(Protocol):
@@ -50,7 +50,7 @@ class RemoteModel:
 
 def open_model(config: ModelConfig) -> Model:
     """Check the name and the key. Nothing heavy is imported and nothing is contacted."""
-    if _is_local(config):
+    if is_local(config):
         from arcli.models.local.backend import open_local
 
         return open_local(config)
@@ -85,12 +85,12 @@ def key_variable(config: ModelConfig) -> str | None:
     return endpoint.key_variable if endpoint else None
 
 
-def _is_local(config: ModelConfig) -> bool:
+def is_local(config: ModelConfig) -> bool:
     return config.name.partition("/")[0] == "local" and not config.api_base
 
 
 def _endpoint_if_any(config: ModelConfig) -> Endpoint | None:
     try:
-        return None if _is_local(config) else resolve(config)
+        return None if is_local(config) else resolve(config)
     except SetupError:
         return None  # `open_model` reports it.

@@ -1,6 +1,5 @@
 """A tool that sends one HTTP request, built from a template."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from arcli.core.errors import InvalidArguments, SetupError
+from arcli.core.http import shown_url
 from arcli.core.model import RetryPolicy
 from arcli.core.secrets import declare_secret_value, is_secret
 from arcli.core.text import suggest
@@ -22,10 +22,10 @@ from arcli.tools.http_template import (
     fill_url,
     placeholders,
 )
+from arcli.tools.variables import expand_variables
 
 DEFAULT_TIMEOUT = 30.0
 METHODS = ("GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE")
-VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
@@ -89,9 +89,9 @@ class HttpTool(DeclaredTool):
             _expand(value)
         for address in (self.url, *(self.allow or ())):
             if not is_address(PLACEHOLDER.sub("1", _expand(address))):
-                shown = re.sub(r"(?<=//)[^/]*@|\?.*", "", address)
+                message = f"`{shown_url(address)}` is a placeholder, not a usable URL."
                 remedy = "Fill in the real address, starting with http:// or https://."
-                raise SetupError(f"`{shown}` is a placeholder, not a usable URL.", remedy)
+                raise SetupError(message, remedy)
 
     def call(self, arguments: Arguments, context: ToolContext) -> Any:
         from arcli.tools.http_exchange import Outgoing, exchange
@@ -137,11 +137,7 @@ def is_address(url: str) -> bool:
 
 
 def _expand(template: Any) -> Any:
-    def value_of(variable: re.Match[str]) -> str:
-        name, default = variable.groups()
-        if name not in os.environ and default is None:
-            remedy = f"Set it in the environment or the project's .env: {name}=..."
-            raise SetupError(f"{name} is not set.", remedy)
-        return os.environ.get(name, "").strip() or default or ""
-
-    return VARIABLE.sub(value_of, template) if isinstance(template, str) else template
+    """A query's value may be a list, or a number."""
+    if isinstance(template, list):
+        return [_expand(item) for item in template]
+    return expand_variables(template, "The request") if isinstance(template, str) else template

@@ -11,8 +11,9 @@ from arcli.definitions.declared_entries import note_unset_variables
 from arcli.definitions.keys import folder_of, read_path
 from arcli.tools.contract import Contract
 from arcli.tools.contract_kinds import ContractedServer
-from arcli.tools.http import VARIABLE, is_address
+from arcli.tools.http import is_address
 from arcli.tools.mcp import DEFAULT_TIMEOUT, HttpTransport, McpServer, StdioTransport, ToolChoice
+from arcli.tools.variables import VARIABLE
 
 
 def read_mcp_tool(node: Node) -> McpServer | ContractedServer:

@@ -6,6 +6,7 @@ from typing import Any
 from arcli.core.model import ModelConfig, RetryPolicy
 from arcli.definitions.agentspec.models import DEFAULT_MODEL
 from arcli.models.endpoint import resolve
+from arcli.models.routes import is_local
 
 Json = dict[str, Any]
 
@@ -22,7 +23,7 @@ def write_llm(config: ModelConfig, lost: list[str]) -> Json:
     kind, fields = "LlmConfig", {"model_id": config.name or DEFAULT_MODEL}
     if not config.name:
         lost.append(f"model: none is set, and only arcli knows `{DEFAULT_MODEL}`; name one with -m")
-    elif config.name.partition("/")[0] == "local" and not config.api_base:
+    elif is_local(config):
         lost.append(f"model: only arcli knows `{config.name}`; name another with -m")
     else:
         kind, fields = _address(config)

@@ -16,7 +16,8 @@ from arcli.definitions.agentspec import kinds
 from arcli.definitions.agentspec.kinds import REFERENCE, components, kind_of, own_settings
 from arcli.definitions.keys import read_path
 from arcli.models.endpoint import resolve
-from arcli.tools.http import VARIABLE, is_address
+from arcli.tools.http import is_address
+from arcli.tools.variables import VARIABLE
 
 # The `model_id` of a bare `LlmConfig` that leaves the choice to whoever runs the agent.
 DEFAULT_MODEL = "default"

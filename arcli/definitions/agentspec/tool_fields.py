@@ -1,18 +1,17 @@
 """The fields that several kinds of tool have in common."""
 
-import re
-
 from arcli.core.node import Node
 from arcli.definitions.agentspec.kinds import REFERENCE
 from arcli.definitions.agentspec.properties import read_properties
 from arcli.tools.contract import Contract, as_text
+from arcli.tools.names import provider_name
 
 
 def read_contract(node: Node, *, safe_name: bool = True) -> Contract:
     """With `safe_name`, a name such as "Get weather" becomes one that providers accept."""
     name = node["name"].text("tool")
     return Contract(
-        name=re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] if safe_name else name,
+        name=provider_name(name) if safe_name else name,
         description=node["description"].text(),
         inputs=read_properties(node["inputs"]),
         outputs=read_properties(node["outputs"]),

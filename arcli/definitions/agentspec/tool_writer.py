@@ -15,9 +15,10 @@ from arcli.definitions.python_files import user_code
 from arcli.runtime.toolset import built_in_tools
 from arcli.tools.contract import DeclaredTool
 from arcli.tools.function import FunctionTool
-from arcli.tools.http import VARIABLE, HttpTool, is_secret_header
+from arcli.tools.http import HttpTool, is_secret_header
 from arcli.tools.mcp import HttpTransport, McpServer, StdioTransport
 from arcli.tools.procedure import ProcedureTool
+from arcli.tools.variables import VARIABLE
 
 
 @dataclass(frozen=True)
