@@ -28,6 +28,9 @@ class DefinitionError(SetupError):
         self.diagnostics = tuple(in_reading_order(diagnostics))
         super().__init__("\n".join(map(str, self.diagnostics)))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.diagnostics,)  # So that it can leave a worker process.
+
 
 class ModelError(ArcliError):
     """A provider refused a request, or did not finish its reply."""

@@ -86,6 +86,11 @@ def write_atomically(path: Path, content: str | bytes, *, mode: int | None = Non
         draft.unlink(missing_ok=True)
 
 
+def expand_home(path: str | Path) -> Path:
+    """Unlike `Path.expanduser`, this leaves a `~name` that is nobody's as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def shown_path(path: Path | str) -> str:
     """A path as a user would type it here: relative where it lies below the working folder."""
     text, prefix = str(path), os.path.join(Path.cwd(), "")  # noqa: PTH118 - adds the separator

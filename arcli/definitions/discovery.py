@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from arcli.core.errors import DefinitionError, SetupError
-from arcli.core.files import read_text, shown_path
+from arcli.core.files import expand_home, read_text, shown_path
 from arcli.core.text import suggest
 from arcli.core.yamlfile import parse_yaml
 
@@ -41,9 +41,9 @@ def split_path(reference: str) -> tuple[Path, str] | None:
     """The file and the member, where a reference is a path and not a name."""
     file, colon, member = reference.rpartition(":")
     if colon and file.lower().endswith(".py"):
-        return Path(file).expanduser(), member
+        return expand_home(file), member
     if reference.lower().endswith(_SUFFIXES) or "/" in reference or os.sep in reference:
-        return Path(reference).expanduser(), ""
+        return expand_home(reference), ""
     return None
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from arcli.core.errors import SetupError
+from arcli.core.files import expand_home
 from arcli.core.node import Node
 from arcli.core.schema import Schema
 from arcli.skills.sources import SkillSource, parse_source
@@ -81,7 +82,7 @@ def folder_of(node: Node) -> Path:
 
 
 def read_path(node: Node) -> Path:
-    return folder_of(node) / Path(node.text()).expanduser()
+    return folder_of(node) / expand_home(node.text())
 
 
 def _read_format(node: Node) -> int:

@@ -14,7 +14,7 @@ from typing import Any
 
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import ArcliError, DefinitionError, SetupError, Terminated, describe
-from arcli.core.files import read_text, shown_path
+from arcli.core.files import expand_home, read_text, shown_path
 from arcli.core.text import suggest
 from arcli.tools.function import FunctionTool
 
@@ -77,7 +77,7 @@ def find_function(reference: str, folder: Path) -> Any:
         remedy = "Write FILE.py:function or package.module:function."
         raise SetupError(f"`{reference}` does not name a function.", remedy)
     if location.lower().endswith(".py"):
-        path = folder / Path(location).expanduser()
+        path = folder / expand_home(location)
         if not path.is_file():
             nearby = suggest(path.name, (each.name for each in path.parent.glob("*.py")))
             remedy = nearby or "A relative path starts at the agent's file."

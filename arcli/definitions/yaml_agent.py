@@ -1,6 +1,7 @@
 """An agent in arcli's own YAML. One table of keys gives the reader and the editors' schema."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from arcli.definitions.keys import Key
 from arcli.definitions.model_entry import MODEL_KEY
 from arcli.definitions.places import Places, report_within
 from arcli.definitions.schema_entry import SCHEMA_SCHEMA, read_inputs, read_schema
-from arcli.definitions.tool_entries import TOOL_SCHEMA, read_function, read_tool
+from arcli.definitions.tool_entries import TOOL_SCHEMA, read_function, read_tool, reporting_at
 from arcli.runtime.agent import SKILL_TOOLS, TOOL_ERROR_MODES, Agent, AnyAgent
+from arcli.runtime.fields import check_function
 from arcli.runtime.filters import Recovery, Replace
 from arcli.runtime.limits import Limit
 from arcli.runtime.prompt import PLACEHOLDER
@@ -44,15 +46,24 @@ def _read_skill(node: Node) -> str | Skill | SkillInfo | None:
     return Skill(**values) if len(values) == len(_INLINE_SKILL) else None
 
 
+def _read_hook(field: str, node: Node) -> Any:
+    """A function that the runtime calls, or None after reporting why it could not."""
+    with reporting_at(node, "bad-function"):
+        if function := read_function(node):
+            check_function(field, function)
+        return function
+    return None
+
+
 _REPLACE = {
     "replace": keys.text("A regular expression."),
     "with": keys.text(r"What replaces each match; \1 is its first group. By default, nothing."),
 }
 
 
-def _read_filter(node: Node) -> Any:
+def _read_filter(field: str, node: Node) -> Any:
     if not isinstance(node.value, dict):
-        return read_function(node)
+        return _read_hook(field, node)
     values = keys.read_keys(node, _REPLACE, "replace")
     at_fault = node["replace"]
     try:
@@ -66,9 +77,10 @@ def _read_filter(node: Node) -> Any:
     return Replace(pattern, values.get("with", ""))
 
 
-def _filters(about: str) -> Key:
+def _filters(field: str, about: str) -> Key:
     schema = keys.list_of(keys.text_or(keys.mapping_of(_REPLACE, ["replace"])))
-    return Key(about, schema, lambda node: tuple(filter(None, map(_read_filter, node.items()))))
+    read = partial(_read_filter, field)
+    return Key(about, schema, lambda node: tuple(filter(None, map(read, node.items()))))
 
 
 _RECOVERY = {
@@ -79,7 +91,7 @@ _RECOVERY = {
 
 def _read_on_fail(node: Node) -> Any:
     if not isinstance(node.value, dict):
-        return read_function(node)
+        return _read_hook("on_fail", node)
     values = keys.read_keys(node, _RECOVERY)
     return Recovery(values.get("retry", 0), values.get("reply"))
 
@@ -89,7 +101,9 @@ _LIMIT = {
     "per": keys.duration("In how long."),
     "name": keys.text("Limits with one name share their permits."),
     "wait": keys.duration("How long a run waits for a permit."),
-    "fallback": Key("FILE.py:function, called when the wait is over.", {}, read_function),
+    "fallback": Key(
+        "FILE.py:function, called when the wait is over.", {}, partial(_read_hook, "fallback")
+    ),
 }
 
 
@@ -156,8 +170,8 @@ KEYS = {
         lambda node: Sandbox(**keys.read_keys(node, _SANDBOX)),
     ),
     "limit": Key("A rate limit.", keys.mapping_of(_LIMIT, ["requests", "per"]), _read_limit),
-    "filter_input": _filters("Applied to the message and the inputs."),
-    "filter_output": _filters("Applied to the answer."),
+    "filter_input": _filters("filter_input", "Applied to the message and the inputs."),
+    "filter_output": _filters("filter_output", "Applied to the answer."),
     "on_fail": Key(
         "What happens after an error: retries and a reply, or FILE.py:function.",
         keys.text_or(keys.mapping_of(_RECOVERY)),
@@ -188,6 +202,11 @@ def read_yaml_agent(root: Node, places: Places) -> AnyAgent:
         remedy = suggest(match[1], inputs) or f"Declare it: `inputs: {{{match[1]}: string}}`."
         message = f"The prompt uses `{match[1]}`, which is not among the inputs."
         report_within(root["prompt"], match[0], "undeclared-input", message, remedy)
+    for name in inputs:
+        slot = f"{{{{{name}}}}}"
+        if slot in values.get("prompt", "") and not PLACEHOLDER.fullmatch(slot):
+            message, remedy = f"`{slot}` would never be filled in.", "Use letters, digits and `_`."
+            report_within(root["prompt"], slot, "bad-placeholder", message, remedy)
     if undeclared or "prompt" not in values:
         values["prompt"] = ""
     return Agent(**{"name": path.stem, **values}, path=path)

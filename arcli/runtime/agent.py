@@ -1,20 +1,19 @@
 """An agent: a frozen description of what to run."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal, cast
 
 from arcli.core import default
-from arcli.core.errors import AgentFailed, SetupError
+from arcli.core.errors import AgentFailed
 from arcli.core.events import Event
 from arcli.core.messages import Message
 from arcli.core.model import ModelChoice
-from arcli.core.text import suggest
 from arcli.runtime.context import Context
+from arcli.runtime.fields import settle_fields
 from arcli.runtime.limits import Limit
-from arcli.runtime.prompt import placeholders
 from arcli.runtime.shapes import Shape, input_shape, output_shape
 from arcli.skills.skill import Skill, SkillInfo, SkillProvider
 from arcli.skills.sources import SkillSource
@@ -40,11 +39,6 @@ DEFAULT_MAX_ROUNDS = 30
 DEFAULT_MAX_RESULT_CHARS = 50_000
 SKILL_TOOLS: tuple[Literal["load_skill", "activate_skill"], ...] = ("load_skill", "activate_skill")
 TOOL_ERROR_MODES: tuple[Literal["continue", "fail"], ...] = ("continue", "fail")
-
-_LISTS = (
-    *("tools", "skills", "skill_sources", "filter_input", "filter_output", "pass_env"),
-    *("allowed_commands", "ask_commands", "allowed_script_dirs", "allowed_env"),
-)
 
 
 def _calling_file() -> Path | None:
@@ -101,21 +95,7 @@ class Agent(Generic[In, Out]):
     _ask_scripts: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
-        for name in _LISTS:
-            value = getattr(self, name)
-            if not (callable(value) and name in ("tools", "skills")):
-                # A lone string must not be read letter by letter.
-                lone = isinstance(value, str | Mapping) or not isinstance(value, Iterable)
-                items = () if value is None else (value,) if lone else tuple(value)
-                object.__setattr__(self, name, items)
-        for name, choices in (("skill_tool", SKILL_TOOLS), ("on_tool_error", TOOL_ERROR_MODES)):
-            if (value := getattr(self, name)) not in choices:
-                raise SetupError(f"`{name}` cannot be {value!r}.", suggest(str(value), choices))
-        if isinstance(self.prompt, str):
-            for name in placeholders(self.prompt):
-                if name not in self._inputs.properties:
-                    remedy = suggest(name, self._inputs.properties) or "Declare it in `inputs`."
-                    raise SetupError(f"The prompt uses the undeclared input `{name}`.", remedy)
+        settle_fields(self, skill_tool=SKILL_TOOLS, on_tool_error=TOOL_ERROR_MODES)
 
     def ask(
         self,
@@ -133,7 +113,7 @@ class Agent(Generic[In, Out]):
         *,
         inputs: Mapping[str, Any] | None = None,
         context: Iterable[object] = (),
-    ) -> Iterator[Event]:
+    ) -> Generator[Event, None, None]:
         """Answer one message, yielding each event as it happens."""
         return self.conversation(inputs=inputs).stream(text, context=context)
 

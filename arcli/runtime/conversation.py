@@ -1,6 +1,8 @@
 """A conversation, as programs see it."""
 
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Generator, Iterable
+from contextlib import closing
 
 from arcli.core.events import Event
 from arcli.core.messages import Message, Usage
@@ -16,6 +18,7 @@ class Conversation:
 
     def __init__(self, thread: Thread) -> None:
         self._thread = thread
+        self._busy = threading.Lock()
 
     @property
     def messages(self) -> list[Message]:
@@ -28,8 +31,19 @@ class Conversation:
 
     def ask(self, text: str = "", *, context: Iterable[object] = ()) -> str:
         """Answer the next message, or raise `AgentFailed`."""
-        return answer_of(self.stream(text, context=context))
+        with closing(self.stream(text, context=context)) as events:
+            return answer_of(events)
 
-    def stream(self, text: str = "", *, context: Iterable[object] = ()) -> Iterator[Event]:
-        """Answer the next message, yielding each event as it happens."""
-        return run_turn(self._thread, text, context=context)
+    def stream(
+        self, text: str = "", *, context: Iterable[object] = ()
+    ) -> Generator[Event, None, None]:
+        """Answer the next message, yielding each event as it happens. Closing it interrupts."""
+        if not self._busy.acquire(blocking=False):
+            raise RuntimeError(
+                "This conversation is in the middle of a turn. Finish or close that stream first, "
+                "and give each thread a conversation of its own."
+            )
+        try:
+            yield from run_turn(self._thread, text, context=context)
+        finally:
+            self._busy.release()

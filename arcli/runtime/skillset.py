@@ -9,6 +9,7 @@ from arcli.core.errors import DefinitionError, SetupError
 from arcli.core.host import Host
 from arcli.runtime.agent import AnyAgent, SkillEntry
 from arcli.runtime.context import Context
+from arcli.runtime.fields import as_tuple
 from arcli.skills.search import Resolution, SkillSearch, resolve_skills
 from arcli.skills.skill import Skill, SkillInfo, SkillProvider
 from arcli.skills.sources import SkillSource, parse_source
@@ -78,10 +79,9 @@ def published_skills(ctx: Context) -> list[SkillInfo]:
     return published
 
 
-def _entries(ctx: Context) -> list[SkillEntry]:
+def _entries(ctx: Context) -> Sequence[SkillEntry]:
     declared = ctx.agent.skills
-    given = declared(ctx) if callable(declared) else declared
-    entries: list[SkillEntry] = [given] if isinstance(given, str) else list(given or ())
+    entries = as_tuple(declared(ctx) if callable(declared) else declared)
     for entry in entries:
         if not isinstance(entry, str | Skill | SkillInfo):
             raise SetupError(f"{entry!r} is not a skill.", "Give a name, a path or a `Skill`.")

@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from arcli.core.errors import SetupError
+from arcli.core.files import expand_home
 from arcli.core.text import suggest
 from arcli.core.tool import Tool
 from arcli.runtime.agent import Agent, AnyAgent
 from arcli.runtime.context import Context
 from arcli.runtime.delegation import AgentTool, agent_tool
+from arcli.runtime.fields import as_sandbox, as_tuple
 from arcli.skills.disclosure import skill_tool
 from arcli.skills.skill import Skill
 from arcli.tools.function import FunctionTool
-from arcli.tools.shell.policy import Sandbox, ShellPolicy
+from arcli.tools.shell.policy import ShellPolicy
 
 TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -31,7 +33,7 @@ def request_tools(
 ) -> dict[str, Tool]:
     agent = ctx.agent
     declared = agent.tools(ctx) if callable(agent.tools) else agent.tools
-    entries = [*(declared or ()), *ctx._added_tools]
+    entries = [*as_tuple(declared), *ctx._added_tools]
     unique = {entry if isinstance(entry, str) else id(entry): entry for entry in entries}
     named_bash = unique.pop("bash", None)
     tools = [tool for entry in unique.values() for tool in _expand(entry, ctx)]
@@ -104,14 +106,9 @@ def _bash(
 
 def shell_policy(agent: AnyAgent) -> ShellPolicy:
     def absolute(paths: Sequence[str | Path]) -> tuple[Path, ...]:
-        lone = isinstance(paths, str | Path)
-        return tuple(agent._folder / Path(p).expanduser() for p in ([paths] if lone else paths))  # type: ignore[arg-type]
+        return tuple(agent._folder / expand_home(path) for path in as_tuple(paths))
 
-    sandbox = agent.sandbox if isinstance(agent.sandbox, Sandbox) else Sandbox(**agent.sandbox)
-    if sandbox.mode not in ("auto", "required", "off"):
-        raise SetupError(
-            f"`sandbox.mode` cannot be {sandbox.mode!r}.", "Use auto, required or off."
-        )
+    sandbox = as_sandbox(agent.sandbox)
     return ShellPolicy(
         allowed_commands=agent.allowed_commands,
         ask_commands=agent.ask_commands,

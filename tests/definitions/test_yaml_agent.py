@@ -1,4 +1,5 @@
 import json
+import pickle
 from dataclasses import fields
 
 import jsonschema
@@ -155,3 +156,25 @@ def test_agents_may_name_each_other_but_a_circle_is_refused(server, workspace):
     server.script(call("b", message="x"), call("a", message="y"), "b done", "a done")
     assert load_agent("agents/a.yaml").ask("go") == "a done"
     assert "circle: a > b > a" in server.requests[2]["messages"][-1]["content"]
+
+
+def test_what_would_fail_only_in_a_run_is_reported_on_its_line(workspace):
+    workspace.write("hooks.py", "def shout(text): ...")
+    content = """
+        prompt: "For {{first-name}}"
+        inputs: {first-name: string}
+        filter_output: hooks.py:shout
+        on_fail: hooks.py:shout
+        tools: ["~nobody-here/tools.py:f"]
+        allowed_script_dirs: ~nobody-here/bin
+    """
+    with pytest.raises(DefinitionError) as failure:
+        load_agent(workspace.write("a.yaml", content))
+    # It survives the way out of a worker process.
+    found = pickle.loads(pickle.dumps(failure.value)).diagnostics
+    assert [(each.line, each.code) for each in found] == [
+        (1, "bad-placeholder"),
+        (3, "bad-function"),
+        (4, "bad-function"),
+        (5, "function-not-found"),
+    ]

@@ -224,3 +224,45 @@ def test_a_missing_key_skips_on_fail_and_names_its_variable():
     del os.environ["OPENAI_API_KEY"], os.environ["OPENAI_BASE_URL"]
     with pytest.raises(AgentFailed, match="OPENAI_API_KEY"):
         Agent(prompt="p", on_fail=lambda error, ctx: "masked").ask("hi")
+
+
+async def _awaited(text, ctx): ...
+
+
+@pytest.mark.parametrize(
+    ("field", "message"),
+    [
+        ({"prompt": None}, "Give text or a function"),
+        ({"prompt": lambda: "p"}, "does not take (ctx)"),
+        ({"on_fail": {"retry": 2}}, "a function of (error, ctx)"),
+        ({"filter_input": [str.upper]}, "does not take (text, ctx)"),
+        ({"filter_output": [_awaited]}, "is async"),
+        ({"limit": {"requests": 1, "per": 60}}, "a `Limit`"),
+        ({"tool_timeout": "5s"}, "a number of seconds"),
+        ({"human_in_the_loop": "false"}, "True or False"),
+        ({"sandbox": "off"}, "a mapping of `mode`"),
+        ({"tools": lambda a, b: a + b}, "tools=["),
+    ],
+)
+def test_a_field_that_cannot_work_is_refused_as_the_agent_is_made(field, message):
+    with pytest.raises(SetupError) as refusal:
+        Agent(**{"prompt": "p", **field})
+    assert message in str(refusal.value)
+
+
+def test_a_function_may_give_one_tool_or_skill_alone(server, workspace):
+    server.script("ok")
+    Agent(prompt="p", tools=lambda ctx: "read_file", skills=lambda ctx: TONE).ask("go")
+    offered = [each["function"]["name"] for each in server.requests[0]["tools"]]
+    assert offered[:2] == ["read_file", "load_skill"]
+
+
+def test_a_conversation_refuses_a_second_turn_in_the_middle_of_one(server, workspace):
+    server.script("ok")
+    chat = Agent(prompt="p").conversation()
+    events = chat.stream("first")
+    next(events)
+    with pytest.raises(RuntimeError, match="middle of a turn"):
+        chat.ask("second")
+    events.close()
+    assert chat.ask("second") == "ok"

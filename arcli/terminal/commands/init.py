@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from arcli.core.files import shown_path
+from arcli.core.files import expand_home, shown_path
 from arcli.terminal.output import can_ask, say
 
 
@@ -28,7 +28,7 @@ def command(
     """
     from arcli.scaffold.project import new_project
 
-    root = folder.expanduser().absolute()
+    root = expand_home(folder).absolute()
     outcome = new_project(root)
     for path in outcome.created:
         say(f"  created  {shown_path(path)}", "green")
