@@ -30,9 +30,10 @@ class AgentTool:
 
 
 def find_agent(wanted: str | AnyAgent, ctx: Context) -> AnyAgent:
+    group = ctx.agent._group
     if not isinstance(wanted, str):
-        return wanted
-    siblings = (agent for agent in ctx.agent._group or () if agent.name == wanted)
+        return group._members.get(wanted, wanted) if group else wanted
+    siblings = (agent for agent in group or () if agent.name == wanted)
     return next(siblings, None) or ctx._host.find_agent(wanted)
 
 
@@ -59,6 +60,7 @@ def delegate(
         for event in events:
             if isinstance(event, AgentFinished):
                 answer = event.text
+                ctx._sensitive |= event.sensitive
             yield replace(event, depth=event.depth + 1)
     return answer
 

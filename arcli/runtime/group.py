@@ -30,17 +30,18 @@ class Agents:
         self._skill_provider = skill_provider
         self._tools = tuple(tools)
         self._context = tuple(context)
-        self._agents = tuple(replace(agent, _group=self) for agent in agents)
+        # Each agent as it was given, and as a member.
+        self._members = {agent: replace(agent, _group=self) for agent in agents}
         for name, count in Counter(skill.name for skill in self._skills).items():
             if count > 1:
                 raise ValueError(f"Two inline skills are named {name!r}. Rename one.")
 
     def __iter__(self) -> Iterator[AnyAgent]:
-        return iter(self._agents)
+        return iter(self._members.values())
 
     def __getitem__(self, name: str) -> AnyAgent:
         """The first agent of that name."""
-        for agent in self._agents:
+        for agent in self:
             if agent.name == name:
                 return agent
         raise KeyError(name)
@@ -49,13 +50,13 @@ class Agents:
         """The one agent that declares exactly these types. An undeclared type counts as `str`."""
         matches = [
             agent
-            for agent in self._agents
+            for agent in self
             if (agent.inputs or str, agent.output or str) == (inputs, output)
             and name in (None, agent.name)
         ]
         if len(matches) == 1:
             return matches[0]
-        pair = f"{inputs.__name__} to {output.__name__}"
+        pair = " to ".join(getattr(kind, "__name__", str(kind)) for kind in (inputs, output))
         if matches:
             names = ", ".join(agent.name for agent in matches)
             raise ValueError(f"Several agents go from {pair}: {names}. Choose one with `name`.")

@@ -1,6 +1,6 @@
 import pytest
 
-from arcli import Agent, AgentFailed, Agents, Context
+from arcli import Agent, AgentFailed, Agents, Context, tool
 from tests.support.model_server import call
 
 translator = Agent(name="translator", description="Translates.", prompt="Translate.")
@@ -63,3 +63,12 @@ def test_circles_depth_and_unknown_names_fail(server, workspace, agents, message
     with pytest.raises(AgentFailed, match=message):
         Agents(*agents)["a"].ask("go")
     assert server.requests == []
+
+
+def test_a_member_given_as_a_tool_has_its_groups_tools_and_passes_on_their_flag(server, workspace):
+    clerk = Agent(name="clerk", prompt="c", tools=["balance"])
+    balance = tool(lambda: "7", name="balance", sensitive=True)
+    group = Agents(Agent(name="desk", prompt="d", tools=[clerk]), clerk, tools=[balance])
+    server.script(call("clerk", message="How much?"), call("balance"), "Seven.", "It is seven.")
+    *_, finished = group["desk"].stream("go")
+    assert (last(server, 2), finished.sensitive) == ("7", True)
