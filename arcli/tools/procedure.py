@@ -15,7 +15,7 @@ from arcli.tools.contract import DeclaredTool
 
 URL_VARIABLE = "ARCLI_DATABASE_URL"
 DEFAULT_TIMEOUT = 60.0
-IDENTIFIER_RULE = "Use up to 128 letters, digits, `_`, `$` and `#`, starting with a letter."
+IDENTIFIER_RULE = "Use up to 128 letters, digits, `_`, `$` and `#`, starting with a letter or `_`."
 
 # By a URL's scheme: arcli's extra, which also names its module here, and the driver.
 _DATABASES = {
@@ -27,7 +27,7 @@ _FORMS = "postgresql://USER:PASSWORD@HOST/DATABASE or oracle://USER:PASSWORD@HOS
 
 
 def is_identifier(name: str) -> bool:
-    return bool(re.fullmatch(r"[A-Za-z][A-Za-z0-9_$#]{0,127}", name))
+    return bool(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$#]{0,127}", name))
 
 
 @dataclass(frozen=True, kw_only=True)

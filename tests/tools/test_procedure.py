@@ -174,3 +174,12 @@ def test_oracle_commits_nothing_after_a_failure(oracle):
         call(NOTE, Body="a")
     connection.commit.assert_not_called()
     assert connection.__exit__.call_count == 2
+
+
+def test_a_parameter_may_start_with_an_underscore(database):
+    database.sql("CREATE PROCEDURE twice(_n int, OUT _m int) LANGUAGE sql AS 'SELECT _n * 2'")
+    number = {"type": "integer"}
+    twice = ProcedureTool(
+        name="t", procedure="twice", inputs={"_n": number}, outputs={"_m": number}
+    )
+    assert call(twice, _n=4) == "8"
