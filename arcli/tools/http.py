@@ -76,12 +76,29 @@ class HttpTool(DeclaredTool):
                 yield Fault("headers", "bad-header", f"`{name}` is no header's name.", remedy)
             elif name.lower() == "host" and PLACEHOLDER.search(value):
                 yield Fault("headers", "open-host", "An input would choose the host.", "Fix it.")
-        if self.allow is None and PLACEHOLDER.search(re.match(r"(\w+://)?[^/?#]*", self.url)[0]):  # type: ignore[index]
+        yield from self._address_faults()
+
+    def _address_faults(self) -> Iterator[Fault]:
+        host = re.split(r"[/?#]", re.sub(r"^\w+://", "", self.url))[0]
+        if self.allow is None and PLACEHOLDER.search(host):
             remedy = "Write the host out and follow it with `/`, or list the allowed addresses."
             yield Fault("url", "open-host", "An input would choose the host.", remedy)
         elif PLACEHOLDER.match(self.url):
             remedy = "Start it with http:// or https://."
             yield Fault("url", "open-host", "An input cannot be the start of the URL.", remedy)
+        elif self.allow is not None and self._is_never_allowed(self.allow):
+            remedy = "List an address that the URL starts with, scheme and port included."
+            yield Fault("allow", "not-allowed", "The allow-list refuses the tool's URL.", remedy)
+
+    def _is_never_allowed(self, allow: Sequence[str]) -> bool:
+        """Whether it is certain before any input or variable is known."""
+        if "${" in "".join((self.url, *allow)) or not is_address(self.url):
+            return False
+        if not all(is_address(entry) or "://" not in entry for entry in allow):
+            return False  # A placeholder, which is reported as one.
+        from arcli.tools.http_exchange import may_cover
+
+        return not any(may_cover(entry, self.url) for entry in allow)
 
     def check_ready(self) -> None:
         self._headers({})

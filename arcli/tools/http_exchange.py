@@ -12,7 +12,7 @@ from arcli.core.errors import InvalidArguments, Refused, ToolError, describe
 from arcli.core.http import http_client, shown_url
 from arcli.core.model import RetryPolicy
 from arcli.core.text import keep_ends
-from arcli.tools.http_template import climbs
+from arcli.tools.http_template import PLACEHOLDER, climbs
 
 MAX_RESPONSE_BYTES = 5 * 2**20
 MAX_REDIRECTS = 5
@@ -52,6 +52,17 @@ def exchange(
             raise ToolError(f"{shown_url(request.url)} answered {status}.", keep_ends(text, 2000))
         request = _redirected(request, url, response.next_request)
     raise ToolError(f"The server redirected more than {MAX_REDIRECTS} times.")
+
+
+def may_cover(entry: str, template: str) -> bool:
+    """Whether some inputs would put a URL, whose host is fixed, under an allow-list's entry."""
+    fixed, *slots = PLACEHOLDER.split(template)
+    try:
+        listed, start = httpx2.URL(entry), httpx2.URL(fixed)
+    except httpx2.InvalidURL:
+        return False
+    is_open_path = bool(slots) and "?" not in fixed
+    return _covers(listed, start) or (is_open_path and _covers(start, listed))
 
 
 def _origin(url: httpx2.URL) -> tuple[str, str, int]:

@@ -75,3 +75,5 @@ def test_an_unusable_proxy_is_reported_without_its_password():
 
 def test_a_shown_address_has_no_secrets():
     assert shown_url("https://me:pw@host.test:8/v1?key=k") == "https://host.test:8/v1"
+    assert shown_url("http://me:pw@[HOST]:PORT/a?mail=a@b#c") == "http://[HOST]:PORT/a"
+    assert shown_url("me:pw@host") == "host"

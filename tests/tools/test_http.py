@@ -254,7 +254,13 @@ def test_a_response_that_breaks_the_outputs_is_withheld(api, body):
 
 
 def test_what_is_missing_is_named_before_any_call(api):
-    with pytest.raises(SetupError, match="SHOP_PIN is not set"):
+    with pytest.raises(SetupError, match="SHOP_PIN, which is not set"):
         call(tool(api.url, query={"pin": "${SHOP_PIN}"}))
     with pytest.raises(SetupError, match="placeholder"):
         call(tool("http://127.0.0.1:PORT/a"))
+
+
+def test_variables_are_read_in_a_list_of_query_values(api):
+    os.environ["SHOP_REGION"] = "north"
+    call(tool(api.url, query={"in": ["${SHOP_REGION}", "${SHOP_OTHER:-south}"]}))
+    assert api.received[0].target == "/?in=north&in=south"
