@@ -14,14 +14,19 @@ from arcli.definitions.agentspec.kinds import COMPONENTS, DATA_FIELDS, REFERENCE
 from arcli.definitions.agentspec.model_writer import Json, write_llm
 from arcli.definitions.agentspec.reader import DOCUMENT
 from arcli.definitions.agentspec.sensitive import is_withheld
+from arcli.definitions.agentspec.settings_writer import SettingsWriter
 from arcli.definitions.agentspec.tool_writer import ToolWriter
 from arcli.definitions.agentspec.writer import write_agent
 from arcli.definitions.keys import folder_of
 from arcli.definitions.loading import Definition
 from arcli.definitions.model_choice import Models, NoModel
+from arcli.definitions.project import Project
+from arcli.skills.credentials import find_credentials
 from arcli.tools.http_template import placeholders
 
 _TEMPLATES = ("url", "http_method", "api_spec_uri", "data", "query_params", "headers")
+# With a key cut out these would no longer work, so they are supplied whole.
+_SENT_WHOLE = ("url", "args", "env", "headers", "query_params", "data")
 
 
 @dataclass(frozen=True)
@@ -31,19 +36,21 @@ class Export:
     lost: list[str]
 
 
-def export(definition: Definition, models: Models, folder: Path) -> Export:
-    """`folder` is where the document will lie."""
+def export(definition: Definition, project: Project, flag: str | None, folder: Path) -> Export:
+    """`flag` is the model given with -m, and `folder` is where the document will lie."""
     lost: list[str] = []
+    models, tools = Models(project.config, flag), ToolWriter(folder, lost)
+    settings = SettingsWriter(definition.agent, project.host(), tools).write()
     original = definition.places.of(DOCUMENT, DOCUMENT)
     if original["component_type"].given:
         # Copying keeps the ids, the metadata and whatever arcli does not use.
-        _move_paths(original, ToolWriter(folder, lost))
-        agent = dict(original.value)
-        if models.flag:
+        _move_paths(original, tools)
+        agent = _with_settings(original.value, settings)
+        if flag:
             agent["llm_config"] = write_llm(_model(None, models, lost), lost)
     else:
         model = _model(definition.agent.model, models, lost)
-        agent = write_agent(definition.agent, model, folder, lost)
+        agent = write_agent(definition.agent, model, tools, settings)
     taken = {each["id"].written or "" for each in components(original)}
     packer = _Packer(taken, lost)
     document = packer.finish(_with_inputs_placed(agent, lost))
@@ -71,7 +78,7 @@ def _move_paths(document: Node, writer: ToolWriter) -> None:
     for each in components(document):
         start = folder_of(each).resolve()
         if each["component_type"].value == "StdioTransport":
-            if not Path(cwd := each["cwd"].text(".")).expanduser().is_absolute():
+            if not (cwd := each["cwd"].text(".")).startswith("~") and not Path(cwd).is_absolute():
                 each.value["cwd"] = writer.relative(start / cwd)
             continue
         own = kinds.own_settings(each)
@@ -90,9 +97,13 @@ def _with_inputs_placed(agent: Json, lost: list[str]) -> Json:
     if unusable := [title for title in loose if not re.fullmatch(r"\w+", title)]:
         lost.append(f"inputs: other runtimes refuse {', '.join(unusable)}; use letters and `_`")
     suffix = "".join(f"\n\n{title}: {{{{{title}}}}}" for title in loose if title not in unusable)
+    return _with_settings({**agent, "system_prompt": prompt + suffix}, {"prompt_suffix": suffix})
+
+
+def _with_settings(agent: Json, settings: Json) -> Json:
     metadata = agent.get("metadata") or {}
-    own = {**(metadata.get("arcli") or {}), "prompt_suffix": suffix}
-    return {**agent, "system_prompt": prompt + suffix, "metadata": {**metadata, "arcli": own}}
+    own = {**(metadata.get("arcli") or {}), **settings}
+    return {**agent, "metadata": {**metadata, "arcli": own}} if own else dict(agent)
 
 
 class _Packer:
@@ -108,7 +119,7 @@ class _Packer:
         own_id = fields.pop("id", None) or self._new_id(fields)
         finished = {"component_type": fields["component_type"], "id": str(own_id)}
         for name, value in fields.items():
-            if is_withheld(name, value) or (name in ("url", "args") and _redacted(value) != value):
+            if is_withheld(name, value) or (name in _SENT_WHOLE and _redacted(value) != value):
                 finished[name] = {REFERENCE: f"{own_id}.{name}"}
                 self._lost.append(f"{own_id}.{name}: it is secret; supply it with --components")
             elif not name.endswith("agentspec_version"):
@@ -161,4 +172,9 @@ def _redacted(value: Any) -> Any:
         return {name: _redacted(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_redacted(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    # A pasted key can be known by its shape, wherever it stands.
+    for secret in [value[start:end] for _, start, end in find_credentials(value)]:
+        value = value.replace(secret, "[redacted]")
+    return redact(value)

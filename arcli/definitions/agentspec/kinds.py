@@ -70,6 +70,13 @@ _FIELDS = {
     **TOOLS,
     **TRANSPORTS,
 }
+# What `metadata.arcli` may hold. An agent's takes the keys of arcli's own YAML.
+_OWN_SETTINGS = {
+    **dict.fromkeys(MODELS, "api_key_env context_window"),
+    **dict.fromkeys(("RemoteTool", "BuiltinTool"), "timeout sensitive"),
+    **dict.fromkeys(("MCPTool", "MCPToolBox"), "prefix confirm"),
+    "ServerTool": "timeout sensitive function",
+}
 _NOT_RUN = ("Flow", "Swarm", "ManagerWorkers", "SpecializedAgent", "A2AAgent", "OciAgent")
 # These hold the author's own data, in which a `component_type` means nothing.
 DATA_FIELDS = ("metadata", "data", "configuration", "query_params", "inputs", "outputs")
@@ -83,6 +90,10 @@ def kind_of(node: Node, kinds: Collection[str]) -> str | None:
         node.expected("a component", f'Write one here, or {{"{REFERENCE}": ID}}.')
         return None
     kind = node["component_type"].text()
+    if not kind and len(node.children) == 1 and "ref" in str(key := next(iter(node.children))):
+        message, remedy = f"`{key}` makes no reference.", f"Write `{REFERENCE}`."
+        (node[key].key or node).error("unknown-key", message, remedy)
+        return None
     if kind not in kinds:
         _report_kind(node["component_type"], kinds)
         return None
@@ -91,7 +102,10 @@ def kind_of(node: Node, kinds: Collection[str]) -> str | None:
         node.mapping(required=[name[:-1] for name in fields if name.endswith("!")])
         node["metadata"].mapping()
         own_settings(node).mapping()
-        warn_of_unknown(node, [name.rstrip("!") for name in fields])
+        warn_of_unknown(node, [name.rstrip("!") for name in fields], "Move it into `metadata`.")
+        if kind != "Agent":
+            known = _OWN_SETTINGS.get(kind, "").split()
+            warn_of_unknown(own_settings(node), known, "Remove it.")
     return kind
 
 
@@ -104,17 +118,19 @@ def _report_kind(node: Node, kinds: Collection[str]) -> None:
         node.error("unsupported-component", f"arcli does not run `{kind}` components.", remedy)
     elif kind in _FIELDS:
         remedy = f"This place takes: {', '.join(kinds)}."
+        if kind == "MCPToolBox" or (kind in TOOLS and "MCPToolBox" in kinds):
+            remedy = f"Move it to the agent's `{'tools' if kind in TOOLS else 'toolboxes'}`."
         node.error("wrong-component", f"`{kind}` is the wrong kind of component here.", remedy)
     else:
         node.error("unsupported-component", f"arcli knows no `{kind}` component here.", remedy)
 
 
-def warn_of_unknown(node: Node, fields: Collection[str]) -> None:
+def warn_of_unknown(node: Node, fields: Collection[str], otherwise: str) -> None:
     """Other runtimes ignore an unknown field, so it is no error. It may be a misspelt guard."""
     for name, child in node.children.items():
         if name not in fields and not str(name).endswith("agentspec_version"):
             meant = nearest(str(name), fields)
-            remedy = f"Did you mean `{meant}`?" if meant else "Move it into `metadata`."
+            remedy = f"Did you mean `{meant}`?" if meant else otherwise
             message = f"The unknown field `{name}` is ignored."
             (child.key or child).report("warning", "unknown-key", message, remedy)
 

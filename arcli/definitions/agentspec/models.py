@@ -73,11 +73,9 @@ def read_llm(node: Node) -> ModelConfig | UnusableModel | None:
         timeout=timeout,
         retry=retry,
         parameters=_read_parameters(node["default_generation_parameters"]),
-        **{
-            k: str(read_path(node[k]))
-            for k in ("ca_file", "cert_file", "key_file")
-            if node[k].written
-        },  # type: ignore[arg-type]
+        ca_file=_file(node["ca_file"]),
+        cert_file=_file(node["cert_file"]),
+        key_file=_file(node["key_file"]),
     )
     if kind != "OciGenAiConfig":
         config = replace(
@@ -252,6 +250,10 @@ def _oci(node: Node, config: ModelConfig) -> ModelConfig:
         options |= sign_in_options(client, kind)
         return replace(config, name=f"oci/{config.name}", api_base=base, provider_options=options)
     return config
+
+
+def _file(node: Node) -> str | None:
+    return str(read_path(node)) if node.written and node.given else None
 
 
 def _prefix(node: Node) -> str:

@@ -52,11 +52,8 @@ def sign_in_options(client: Node, kind: str) -> dict[str, Any]:
     if not find_spec("oci"):
         raise SetupError(f"Signing in by {kind} needs the OCI SDK.", "Run: pip install oci")
     if kind == "SecurityToken":
-        return {
-            "oci_signer": Signer(
-                kind, *_profile(client, "security_token_file", "key_file").values()
-            )
-        }
+        files = _profile(client, "security_token_file", "key_file")
+        return {"oci_signer": Signer(kind, *files.values())}
     return {"oci_signer": Signer(kind)}
 
 

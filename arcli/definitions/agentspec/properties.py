@@ -5,18 +5,26 @@ from typing import Any
 
 from arcli.core.node import Node
 from arcli.core.schema import Schema, schema_fault, violations
+from arcli.core.text import suggest
 from arcli.tools.contract import Properties, object_schema
 from arcli.tools.function import plain_schema
 
 _TYPING = {"type", "anyOf", "oneOf", "allOf", "enum", "const", "$ref"}
 _ANY_TYPE = ("string", "number", "boolean", "array", "object", "null")
+_TYPES = (*_ANY_TYPE, "integer")
 _BAD_TITLE = re.compile(r"""[\s.,{}'"]""")
 
 
 def read_properties(node: Node) -> dict[str, Schema]:
     properties: dict[str, Schema] = {}
     for item in node.items():
-        item.mapping(required=["title"])
+        if item["name"].written and not item["title"].given:
+            message, remedy = "An input or output is named by `title`.", "Write `title` for `name`."
+            (item["name"].key or item).error("missing-key", message, remedy)
+        elif item is node and not item["title"].given:
+            node.expected("a list", "Write [{title: NAME, type: string}].")
+        else:
+            item.mapping(required=["title"])
         title = item["title"].text()
         if _BAD_TITLE.search(title):
             message = f"The title `{title}` holds a space, dot, comma, brace or quote."
@@ -37,10 +45,13 @@ def _read_schema(node: Node) -> Schema:
     }
     if not _TYPING & schema.keys():
         node.error("missing-key", "`type` is missing.", "Add `type: string`, or another JSON type.")
+    elif (kind := node["type"].written) and node["type"].given and kind not in _TYPES:
+        node["type"].error("bad-schema", f"`{kind}` is not a JSON type.", suggest(kind, _TYPES))
+        return {}
     if "default" in schema and schema["default"] is None:
         schema = _or_null(schema)
     # The common case is settled without importing jsonschema.
-    if schema.keys() <= {"type", "description"} and schema.get("type") in (*_ANY_TYPE, "integer"):
+    if schema.keys() <= {"type", "description"} and schema.get("type") in _TYPES:
         return schema
     if fault := schema_fault(schema):
         for step in fault[0]:

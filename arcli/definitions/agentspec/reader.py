@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 OWN_KEYS = (
     *("version", "max_rounds", "max_result_chars", "tool_timeout", "on_tool_error"),
     *("limit", "filter_input", "filter_output", "on_fail"),
+    *("skills", "skill_sources", "skill_tool", "allowed_commands", "ask_commands"),
+    *("allowed_script_dirs", "allowed_env", "allow_redirects", "pass_env", "sandbox"),
 )
 # The key under which `Places` keeps the whole document, with its references resolved.
 DOCUMENT = "agent-spec"
@@ -103,7 +105,7 @@ def _require_agent(root: Node) -> None:
 
 def _read_agent(node: Node, path: Path, places: Places, functions: dict[str, Any]) -> AnyAgent:
     own = own_settings(node)
-    kinds.warn_of_unknown(own, [*OWN_KEYS, "output", "prompt_suffix"])
+    kinds.warn_of_unknown(own, [*OWN_KEYS, "output", "prompt_suffix"], "Remove it.")
     prompt = node["system_prompt"].text().removesuffix(own["prompt_suffix"].text())
     inputs: dict[str, Schema] = {name: {"type": "string"} for name in placeholders(prompt)}
     if node["inputs"].given:
@@ -113,6 +115,10 @@ def _read_agent(node: Node, path: Path, places: Places, functions: dict[str, Any
             message = f"The {kind} is not applied."
             remedy = "arcli shortens long results, and summarises as the model's window fills."
             transform["component_type"].report("warning", "not-applied", message, remedy)
+    if "$SKILLS" in prompt and not own["skills"].given:
+        message = "arcli replaces `$SKILLS` with its catalog of skills, which is empty here."
+        word = find_text(node["system_prompt"], "$SKILLS")
+        word.report("warning", "reserved-word", message, "Reword it.")
     return Agent(
         name=node["name"].text(path.stem),
         description=node["description"].text(),
@@ -123,14 +129,18 @@ def _read_agent(node: Node, path: Path, places: Places, functions: dict[str, Any
         tools=_read_tools(node, places, functions),
         human_in_the_loop=node["human_in_the_loop"].boolean(True),
         path=path,
-        **{name: KEYS[name].read(own[name]) for name in OWN_KEYS if own[name].given},
+        **_read_settings(own, places),
     )
 
 
+def _read_settings(own: Node, places: Places) -> dict[str, Any]:
+    values = {name: KEYS[name].read(own[name]) for name in OWN_KEYS if own[name].given}
+    skills = values.get("skills", ())
+    values["skills"] = [places.note("skills", entry, node) for entry, node in skills if entry]
+    return values
+
+
 def _check_prompt(node: Node, prompt: str, inputs: Collection[str]) -> bool:
-    if "$SKILLS" in prompt:
-        message = "arcli replaces `$SKILLS` with its catalog of skills, which is empty here."
-        find_text(node, "$SKILLS").report("warning", "reserved-word", message, "Reword it.")
     undeclared = {m[0]: m[1] for m in PLACEHOLDER.finditer(prompt) if m[1] not in inputs}
     for written, name in undeclared.items():
         remedy = suggest(name, inputs) or f"Add {{title: {name}, type: string}} to `inputs`."

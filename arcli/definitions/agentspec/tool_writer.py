@@ -53,14 +53,16 @@ class ToolWriter:
     def relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.folder.resolve())).as_posix()
 
+    def reference(self, function: Any) -> str | None:
+        """Only a function at the top of its module can be found again by name."""
+        if not inspect.isfunction(function) or "<" in function.__qualname__:
+            return None
+        file = Path(inspect.getfile(inspect.unwrap(function))).resolve()
+        place = self.relative(file) if file in user_code() else function.__module__
+        return f"{place}:{function.__qualname__}"
+
     def _function(self, given: FunctionTool[..., Any]) -> Json:
-        tool, function = given.as_tool, inspect.unwrap(given.function)
-        reference = None
-        # Only a function at the top of its module can be found again by name.
-        if inspect.isfunction(function) and "<" not in function.__qualname__:
-            file = Path(inspect.getfile(function)).resolve()
-            place = self.relative(file) if file in user_code() else function.__module__
-            reference = f"{place}:{function.__qualname__}"
+        tool, reference = given.as_tool, self.reference(inspect.unwrap(given.function))
         found = f"arcli finds {reference} again" if reference else "give it with --tools"
         self.lost.append(f"tool {tool.name}: its code is not included; {found}")
         return _plain("ServerTool", tool, {"function": reference, "timeout": given.timeout})

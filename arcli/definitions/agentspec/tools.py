@@ -56,9 +56,16 @@ def _common(node: Node) -> dict[str, Any]:
 def _server_tool(node: Node, functions: Mapping[str, Any]) -> ServerTool:
     tool = ServerTool(**_common(node))
     name = tool.name.replace("-", "_")
-    function = functions.get(node["name"].text()) or functions.get(name) or _own_function(node)
+    function = functions.get(node["name"].text()) or functions.get(name)
+    remedy = f"Define `{name}({', '.join(tool.inputs)})` in a file, and give it with --tools."
+    if function is None and (reference := own_settings(node)["function"].text()):
+        try:
+            function = find_function(reference, folder_of(node))
+        except DefinitionError as error:
+            node.source.diagnostics += error.diagnostics
+        except SetupError as error:  # No error in the file, which may come from another machine.
+            remedy = f"Its `metadata` names {reference}: {error.message} {remedy}"
     if function is None:
-        remedy = f"Define `{name}({', '.join(tool.inputs)})` in a file, and give it with --tools."
         if meant := nearest(name, functions):
             remedy = f"The --tools file has `{meant}`. The names must be the same."
         node["name"].report("note", "needs-function", f"A run needs a function `{name}`.", remedy)
@@ -74,18 +81,6 @@ def _server_tool(node: Node, functions: Mapping[str, Any]) -> ServerTool:
     with reporting_at(node["name"], "bad-tool"):
         tool.check_signature()
     return tool
-
-
-def _own_function(node: Node) -> Any:
-    """The function that the tool's metadata names, if it is on this machine."""
-    reference = own_settings(node)["function"].text()
-    try:
-        return find_function(reference, folder_of(node)) if reference else None
-    except DefinitionError as error:
-        node.source.diagnostics += error.diagnostics
-    except SetupError:
-        pass
-    return None
 
 
 def _remote_tool(node: Node) -> HttpTool:
@@ -113,7 +108,7 @@ def _remote_tool(node: Node) -> HttpTool:
 def _procedure(node: Node) -> ProcedureTool:
     settings = node["configuration"]
     settings.mapping(required=["procedure_name"])
-    kinds.warn_of_unknown(settings, [f"{part}_name" for part in _PROCEDURE_PARTS])
+    kinds.warn_of_unknown(settings, [f"{part}_name" for part in _PROCEDURE_PARTS], "Remove it.")
     names = {part: settings[f"{part}_name"] for part in _PROCEDURE_PARTS}
     titles = [item["title"] for item in (*node["inputs"].items(), *node["outputs"].items())]
     for each in (*names.values(), *titles):

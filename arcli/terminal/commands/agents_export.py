@@ -47,7 +47,6 @@ def command(
     from arcli.definitions.agentspec.export import export
     from arcli.definitions.discovery import ASSISTANT
     from arcli.definitions.loading import Loader, project_for
-    from arcli.definitions.model_choice import Models
     from arcli.terminal.output import say
 
     if output and output.exists() and not force:
@@ -58,7 +57,7 @@ def command(
     with redirect_stdout(sys.stderr):
         definition = loader.load(agent)
     folder = output.absolute().parent if output else Path.cwd()
-    written = export(definition, Models(project.config, model), folder)
+    written = export(definition, project, model, folder)
 
     is_yaml = output is not None and output.suffix.lower() in (".yaml", ".yml")
     if form is Format.YAML or (is_yaml and form is None):

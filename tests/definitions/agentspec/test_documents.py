@@ -304,3 +304,44 @@ def test_the_published_agents_pass_check(workspace):
     assert codes(main) == ["error missing-reference"] * 2
     assert codes(parts) == ["error no-agent"]
     assert codes(folder / "howto_swarm.yaml") == ["error unsupported-component"]
+
+
+def _remote(url, *allow):
+    return {"tools": [part("RemoteTool", url=url, http_method="GET", url_allow_list=allow)]}
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"tools": [{"$ref": "a"}]}, "Write `$component_ref`"),
+        ({"tools": [part("MCPToolBox")]}, "Move it to the agent's `toolboxes`"),
+        ({"toolboxes": [part("MCPTool")]}, "Move it to the agent's `tools`"),
+        ({"inputs": {"request": "string"}}, "must be a list"),
+        ({"inputs": [{"name": "request", "type": "string"}]}, "Write `title` for `name`"),
+        ({"inputs": [{"title": "request", "type": "String"}]}, "Did you mean `string`?"),
+        (
+            {"tools": [part("ServerTool", metadata={"arcli": {"function": "gone.py:f"}})]},
+            "There is no file gone.py",
+        ),
+        (
+            {"llm_config": part("LlmConfig", model_id="local", metadata={"arcli": {"key": "K"}})},
+            "`key` is ignored",
+        ),
+        (_remote("https://a.test/orders", "a.test"), "allow-list refuses"),
+        (_remote("https://a.test/orders/{{id}}", "https://a.test/users/"), "allow-list refuses"),
+        (_remote("https://a.test/?q={{q}}", "https://a.test/users/"), "allow-list refuses"),
+    ],
+)
+def test_a_common_mistake_gets_one_message_with_its_remedy(fields, words):
+    (found,) = problems(spec(**fields), checking=True)
+    assert words in f"{found.message} {found.remedy}"
+
+
+@pytest.mark.parametrize("url", ["https://A.test:443/{{kind}}/1", "https://a.test/users/{{id}}"])
+def test_an_allow_list_that_some_inputs_satisfy_is_no_mistake(url):
+    assert codes(spec(**_remote(url, "https://a.test/users/"))) == []
+
+
+def test_tool_names_in_another_script_stay_distinct():
+    tools = load(spec(tools=[part("ClientTool", name) for name in ("查询", "取消")])).agent.tools
+    assert len({tool.name for tool in tools}) == 2

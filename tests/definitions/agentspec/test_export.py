@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -8,19 +9,20 @@ import pytest
 
 from arcli.core.errors import SetupError
 from arcli.definitions.agentspec.export import export
-from arcli.definitions.model_choice import Models
+from arcli.definitions.loading import Loader, project_for
 from arcli.definitions.project import open_project
+from arcli.runtime.toolset import shell_policy
 from tests.support.agent_spec import codes, load, part, ref, results, run, save, spec
-from tests.support.model_server import calls
+from tests.support.model_server import call, calls
 from tests.support.web_api import WebApi
 from tests.support.workspace import REPOSITORY, shared
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
 
-def exported(source, model=None, **options):
+def exported(source, model=None, folder=None, **options):
     definition = load(source, checking=True, **options)
-    return export(definition, Models(open_project().config, model), Path.cwd())
+    return export(definition, open_project(), model, folder or Path.cwd())
 
 
 def sdk_load(text, supplied=None):
@@ -259,3 +261,83 @@ def test_the_command_writes_json_or_yaml_and_overwrites_nothing(workspace):
     workspace.run("agents", "export", "a", "-o", kept, "--force")
     assert kept.read_text().startswith("component_type: Agent\n")
     assert sdk_load(kept.read_text()).name == "a"
+
+
+@pytest.mark.parametrize("folder", ["agents", "deep/below", "../outside"])
+@pytest.mark.parametrize(
+    ("name", "inputs", "replies"),
+    [
+        ("math.yaml", {}, [call("load_skill", name="math-calculator"), "4"]),
+        ("dates.yaml", {}, [call("load_skill", name="date-calculator"), "Monday"]),
+        ("release-notes.yaml", {}, [call("activate_skill", name="announcement"), "News"]),
+        ("clock.py", {}, ["Noon"]),
+        ("planner.py", {"destination": "Bern"}, ['{"destination": "Bern", "days": []}']),
+    ],
+)
+def test_our_examples_send_the_same_requests(server, workspace, folder, name, inputs, replies):
+    workspace.write("arcli.yaml")
+    for each in ("agents", "skills"):
+        shutil.copytree(REPOSITORY / each, workspace / each)
+    target = (workspace / folder).resolve()
+    target.mkdir(parents=True, exist_ok=True)
+    document = exported(workspace / "agents" / name, folder=target).document
+    sdk_load(json.dumps(document))
+    seen = []
+    for path in (workspace / "agents" / name, save(document, target / "exported.json")):
+        server.script(*replies)
+        loaded = Loader(project_for(str(path))).load(str(path))
+        assert not loaded.warnings
+        seen.append((run(loaded, inputs=inputs), server.requests[-1]))
+    assert seen[0] == seen[1]
+
+
+def test_shell_settings_and_code_are_found_again_from_another_folder(workspace):
+    workspace.skill("tone", under="vendor")
+    workspace.skill("near", under="agents/skills")
+    workspace.write("agents/hooks.py", "def mask(text, ctx): return '#'\ndef sorry(e, ctx): pass")
+    path = workspace.write(
+        "agents/a.yaml",
+        """
+        prompt: Hi
+        skill_sources: [../vendor]
+        skills: [tone, {id: near, name: Near, tags: [x]}]
+        ask_commands: [git commit]
+        allowed_script_dirs: [bin]
+        sandbox: {write: [out, ~/notes, /var/tmp], network: false}
+        filter_input: [hooks.py:mask]
+        on_fail: hooks.py:sorry
+        """,
+    )
+    before, first = load(path), round_trip(path)
+    (workspace / "b").mkdir()
+    document = exported(first.reference, folder=workspace / "b").document
+    assert document["metadata"]["arcli"]["sandbox"]["write"][:2] == ["../agents/out", "~/notes"]
+    for after in (first, load(save(document, "b/again.json"))):
+        assert [each.instructions for each in after.skills] == ["Do the work."] * 2
+        assert after.agent.skills[1].tags == ("x",)
+        assert after.agent.filter_input[0]("1234", None) == "#"
+        assert after.agent.on_fail.__name__ == "sorry"
+        policy = shell_policy(after.agent)
+        assert [each.resolve() for each in policy.script_dirs] == [workspace / "agents/bin"]
+        assert (policy.ask_commands, policy.sandbox.network) == (before.agent.ask_commands, False)
+
+
+def test_the_assistants_skills_stay_behind_as_their_scripts_would_run_unasked(workspace):
+    workspace.skill("tone")
+    written = exported("assistant")
+    assert "skills" not in written.document["metadata"]["arcli"]
+    assert any(line.startswith("skills: left out") for line in written.lost)
+
+
+def test_a_key_is_recognised_by_its_shape_under_any_name(workspace):
+    random = "Zq81LmT4vB7xK2pW9sD3fH6jN0cR5yUe"
+    path = workspace.write(
+        "a.yaml",
+        f"""
+        prompt: Sign in with sk-{random}.
+        tools: [{{mcp: {{command: x, env: {{GH: ghp_{random}}}}}}}]
+        """,
+    )
+    document = exported(path).document
+    assert random not in json.dumps(document)
+    assert document["$referenced_components"]["transport"]["env"] == ref("transport.env")

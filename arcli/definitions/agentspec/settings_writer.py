@@ -1,0 +1,111 @@
+"""The settings that Agent Spec has no field for, as an agent's `metadata.arcli` spells them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from arcli.core.host import Host
+from arcli.definitions.agentspec.model_writer import Json
+from arcli.definitions.agentspec.reader import OWN_KEYS
+from arcli.definitions.agentspec.tool_writer import ToolWriter
+from arcli.runtime.agent import Agent, AnyAgent, SkillEntry
+from arcli.runtime.filters import Recovery, Replace
+from arcli.runtime.limits import Limit
+from arcli.runtime.skillset import find_skills, skill_search
+from arcli.runtime.toolset import shell_policy
+from arcli.skills.skill import Skill, SkillInfo
+from arcli.skills.sources import SkillSource
+from arcli.tools.shell.policy import Sandbox
+
+_HAS_A_FIELD = (
+    *("prompt", "name", "description", "model", "inputs", "output", "tools"),
+    *("human_in_the_loop", "path"),
+)
+_USUAL: AnyAgent = Agent(prompt="")
+
+
+@dataclass(frozen=True)
+class SettingsWriter:
+    agent: AnyAgent
+    host: Host
+    tools: ToolWriter
+
+    def write(self) -> Json:
+        own, lost = {}, self.tools.lost
+        for name in (field.name for field in fields(Agent) if field.name[0] != "_"):
+            if name in _HAS_A_FIELD or getattr(self.agent, name) == getattr(_USUAL, name):
+                continue
+            if name in OWN_KEYS and (data := self._setting(name)) is not None:
+                own[name] = data
+                lost.append(f"{name}: kept in `metadata`, where only arcli reads it")
+            else:
+                lost.append(f"{name}: left out, as no file can say it")
+        return own
+
+    def _setting(self, name: str) -> Any:
+        agent = self.agent
+        if name == "skills":
+            # A file cannot say that scripts need approval, so they would run unasked.
+            if callable(agent.skills) or agent._ask_scripts:
+                return None
+            return self._data([each for entry in agent.skills for each in self._findable(entry)])
+        if name == "skill_sources":
+            return self._data(skill_search(agent, self.host).sources)
+        if name == "allowed_script_dirs":
+            return self._data(shell_policy(agent).script_dirs)
+        return self._data(shell_policy(agent).sandbox if name == "sandbox" else vars(agent)[name])
+
+    def _data(self, value: Any) -> Any:
+        """None where any part of the value cannot be written."""
+        match value:
+            case str() | int() | float():
+                return value
+            case Path():
+                return self._path(value)
+            case tuple() | list():
+                items = [self._data(item) for item in value]
+                return None if None in items else items
+            case Mapping():
+                given = {k: self._data(item) for k, item in value.items() if item not in (None, ())}
+                return None if None in given.values() else given
+            case Replace():
+                return {"replace": value.pattern.pattern, "with": value.replacement}
+            case Recovery():
+                return self._data({"retry": value.retries, "reply": value.reply})
+            case Limit() | Sandbox() | SkillInfo():
+                return self._data(asdict(value))
+            case Skill(path=Path() as path):
+                return self._path(path)
+            case Skill(model_invocable=True):
+                return {key: getattr(value, key) for key in ("name", "description", "instructions")}
+            case SkillSource():
+                return self._source(value)
+        return self.tools.reference(value)
+
+    def _findable(self, entry: SkillEntry) -> Sequence[SkillEntry]:
+        """The entry, if it finds the same skills from the document's folder. Else those skills."""
+        here, folder = skill_search(self.agent, self.host), self.tools.folder.resolve()
+        there = replace(here, base=folder, inline=(), provider=None)
+        if not folder.is_relative_to(here.root.resolve()):
+            there = replace(there, root=folder, project_sources=())
+        found = find_skills([entry], here).skills
+        if not found or found == find_skills([entry], there).skills:
+            return [entry]
+        if isinstance(entry, SkillInfo) and found[0].path:
+            return [replace(entry, id=self._path(found[0].path))]
+        return found
+
+    def _source(self, source: SkillSource) -> str:
+        if source.kind == "local":
+            return self._path(self.agent._folder / source.location)
+        if source.is_remote and str(source) != source.location:
+            self.tools.lost.append(f"skill_sources: the login and query of {source} are left out")
+        return f"{source}#sha256={source.sha256}" if source.sha256 else str(source)
+
+    def _path(self, path: Path) -> str:
+        """What is in the project moves with it. Anything else stays where it is."""
+        path, home = path.resolve(), Path.home().resolve()
+        if path.is_relative_to(self.host.root.resolve()):
+            return self.tools.relative(path)
+        return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
