@@ -148,7 +148,9 @@ class _Builder:
     def fill_mapping(self, node: Node, depth: int) -> None:
         merged: dict[str | int, Node] = {}
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
-            is_merge = getattr(event, "value", "") == "<<" and not event.style
+            is_merge = (
+                isinstance(event, yaml.ScalarEvent) and event.value == "<<" and not event.style
+            )
             key = self.build(event, depth + 1)
             child = self.build(next(self.events), depth + 1)
             child.key = key

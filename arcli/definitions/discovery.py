@@ -70,7 +70,9 @@ def locate(reference: str, root: Path, base: Path | None = None) -> tuple[Path, 
     if not matches:
         names = {agent.name for agent in list_agents(root)}
         remedy = suggest(reference, {*names, ASSISTANT})
-        if not names:
+        if (unseen := root / "agents" / f"{reference}.py").is_file():
+            remedy = f"If its agent is made by other code, name the file: {shown_path(unseen)}"
+        elif not names:
             remedy += " `arcli init` starts a project with examples."
         raise SetupError(f"There is no agent named `{reference}`.", remedy)
     return matches[0].path, matches[0].member
@@ -141,26 +143,29 @@ def _python_agents(path: Path, text: str) -> list[AgentFile]:
         for node in tree.body
         if isinstance(node, ast.Assign | ast.AnnAssign)
     }
-    # An agent made inside a function may be only that function's helper.
-    local = {
-        inner
-        for node in nodes
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-        for inner in ast.walk(node)
-    }
+
+    def makes_agent(node: ast.AST | None) -> bool:
+        called = node.func if isinstance(node, ast.Call) else None
+        called = called.value if isinstance(called, ast.Subscript) else called
+        return getattr(called, "id", getattr(called, "attr", "")) in spellings
+
+    # An agent made inside a function may be only that function's helper, unless it is returned.
+    local = set()
+    for node in nodes:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            body = list(ast.walk(node))
+            local.update(body)
+            if any(isinstance(each, ast.Return) and makes_agent(each.value) for each in body):
+                spellings.add(node.name)
     agents = []
     for node in nodes:
-        if not isinstance(node, ast.Call) or node in local:
-            continue
-        called = node.func.value if isinstance(node.func, ast.Subscript) else node.func
-        if getattr(called, "id", getattr(called, "attr", "")) in spellings:
+        if isinstance(node, ast.Call) and makes_agent(node) and node not in local:
             given = {
                 k.arg: str(k.value.value)
                 for k in node.keywords
                 if isinstance(k.value, ast.Constant)
             }
-            member = given.get("name") or variables.get(node, "")
-            name = given.get("name", path.stem)
-            if member:
+            if member := given.get("name") or variables.get(node, ""):
+                name = given.get("name", path.stem)
                 agents.append(AgentFile(name, path, "python", given.get("description", ""), member))
     return agents

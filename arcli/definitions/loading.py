@@ -18,7 +18,7 @@ from arcli.definitions.discovery import ASSISTANT, locate, split_path
 from arcli.definitions.places import Places
 from arcli.definitions.project import Project, open_project
 from arcli.definitions.tool_entries import read_tool, reporting_at
-from arcli.definitions.validation import check_skills, check_tool_names
+from arcli.definitions.validation import check_declarations, check_skills, check_tool_names
 from arcli.definitions.yaml_agent import read_yaml_agent
 from arcli.runtime.agent import Agent, AnyAgent
 from arcli.runtime.delegation import AgentTool
@@ -136,6 +136,7 @@ class Loader:
             agent = replace(agent, tools=[entry for entry in entries if entry is not None])
         skills = check_skills(agent, self.project, places)
         check_tool_names(agent, bool(skills), places)
+        check_declarations(agent, places)
         self.review(agent, places)
         places.source.raise_errors()
         files += [skill.path for skill in skills if skill.path]
@@ -206,28 +207,28 @@ def load_agent(
 
 
 def _python_agent(path: Path, member: str) -> AnyAgent:
-    module = python_files.run_file(path)
-    variables = {name: each for name, each in vars(module).items() if isinstance(each, Agent)}
-    grouped = [a for each in vars(module).values() if isinstance(each, Agents) for a in each]
-    own = [a for a in variables.values() if a.path == path.resolve()] or variables.values()
-    # A group's version of an agent has the group's skills, so it stands in for the original.
-    by_name = {a.name: a for a in (*own, *reversed(grouped))}
+    agents = _agents_by_variable(path)
+    own = [a for a in agents.values() if a.path == path.resolve()] or list(agents.values())
+    own = list(dict.fromkeys([*own, *(a for a in agents.values() if a._group)]))
+    named = next((agent for agent in own if agent.name == (member or path.stem)), None)
+    wanted = named or (agents.get(member) if member else own[0] if len(own) == 1 else None)
+    if wanted:
+        return replace(wanted, name=path.stem) if wanted.name == "agent" else wanted
+    file = shown_path(path)
+    names = sorted({v if a.name == "agent" else a.name for v, a in agents.items() if a in own})
+    if not names:
+        raise SetupError(f"{file} defines no agent.", "Add `agent = Agent(...)` at its top level.")
     if member:
-        wanted = by_name.get(member) or variables.get(member)
-        if wanted and wanted.name != "agent":
-            wanted = by_name.get(wanted.name, wanted)
-    else:
-        only = next(iter(by_name.values())) if len(by_name) == 1 and len(own) <= 1 else None
-        wanted = only or by_name.get(path.stem)
-    if wanted is None:
-        file = shown_path(path)
-        names = sorted((by_name.keys() - {"agent"}) or variables)
-        if not names:
-            raise SetupError(
-                f"{file} defines no agent.", "Add `agent = Agent(...)` at its top level."
-            )
-        if member:
-            raise SetupError(f"{file} has no agent `{member}`.", suggest(member, names))
-        choices = ", ".join(f"{file}:{name}" for name in names)
-        raise SetupError(f"{file} defines several agents.", f"Name one of: {choices}")
-    return replace(wanted, name=path.stem) if wanted.name == "agent" else wanted
+        raise SetupError(f"{file} has no agent `{member}`.", suggest(member, names))
+    choices = ", ".join(f"{file}:{name}" for name in names)
+    raise SetupError(f"{file} defines several agents.", f"Name one of: {choices}")
+
+
+def _agents_by_variable(path: Path) -> dict[str, AnyAgent]:
+    """Run the file. A group's member has the group's skills, so it stands in for the original."""
+    values = vars(python_files.run_file(path))
+    groups = [each for each in values.values() if isinstance(each, Agents)]
+    members = {given: made for group in groups for given, made in group._members.items()}
+    agents = {name: members.get(a, a) for name, a in values.items() if isinstance(a, Agent)}
+    # One that was made inside `Agents(...)` has only its name.
+    return {a.name: a for a in reversed(members.values()) if a not in agents.values()} | agents

@@ -32,7 +32,7 @@ class Models:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def choose(self, choice: ModelChoice) -> ModelConfig | Model:
-        own = _as_config(choice)
+        own = as_config(choice)
         if isinstance(own, ModelConfig) and not own.name:
             name = self.flag or os.environ.get("ARCLI_MODEL", "").strip()
             default = ModelConfig(name) if name else self.config.model
@@ -64,7 +64,7 @@ class Models:
         return config
 
 
-def _as_config(choice: ModelChoice) -> ModelConfig | Model:
+def as_config(choice: ModelChoice) -> ModelConfig | Model:
     if choice is None or isinstance(choice, str):
         return ModelConfig(choice or "")
     if isinstance(choice, Mapping):

@@ -6,7 +6,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
@@ -16,6 +16,7 @@ from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import ArcliError, DefinitionError, SetupError, Terminated, describe
 from arcli.core.files import expand_home, read_text, shown_path
 from arcli.core.text import suggest
+from arcli.definitions.project import find_root
 from arcli.tools.function import FunctionTool
 
 _OURS = Path(__file__).parents[1]
@@ -60,7 +61,7 @@ def forget_if_changed() -> None:
 
 
 def run_file(path: Path) -> ModuleType:
-    """Import a file, once. It can import the files beside it."""
+    """Import a file, once. It can import the files beside it, and from its package."""
     path = path.resolve()
     with _lock:
         for name, (known, _) in _loaded.items():
@@ -155,6 +156,9 @@ def _run(folder: Path, load: Callable[[], ModuleType], path: Path | None) -> Mod
     # At the end of the path, so that an agent called `math.py` cannot hide the real module.
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
+    # A file's package, or a named module's project. Only for now, as a model may write there.
+    root = str(_above_packages(folder) if path else find_root(folder))
+    sys.path.append(root)
     before = set(sys.modules)
     # Bytecode is matched by whole seconds, so it could hide an edit made within one.
     wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
@@ -168,6 +172,8 @@ def _run(folder: Path, load: Callable[[], ModuleType], path: Path | None) -> Mod
         raise SetupError(describe(error), "Install the module, or name a file.") from error
     finally:
         sys.dont_write_bytecode = wrote_bytecode
+        with suppress(ValueError):
+            del sys.path[-1 - sys.path[::-1].index(root)]
         for name in sys.modules.keys() - before:
             file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
             if isinstance(file, str) and file.endswith(".py") and _is_users(Path(file)):
@@ -182,6 +188,7 @@ def _execute(path: Path, source: str) -> ModuleType:
         name = f"{name.replace('.', '_')}_{hash(path) & 0xFFFFFFFF:08x}"
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
+    module.__package__ = ".".join(path.parent.relative_to(_above_packages(path.parent)).parts)
     try:
         exec(compile(source, path, "exec"), vars(module))
     except BaseException:
@@ -189,6 +196,11 @@ def _execute(path: Path, source: str) -> ModuleType:
         raise
     _loaded[name] = path, _contents(path)
     return module
+
+
+def _above_packages(folder: Path) -> Path:
+    folders = (folder, *folder.parents)
+    return next((each for each in folders if not (each / "__init__.py").is_file()), folder)
 
 
 def _is_users(path: Path) -> bool:

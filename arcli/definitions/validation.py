@@ -5,12 +5,14 @@ from typing import Any
 
 from arcli.core.errors import SetupError
 from arcli.core.text import suggest
+from arcli.definitions.model_choice import as_config
 from arcli.definitions.places import Places
 from arcli.definitions.project import Project
 from arcli.definitions.python_files import is_reading_only
 from arcli.definitions.tool_entries import reporting_at
 from arcli.runtime.agent import Agent, AnyAgent
 from arcli.runtime.delegation import AgentTool, tool_name
+from arcli.runtime.shapes import input_shape, output_shape
 from arcli.runtime.skillset import find_skills, skill_search
 from arcli.runtime.toolset import TOOL_NAME, built_in_tools, has_shell
 from arcli.skills.skill import Skill
@@ -38,6 +40,15 @@ def check_skills(agent: AnyAgent, project: Project, places: Places) -> tuple[Ski
             )
         places.source.diagnostics.append(problem)
     return found.skills
+
+
+def check_declarations(agent: AnyAgent, places: Places) -> None:
+    """What a Python agent declares with types and mappings, which only a request would read."""
+    for key, read in (("inputs", input_shape), ("output", output_shape), ("model", as_config)):
+        try:
+            read(getattr(agent, key))
+        except SetupError as error:
+            places.of(key, None).error("wrong-type", error.message, error.remedy)
 
 
 def check_tool_names(agent: AnyAgent, has_skills: bool, places: Places) -> None:

@@ -130,8 +130,8 @@ class Shape:
 
     def _json_in(self, reply: str) -> Any:
         """A model may have fenced its JSON, or talked around it."""
-        brackets = ("[]", "{}") if self.schema.get("type") == "array" else ("{}", "[]")
-        outermost = (reply[reply.find(a) : reply.rfind(z) + 1] for a, z in brackets)
+        pairs = ("[]", "{}") if self.schema.get("type") == "array" else ("{}", "[]")
+        outermost = (reply[reply.find(pair[0]) : reply.rfind(pair[1]) + 1] for pair in pairs)
         for candidate in (reply, *_FENCED.findall(reply)[:1], *outermost):
             with suppress(ValueError, RecursionError):
                 return json.loads(candidate, parse_constant=_refuse_constant)

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from arcli import DefinitionError, SetupError, load_agent
@@ -93,3 +95,66 @@ def test_a_file_runs_once_until_it_or_what_it_imports_changes(workspace):
     workspace.write("agents/wording_parts.py", "TEXT = 'new'")
     assert (load_agent(path).prompt, load_agent(path).name) == ("new", "json")
     assert (workspace / "runs").read_text() == "xx"
+
+
+def test_an_agent_from_a_factory_is_found(workspace):
+    factory = """
+        from arcli import Agent
+
+        def make(tone):
+            return Agent(prompt=tone)
+
+        stern = make("Be stern.")
+    """
+    workspace.write("agents/made.py", factory)
+    workspace.write("agents/other.py", "from made import make\nkind = make('Be kind.')")
+    assert load_agent("made").prompt == "Be stern."
+    with pytest.raises(SetupError, match=r"name the file: agents/other\.py"):
+        load_agent("other")
+    assert load_agent("agents/other.py").prompt == "Be kind."
+
+
+def test_a_variable_gives_its_own_agent_whatever_its_name(workspace):
+    twins = """
+        from arcli import Agent, Agents
+
+        a, b = Agent(name="twin", prompt="a"), Agent(name="twin", prompt="b")
+        c = Agent(prompt="c", tools=["*"])
+        group = Agents(c, Agent(name="inner", prompt="d"))
+    """
+    workspace.write("twins.py", twins)
+    members = ("a", "b", "twin", "c", "inner")
+    assert [load_agent(f"twins.py:{each}").prompt for each in members] == list("abacd")
+
+
+def test_a_file_imports_from_its_package_and_names_its_projects_modules(workspace):
+    workspace.write("arcli.yaml")
+    workspace.write("shop_rules.py", "def refund(): ...")
+    workspace.write("src/shop_desk/__init__.py", "NAME = 'desk'")
+    desk = """
+        from arcli import Agent
+        from . import NAME
+
+        desk = Agent(name=NAME, prompt="p", tools=["shop_rules:refund"])
+    """
+    agent = load_agent(workspace.write("src/shop_desk/main.py", desk))
+    assert (agent.name, len(agent.tools)) == ("desk", 1)
+    assert str(workspace.path) not in sys.path
+
+
+def test_types_and_model_settings_are_checked_as_the_file_is_loaded(workspace):
+    wrong = """
+        from arcli import Agent
+
+        agent = Agent(
+            prompt="p",
+            output="intger",
+            model={"temprature": 0},
+        )
+    """
+    with pytest.raises(DefinitionError) as failure:
+        load_agent(workspace.write("wrong.py", wrong))
+    assert [(each.line, each.remedy) for each in failure.value.diagnostics] == [
+        (5, "Did you mean `integer`?"),
+        (6, "Did you mean `temperature`?"),
+    ]
