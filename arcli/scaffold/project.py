@@ -1,11 +1,12 @@
 """A new project, from the examples that ship with arcli."""
 
+import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from arcli.core.errors import SetupError
-from arcli.core.files import decode, write_atomically
+from arcli.core.files import detect_encoding, shown_path, write_atomically
 from arcli.definitions import trust
 from arcli.definitions.config import FILE_NAME, config_file
 from arcli.scaffold.agent import SCHEMA_COMMENT, SCHEMA_FILE, write_schema
@@ -35,6 +36,7 @@ format: 1
 @dataclass
 class Outcome:
     created: list[Path] = field(default_factory=list)
+    extended: list[Path] = field(default_factory=list)
     kept: list[Path] = field(default_factory=list)
 
 
@@ -43,6 +45,7 @@ def new_project(root: Path) -> Outcome:
     if root.exists() and not root.is_dir():
         raise SetupError(f"{root} is a file.", "Name a folder.")
     outcome = Outcome()
+    _ignore_env(root / ".gitignore", outcome)
     # Settings that were here before are somebody else's, and `init` cannot vouch for them.
     is_all_ours = not config_file(root) and not (root / ".env").exists()
     # A skill is one thing: ours must not be mixed into another of the same name.
@@ -58,8 +61,6 @@ def new_project(root: Path) -> Outcome:
     if not (root / SCHEMA_FILE).exists():
         write_schema(root)
         outcome.created.append(root / SCHEMA_FILE)
-    if _ignore_env(root / ".gitignore"):
-        outcome.created.append(root / ".gitignore")
     if is_all_ours:
         trust.store_answer(root, True)
     return outcome
@@ -78,13 +79,16 @@ def _examples() -> Iterator[tuple[str, bytes, bool]]:
                 yield name, content, content.startswith(b"#!")
 
 
-def _ignore_env(path: Path) -> bool:
-    before = path.read_bytes() if path.is_file() else b""
-    if {".env", "/.env", ".env*"} & {
-        line.strip() for line in decode(before, str(path)).split("\n")
-    }:
-        return False
-    newline = b"\r\n" if b"\r\n" in before else b"\n"
-    gap = newline if before and not before.endswith(b"\n") else b""
-    write_atomically(path, before + gap + b".env" + newline)
-    return True
+def _ignore_env(path: Path, outcome: Outcome) -> None:
+    """In bytes, as git reads it."""
+    existed = path.exists()
+    before = path.read_bytes() if existed else b""
+    if detect_encoding(before[:4]) not in ("utf-8", "utf-8-sig"):
+        message = f"{shown_path(path)} is in UTF-16, which git cannot read, so .env is not ignored."
+        raise SetupError(message, "Save it as UTF-8, and run `arcli init` again.")
+    lines = {line.strip() for line in before.removeprefix(codecs.BOM_UTF8).splitlines()}
+    if not lines & {b".env", b"/.env", b".env*"}:
+        newline = b"\r\n" if b"\r\n" in before else b"\n"
+        gap = newline if before and not before.endswith(b"\n") else b""
+        write_atomically(path, before + gap + b".env" + newline)
+        (outcome.extended if existed else outcome.created).append(path)

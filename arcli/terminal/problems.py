@@ -1,5 +1,6 @@
 """Showing diagnostics and errors: the place, the line with a caret under it, and the remedy."""
 
+import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +17,12 @@ from arcli.terminal.output import console, say
 
 _COLOURS = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _WIDEST_EXCERPT = 110
+# A key that was written into a file, which may be too broken for anybody to have read it.
+_WRITTEN_KEY = re.compile(
+    r"""((?:api[_-]?key|password|authorization)["']?(?:\s*:\s*["']?|\s*=\s*["']))"""
+    r"""([^\s"'{}$][^"',{}$]*)""",
+    re.IGNORECASE,
+)
 
 
 def print_diagnostics(diagnostics: Iterable[Diagnostic], *, stderr: bool = False) -> None:
@@ -74,6 +81,7 @@ def _quoted(
         line = "".join(lines_of(found.path)[found.line - 1 : found.line])
     for secret in secrets:
         line, message = (text.replace(secret, "*" * len(secret)) for text in (line, message))
+    line = _WRITTEN_KEY.sub(lambda match: match[1] + "*" * len(match[2]), line)
     return replace(found, source_line=line, message=message)
 
 

@@ -175,3 +175,19 @@ def test_the_a2a_sdk_accepts_a_card(workspace):
     assert [(s.id, s.name, list(s.tags)) for s in card.skills] == [
         *(("tone", "tone", []), ("writing", "Writing help", ["prose"]))
     ]
+
+
+def test_init_reads_gitignore_as_git_does(workspace):
+    ignore = workspace.write(".gitignore", ".env\r\n".encode("utf-16"))
+    assert "git cannot read" in workspace.run("init", code=2).stderr
+    assert list(workspace.path.iterdir()) == [ignore]
+    ignore.write_bytes(b"caf\xe9")
+    assert "added to .gitignore" in workspace.run("init").stdout
+    assert ignore.read_bytes() == b"caf\xe9\n.env\n"
+
+
+def test_an_excerpt_masks_a_key_that_was_written_into_the_file(workspace):
+    workspace.write("agents/a.yaml", "prompt: p\nmodel: {name: m, api_key: sk-written-here}")
+    workspace.write("agents/b.json", '{"api_key": "sk-written-here" "prompt": "p"}')
+    shown = workspace.run("agents", "check", code=1).stdout
+    assert ("sk-written" not in shown, shown.count("*" * 15)) == (True, 2)

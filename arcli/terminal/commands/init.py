@@ -32,6 +32,8 @@ def command(
     outcome = new_project(root)
     for path in outcome.created:
         say(f"  created  {shown_path(path)}", "green")
+    for path in outcome.extended:
+        say(f"  added to {shown_path(path)}", "green")
     for path in outcome.kept:
         say(f"  kept     {shown_path(path)}", "dim")
     say("")
