@@ -1,5 +1,6 @@
 """`arcli chat`."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -30,10 +31,13 @@ def command(
     \b
     Examples:
       arcli chat
-      arcli chat support -i customer=Ada -m local
+      arcli chat support -i customer=Acme -m local
       arcli chat support --continue
       arcli chat --resume 3f2a
     """
+    # Imports make objects that live for ever. Collecting among them is a sixth of the start.
+    gc.set_threshold(100_000)
+
     from arcli.terminal.launch import Flags
     from arcli.terminal.repl.loop import run_chat
 

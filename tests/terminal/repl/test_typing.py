@@ -160,6 +160,19 @@ def test_the_picker_on_a_dumb_terminal(workspace, server):
     assert said(server.requests[-1]) == ["About cats\nand kittens", "Answer 1.", "More"]
 
 
+def test_litellm_is_imported_while_the_user_types(workspace, server):
+    """A stand-in that never finishes loading shows that the prompt does not wait for it."""
+    slow = "import pathlib, time\npathlib.Path('importing').touch()\ntime.sleep(600)\n"
+    env = {"PYTHONPATH": str(workspace.write("slow/litellm.py", slow).parent)}
+    workspace.write("agents/helper.yaml", "prompt: Hi.\nmodel: {transport: litellm}")
+    with chat_screen(workspace, "helper", env=env) as screen:
+        screen.wait_until((workspace / "importing").exists)
+        screen.say("/help", "Show the commands")
+        screen.send(CTRL_D)
+        assert screen.wait_exit() == 0
+    assert not server.requests
+
+
 def test_piped_lines_are_messages_and_stdout_holds_only_answers(workspace, server):
     server.script("First", failure(400))
     done = subprocess.run(
