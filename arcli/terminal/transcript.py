@@ -53,12 +53,7 @@ def print_call(call: ToolCall | None, result: Message, *, full: bool) -> None:
     status: ToolStatus = "error" if result.is_error else "ok"
     finished = ToolFinished(result.call_id, result.tool, arguments, result.content, status, 0)
     lines = activity.call(ToolStarted(result.call_id, result.tool, arguments), width)
-    lines += activity.result(finished, 0, width)
-    # How long it took is not stored.
-    note = lines[-1][-1][0]
-    before, _, after = note.rpartition(activity.seconds(0))
-    lines[-1][-1] = (before.removesuffix(" · ") + after if before.strip() else after, "dim")
-    _print(lines)
+    _print(lines + activity.result(finished, None, width))
 
 
 def print_headings(

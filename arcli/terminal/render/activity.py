@@ -46,8 +46,8 @@ def _arguments(arguments: Mapping[str, Any]) -> Line:
     return line
 
 
-def result(event: events.ToolFinished, duration: float, width: int) -> list[Line]:
-    """The start of a result, and how the call ended."""
+def result(event: events.ToolFinished, duration: float | None, width: int) -> list[Line]:
+    """The start of a result, and how the call ended. A stored one has no duration."""
     text, hints = _clean(event.result), ""
     mark, style = _ENDINGS[event.status]
     if event.tool == "bash" and (report := _SHELL_REPORT.match(text)):
@@ -55,7 +55,7 @@ def result(event: events.ToolFinished, duration: float, width: int) -> list[Line
         text, label, hints = text[report.end() :].partition("\nhint: ")
         hints = label.lstrip() + hints
     text = text.lstrip("\n").rstrip()
-    notes = [seconds(duration)] if event.status in ("ok", "error") else []
+    notes = [seconds(duration)] if duration is not None and event.status in ("ok", "error") else []
     if event.status == "ok":
         rows, notes = _folded(text, notes, min(width, _LONGEST_VALUE))
     else:
@@ -65,7 +65,7 @@ def result(event: events.ToolFinished, duration: float, width: int) -> list[Line
             rows[_RESULT_ROWS:-_RESULT_ROWS] = [_more(hidden)]
         notes.insert(0, "")
     rows += wrap([(hints, "yellow")], width - 4)[: 2 * _RESULT_ROWS] if hints else []
-    note = " " * (event.status == "ok") + " · ".join(notes)
+    note = (" " * (event.status == "ok") + " · ".join(notes)).rstrip()
     return [*([("  │ ", "dim"), *row] for row in rows), [("  ", ""), (mark, style), (note, "dim")]]
 
 
