@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from arcli.core.errors import SetupError
-from arcli.core.files import read_text
+from arcli.core.files import expand_home, read_text
 from arcli.core.host import Host
 from arcli.core.messages import Message
 from arcli.core.model import ModelConfig
@@ -233,7 +233,7 @@ def read_inputs(pairs: Sequence[str], agent: AnyAgent) -> dict[str, Any]:
         if text.startswith("@@"):
             text = text[1:]
         elif text.startswith("@"):
-            path = Path(text[1:]).expanduser()
+            path = expand_home(text[1:])
             if not path.exists():
                 remedy = f"For text that starts with @, write -i {name}=@{text}."
                 raise SetupError(f"There is no file {path} for the input `{name}`.", remedy)

@@ -85,6 +85,11 @@ def test_json_gives_typed_output_from_converted_inputs(server, workspace):
     }
 
 
+def test_an_input_from_the_home_of_nobody_is_a_missing_file(plain):
+    done = plain.run("run", "plain", "hi", "-i", "notes=@~no-such-user/x", code=2)
+    assert "There is no file ~no-such-user/x" in done.stderr
+
+
 def test_events_are_one_object_a_line_and_end_with_a_failure(server, plain):
     server.script(failure(400, "No [such] model."))
     done = plain.run("run", "plain", "hi", "--events", code=1)
