@@ -132,7 +132,7 @@ def _describe(request: ApprovalRequest, size: os.terminal_size) -> list[Line]:
     below: list[Line] = [[]]
     if not request.in_person:
         scope = crop(request.scope.replace("\n", " "), _LONGEST_SCOPE)
-        below += wrap(_revealed([(f"Always, in this chat: {scope}", "dim")]), width)
+        below += wrap(_revealed([(f"[a]lways covers, in this chat: {scope}", "dim")]), width)
     if len(above) + len(body) + len(below) >= size.lines:
         below += wrap(
             [(f"This is {len(body):,} lines long: scroll up for its start.", "yellow")], width

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from arcli.core.errors import SetupError
+from arcli.core.files import expand_home
 from arcli.definitions.loading import Definition
 from arcli.definitions.project import Project
 from arcli.runtime.inspection import compact_now
-from arcli.skills.discovery import expanded
 from arcli.terminal.launch import Flags, Launch, launch, load_definition, open_project_for
 from arcli.terminal.output import say
 from arcli.terminal.problems import print_diagnostics
@@ -26,6 +26,7 @@ def use_skill(chat: Chat, argument: str) -> None:
     name, *message = argument.split(maxsplit=1)
     chat.load_skill(name)
     if message:
+        say("", stderr=True)
         chat.send(message[0])
 
 
@@ -103,7 +104,8 @@ def reload(chat: Chat, _: str) -> None:
 
 def resume(chat: Chat, wanted: str) -> None:
     current, store = chat.launch, chat.launch.recorder.store
-    is_id = len(wanted) >= 4 and not wanted.strip("0123456789abcdef")
+    # Digits, or a word such as `face`, may as well be something that was said.
+    is_id = len(wanted) >= 4 and any(each.id.startswith(wanted) for each in store.headings())
     session_id = wanted if is_id else _pick_session(chat, wanted)
     if session_id is None or not chat.reloader.agreed_to_switch():
         return
@@ -143,7 +145,10 @@ def export(chat: Chat, name: str) -> None:
     session = current.recorder.describe(chat.thread, current.setup())
     if not session.heading.turns:
         raise SetupError("There is nothing to export yet.")
-    path = expanded(name.strip("'\"") or f"{session.heading.id}.md")
+    name = name.strip("'\"")
+    path = expand_home(name)
+    if path.is_dir() or name.endswith("/"):
+        path /= f"{session.heading.id}.md"
     document = as_json if path.suffix.lower() == ".json" else as_markdown
     write_export(path, document(session, chat.thread.messages))
 

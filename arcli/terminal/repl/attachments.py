@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from arcli.core.errors import SetupError
-from arcli.core.files import MAX_TEXT_BYTES, decode, detect_encoding
+from arcli.core.files import MAX_TEXT_BYTES, decode, detect_encoding, expand_home
 from arcli.core.messages import Image
 from arcli.core.secrets import redact
 from arcli.core.text import estimate_tokens
@@ -43,6 +43,8 @@ def attach(message: str) -> tuple[str, tuple[Image, ...]]:
             text = _as_text(data, name)
             parts.append(f'<file path="{name}">\n{text}\n</file>')
             say(f"+ {name} (~{estimate_tokens(text):,} tokens)", "dim", stderr=True)
+    if images or parts[1:]:
+        say("", stderr=True)
     return "\n\n".join(parts), tuple(images)
 
 
@@ -58,7 +60,7 @@ def _mentioned_files(message: str) -> Iterator[str]:
 
 
 def _path(name: str) -> Path:
-    return Path(name if "\0" in name else os.path.expanduser(name))  # noqa: PTH111 - never raises
+    return Path(name) if "\0" in name else expand_home(name)
 
 
 def _as_text(data: bytes, name: str) -> str:

@@ -129,14 +129,13 @@ class Chat:
     def clear(self) -> None:
         """Start a new session with the same agent and inputs."""
         launch = self.launch
-        launch.save()
         launch.thread = replace(self.thread, messages=[], summary=None, usage=Usage())
         launch.recorder = Recorder(launch.recorder.store)
         self._typed, self._unsent = {}, None
 
     def say_how_to_retry(self) -> None:
         if self._failed and self.interactive:
-            say("Your message is kept: /retry sends it again, ↑ edits it.", "dim", stderr=True)
+            say("Your message is kept: /retry sends it again, /undo drops it.", "dim", stderr=True)
         self._failed = False
 
     def say_how_to_resume(self) -> None:

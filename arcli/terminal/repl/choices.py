@@ -3,8 +3,7 @@
 import os
 from contextlib import suppress
 
-from arcli.definitions.assistant import assistant
-from arcli.definitions.discovery import ASSISTANT, list_agents
+from arcli.definitions.discovery import ASSISTANT, ASSISTANT_DESCRIPTION, list_agents
 from arcli.runtime.skillset import skill_search
 from arcli.sessions.database import StoreError
 from arcli.skills.search import survey
@@ -25,7 +24,7 @@ def agents(chat: Chat) -> Choices:
     found = list_agents(chat.launch.project.root)
     return {
         **{each.name: each.problem or each.description for each in found},
-        ASSISTANT: assistant().description,
+        ASSISTANT: ASSISTANT_DESCRIPTION,
     }
 
 

@@ -9,8 +9,8 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from arcli.core.errors import ArcliError
+from arcli.core.files import expand_home
 from arcli.core.text import printable
-from arcli.skills.discovery import expanded
 from arcli.terminal.repl import choices
 from arcli.terminal.repl.chat import Chat
 from arcli.terminal.repl.commands import BY_NAME, COMMANDS
@@ -67,7 +67,7 @@ def _files(typed: str) -> Iterator[Completion]:
     wanted = start.replace("\\ ", " ").lower()
     with (
         suppress(OSError, ValueError),
-        os.scandir(expanded((folder + slash).replace("\\ ", " "))) as found,
+        os.scandir(expand_home((folder + slash).replace("\\ ", " "))) as found,
     ):
         entries = [entry for entry in found if entry.name.lower().startswith(wanted)]
         visible = [e for e in entries if (wanted or e.name[0] != ".") and e.name.isprintable()]

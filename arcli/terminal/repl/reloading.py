@@ -101,6 +101,7 @@ class Reloader:
 
     def _reload(self, changed: Sequence[Path], insist: bool) -> None:
         launch, old = self._launch, self._launch.definition
+        gap = "" if insist else "\n"  # Before the turn or the command that follows.
         try:
             settings = insist or not set(changed).isdisjoint(self._config_files())
             project = open_project_for(launch.flags) if settings else launch.project
@@ -113,7 +114,7 @@ class Reloader:
                 self._report(error.diagnostics, again=insist)
             else:
                 print_error(error)
-            say("Not reloaded: the last good version is still in use.\n", "yellow", stderr=True)
+            say(f"Not reloaded: the last good version is still in use.{gap}", "yellow", stderr=True)
             return
         was_broken, self._broken, self._suspects = self._broken, False, set()
         self._report([each for each in new.warnings if each.severity != "note"], again=insist)
@@ -128,7 +129,7 @@ class Reloader:
         taken = [path for path in changed if path in used and path not in held]
         if taken or insist or was_broken:
             news = f"{_names(taken) or new.agent.name}{_skill_news(old, new)}"
-            say(f"↻ Reloaded {news}\n", "cyan", stderr=True)
+            say(f"↻ Reloaded {news}{gap}", "cyan", stderr=True)
 
     def _with_last_good_skills(self, new: Definition) -> tuple[Definition, list[Path]]:
         """Under "*" a broken skill is only skipped, but one that was working should not vanish."""

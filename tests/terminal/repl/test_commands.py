@@ -191,6 +191,29 @@ def test_export_never_overwrites_unasked(open_chat, workspace):
     assert "## You\n\nHello\n\n## helper\n\nAnswer 1." in text
 
 
+def test_export_into_a_folder(open_chat, workspace):
+    talk = open_chat()
+    talk("Hello")
+    talk("/export chats/")
+    assert (workspace / "chats" / f"{talk.chat.launch.session_id}.md").is_file()
+
+
+def test_resume_searches_for_a_word_that_could_be_an_id(open_chat):
+    talk = open_chat()
+    talk("The coffee is decaf")
+    talk("/clear")
+    assert "The coffee is decaf" in talk("/resume decaf")
+
+
+def test_what_comes_before_an_answer_is_set_apart(open_chat, workspace):
+    workspace.skill("tone")
+    workspace.write("a.txt", "A")
+    talk = open_chat()
+    assert talk("/tone Hello").startswith("◆ skill tone\n\n")
+    assert "tokens)\n\n" in talk("See @a.txt")
+    assert talk("/reload") == "↻ Reloaded helper\n"
+
+
 def test_a_chat_becomes_a_test_that_passes(open_chat, workspace):
     talk = open_chat()
     talk("Hello")
