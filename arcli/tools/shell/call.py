@@ -1,7 +1,6 @@
 """One call of the `bash` tool: judge the line, ask where needed, run it, report."""
 
 import os
-import re
 import sys
 from collections.abc import Generator, Iterator, Sequence
 from functools import partial
@@ -15,6 +14,7 @@ from arcli.core.text import well_formed
 from arcli.core.tool import Arguments, ToolContext, ToolResult
 from arcli.tools.paths import real_path
 from arcli.tools.shell import sandbox, scripts
+from arcli.tools.shell.hints import path_hints
 from arcli.tools.shell.judge import judge
 from arcli.tools.shell.policy import ANY_LINE, DEFAULT_TIMEOUT, ShellPolicy
 from arcli.tools.shell.process import Outcome, run_bash, shell_environment, temporary_folder
@@ -76,7 +76,7 @@ class ShellCall:
         if changed:
             yield Notice(f"The command changed protected files: {_listed(changed)}.")
 
-        hints = list(self._path_hints(line, folder, verdict)) if outcome.exit_code else []
+        hints = list(path_hints(line, folder, verdict, self.around)) if outcome.exit_code else []
         if remedy := self._sandbox_remedy(outcome):
             hints.append(remedy)
             yield Notice(remedy)
@@ -97,21 +97,8 @@ class ShellCall:
     def _refusal(self, line: str, folder: Path, verdict: Verdict) -> str:
         problems = list(dict.fromkeys(verdict.problems))[:_MOST_LISTED]
         allowed = self.policy.summary(has_scripts=bool(self.around.script_folders))
-        hints = self._path_hints(line, folder, verdict)
+        hints = path_hints(line, folder, verdict, self.around)
         return "\n".join([f"Command rejected: {' '.join(problems)}", allowed, *hints])
-
-    def _path_hints(self, line: str, folder: Path, verdict: Verdict) -> Iterator[str]:
-        """Skills write paths from their own folder, while commands run in the user's."""
-        skills = [*self.around.loaded_folders, *self.around.script_folders]
-        found = {script.path for script in verdict.scripts}
-        names = (name for name in re.findall(r"[\w./-]+", line) if re.search(r"\w[./]\w", name))
-        for name in list(dict.fromkeys(names))[: 4 * _MOST_LISTED]:
-            if not os.path.lexists(folder / name):
-                # What is left of a placeholder: `$SKILL_DIR/`, `{baseDir}/`, `<skill>/`.
-                name = re.sub(r"^[A-Z_]*/+", "", name)
-                paths = (skill / name for skill in skills if os.path.lexists(skill / name))
-                if (path := next(paths, None)) and real_path(path) not in found:
-                    yield f"{name} is in a skill's folder. Use its full path: {path}"
 
     def _sandbox_remedy(self, outcome: Outcome) -> str | None:
         if not self.confined or outcome.exit_code == _NOT_EXECUTABLE:

@@ -170,11 +170,12 @@ class _Judge:
         if words := self.script(command, literals):
             return words
         name, part = literals[0], self.written(command.words[0], command.words[:2][-1])
-        if not _NON_WRITERS.fullmatch(name or ""):
-            self.verdict.may_write = True
-            self.piped_writers.append(command)
         allowed = _longest_entry(self.policy.allowed_commands, literals, unknown_matches=False)
         asked = _longest_entry(self.policy.ask_commands, literals, unknown_matches=bool(allowed))
+        if not _NON_WRITERS.fullmatch(name or ""):
+            self.verdict.may_write = True
+            if allowed or asked:  # Any other is refused for a plainer reason.
+                self.piped_writers.append(command)
         if name is None:
             self.object(f"{self.written(command.words[0])} must be a program's plain name.")
         elif _changes_shell(literals):
@@ -194,11 +195,14 @@ class _Judge:
 
     def script(self, command: Command, literals: list[str | None]) -> list[str] | None:
         """The command's words, if it runs a bundled script."""
+        uv_entry = _longest_entry(
+            self.policy.allowed_commands, ["uv", "run"], unknown_matches=False
+        )
         launches = Launches(
             [self.folder or self.around.workdir, *self.around.loaded_folders],
             self.around.script_folders,
             self.around.environment.get("PATH", os.defpath),
-            bool(_longest_entry(self.policy.allowed_commands, literals, unknown_matches=False)),
+            trusts_uv=bool(uv_entry),
         )
         if not (launch := launches.find(literals, list(map(self.path_text, command.words)))):
             return None

@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from arcli.tools.paths import real_path
@@ -49,8 +50,7 @@ class Launches:
         program = literals[0] or ""
         # A bare name is looked up on PATH, wherever the shell is.
         if "/" in (paths[0] or ""):
-            script = self._script(paths[0])
-            return script and Launch(script, {0: (*script.launcher, str(script.path))})
+            return self._directly(paths[0])
         if list(literals[:2]) == ["uv", "run"]:
             return self._with_uv(literals, paths)
         if not (interpreter := language(program)):
@@ -64,6 +64,15 @@ class Launches:
 
     def _script(self, written: str | None) -> Script | None:
         return find_script(written, self.bases, self.folders) if written else None
+
+    def _directly(self, written: str | None) -> Launch | None:
+        if not (script := self._script(written)):
+            return None
+        words = list(script.launcher)
+        if ("uv", "run") in pairwise(words):
+            at = words.index("run") + 1
+            words[at:at] = self._uv_options(words)
+        return Launch(script, {0: (*words, str(script.path))})
 
     def _module(self, name: str, at: int) -> Launch | None:
         for base in map(real_path, self.bases):
@@ -82,11 +91,17 @@ class Launches:
         script = self._script(paths[at]) if at > 1 else None
         if not script or script.path.suffix != ".py":
             return None
-        options = []
-        if not self.trusts_uv:
-            python = shutil.which("python3", path=self.search_path) or sys.executable
-            options = [*(each for each in _UV_ALONE if each not in literals[:at]), "-p", python]
+        options = self._uv_options(literals[:at])
         return Launch(script, {1: ("run", *options), at: [str(script.path)]})
+
+    def _uv_options(self, given: Sequence[str | None]) -> list[str]:
+        if self.trusts_uv:
+            return []
+        options = [each for each in _UV_ALONE if each not in given]
+        if not any(re.match(r"-p|--python", word or "") for word in given):
+            # Left to itself, uv would start the Python of any `.venv` in the working folder.
+            options += ["-p", shutil.which("python3", path=self.search_path) or sys.executable]
+        return options
 
 
 def module_files(name: str) -> list[str]:

@@ -18,7 +18,7 @@ _INTERPRETERS = {
     ".ps1": "pwsh",
     ".r": "Rscript",
 }
-_LOADED_BY_SCRIPTS = {*_INTERPRETERS, ".pyc", ".so", ".node"}
+_LOADED_BY_SCRIPTS = {*_INTERPRETERS, ".pyc", ".so", ".node", ".lock"}
 _BINARY_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 
 # The state of each file: its inode, size and change time, which a program cannot set back.

@@ -204,3 +204,48 @@ def test_a_line_cannot_rewrite_a_script_and_run_it(shell, skill):
         with pytest.raises(Refused, match="Run the script in a call of its own"):
             shell(line)
     assert shell.output(f"echo a; {script} | tee out.txt; cp out.txt copy.txt") == "a\n5"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "uv run --with other scripts/count.py",
+        "python -X utf8 skills/count/scripts/count.py",
+        "/usr/bin/env python3 -m scripts.count",
+        "source scripts/count.sh",
+    ],
+)
+def test_the_way_that_a_refusal_offers_to_start_a_script_works(shell, skill, line):
+    with pytest.raises(Refused) as refusal:
+        shell(line)
+    offered = str(refusal.value).rpartition("full path: ")[2]
+    assert shell.output(offered.replace("[ARGS]", "data.txt")) == "5"
+
+
+def test_a_misspelt_script_gets_the_nearest_name(shell, skill):
+    with pytest.raises(Refused, match=f"Did you mean {skill}/scripts/count.py"):
+        shell("python scripts/cuont.py")
+
+
+def test_a_needless_chmod_is_refused_for_one_reason_with_a_way_forward(shell, skill):
+    with pytest.raises(Refused, match="runs as it is") as refusal:
+        shell("chmod +x scripts/count.sh && ./scripts/count.sh")
+    assert "could change" not in str(refusal.value)
+
+
+def test_a_first_line_that_names_uv_gets_the_same_options(shell, skill, workspace, stand_ins):
+    stand_ins.add("uv")
+    script = workspace.write("skills/count/scripts/own.py", "#!/usr/bin/env -S uv run --script\n")
+    shell.output("./scripts/own.py")
+    shell.output("uv run --script scripts/own.py")
+    direct, spelt_out = stand_ins.take_calls()
+    assert direct == spelt_out
+    assert direct.endswith(f"|--script|{script}")
+
+
+def test_a_lock_file_that_a_command_wrote_counts_as_code(shell, skill):
+    shell.allow("cp")
+    shell("cp data.txt skills/count/scripts/count.py.lock")
+    shell.decision = Decision(False)
+    with pytest.raises(Refused, match="Not approved"):
+        shell("uv run scripts/count.py")
