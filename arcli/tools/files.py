@@ -4,7 +4,8 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatch
-from itertools import islice
+from itertools import islice, product
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ PAGE_LINES = 2_000
 PAGE_ENTRIES = 300
 MOST_MATCHES = 100
 MOST_FILES = 200_000
+MOST_GLOBS = 100
 SEARCH_SECONDS = 10.0
 
 _SKIPPED_FOLDERS = re.compile(r"\.(?:git|hg|svn|tox|\w+_cache)|node_modules|__pycache__")
@@ -62,9 +64,7 @@ class _Place:
 
     def files(self, glob: str) -> Iterator[Path]:
         """The files below, without dependencies and caches. Symlinked folders are not entered."""
-        # `fnmatch` lets `*` cross folders, but its `**/` would not match no folder at all.
-        globs = {glob, glob.replace("**/", "")} if glob else {"*"}
-        seen = 0
+        globs, seen = _plain_globs(glob or "*"), 0
         for folder, folders, names in os.walk(self.path):
             parent = Path(folder)
             folders[:] = sorted(name for name in folders if not _is_skipped(parent / name))
@@ -74,6 +74,16 @@ class _Place:
             for name in sorted(names):
                 if any(fnmatch(start + name, each) for start in starts for each in globs):
                     yield parent / name
+
+
+def _plain_globs(glob: str) -> set[str]:
+    """Patterns for `fnmatch`, which knows no `{a,b}`, and whose `**/` needs a folder to match."""
+    pieces = re.split(r"\{([^{}]*,[^{}]*)\}", glob.removeprefix("./"))
+    choices = [piece.split(",") if at % 2 else [piece] for at, piece in enumerate(pieces)]
+    if prod(map(len, choices)) > MOST_GLOBS:
+        raise InvalidArguments(f"The glob has over {MOST_GLOBS} alternatives.", "Use fewer.")
+    globs = {"".join(chosen) for chosen in product(*choices)}
+    return globs | {each.replace("**/", "") for each in globs}
 
 
 def _is_skipped(folder: Path) -> bool:

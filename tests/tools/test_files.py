@@ -117,7 +117,9 @@ def test_listing_and_finding(files, workspace, monkeypatch):
         workspace.write(name)
     workspace.write("env/pyvenv.cfg")
     assert files("list_files").split() == ["a.py", "b.txt", "env/", "node_modules/", "src/"]
-    for glob in ("*.py", "**/*.py"):
+    with pytest.raises(InvalidArguments, match="over 100 alternatives"):
+        files("list_files", glob="{a,b}" * 50)
+    for glob in ("*.py", "**/*.py", "**/*.{py,rs}", "./{a,src/*}.py"):
         assert files("list_files", glob=glob).split() == ["a.py", "src/c.py", "src/d/e.py"]
     assert files("list_files", glob="src/**/*.py").split() == ["src/c.py", "src/d/e.py"]
     assert files("list_files", path="node_modules", glob="f.py") == "node_modules/f.py"
