@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -24,19 +25,7 @@ from arcli.skills.fields import name_fault, styled_name
 # "replaceable" is another version, exactly as arcli once installed it.
 State = Literal["missing", "current", "replaceable", "edited"]
 
-_SCRIPT_SUFFIXES = (
-    ".py",
-    ".sh",
-    ".bash",
-    ".zsh",
-    ".js",
-    ".mjs",
-    ".ts",
-    ".rb",
-    ".pl",
-    ".ps1",
-    ".bat",
-)
+_SCRIPT_SUFFIX = re.compile(r"\.(?:py|(?:ba|z)?sh|[cm]?js|ts|rb|pl|php|r|ps1|bat|cmd)", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +64,10 @@ def offered(origin: Origin, root: Path, names: Sequence[str] = ()) -> Iterator[O
             top = top.parent
         skills = []
         for name, file in by_name.items():
+            if Path(file.path).parent.resolve() == (root / "skills").resolve() / name:
+                # The lock file would take the only copy for one that `sync` can restore.
+                message = f"skills/{name} is already in this project."
+                raise SetupError(message, "Give a source that lies outside skills/.")
             left_out = _copy(file, stage / name)
             folder = "/".join(Path(file.path).parent.relative_to(top).parts)
             what = origin.kind, origin.recorded(root), content_hash(stage / name)
@@ -154,16 +147,17 @@ def _by_name(files: list[SkillFile], origin: Origin, wanted: Sequence[str]) -> d
         name = read_document(file).name or file.expected_name
         name = (styled_name(name) if name_fault(name) else name)[:64].strip("-") or "skill"
         first = found.setdefault(name, file)
-        is_copy = first is file or content_hash(Path(first.folder)) == content_hash(
-            Path(file.folder)
-        )
-        if not is_copy and (name in wanted or not wanted):
+        if first is not file and (name in wanted or not wanted) and _differ(first, file):
             message = f"{origin} holds two different skills named `{name}`."
             raise SetupError(message, "Choose the folder of one with --path.")
     for name in wanted:
         if name not in found:
             raise SetupError(f"{origin} has no skill `{name}`.", suggest(name, found))
     return {name: file for name, file in found.items() if name in wanted or not wanted}
+
+
+def _differ(one: SkillFile, other: SkillFile) -> bool:
+    return content_hash(Path(one.folder)) != content_hash(Path(other.folder))
 
 
 def _copy(file: SkillFile, target: Path) -> list[str]:
@@ -209,7 +203,6 @@ def _delete(path: Path) -> None:
 
 
 def _runs(path: Path) -> bool:
-    is_executable = path.stat().st_mode & 0o100
-    return bool(
-        is_executable or path.suffix in _SCRIPT_SUFFIXES or read_bytes(str(path), 2) == b"#!"
-    )
+    if path.stat().st_mode & 0o100 or _SCRIPT_SUFFIX.fullmatch(path.suffix):
+        return True
+    return read_bytes(str(path), 2) == b"#!"

@@ -147,3 +147,19 @@ def test_pack_keeps_a_credential_in_and_a_users_file_whole(workspace):
     mine = workspace.write("report.zip", "mine")
     assert "already exists" in workspace.run("skills", "pack", "report", code=2).stderr
     assert mine.read_text() == "mine"
+
+
+def test_a_skill_cannot_be_its_own_source(workspace):
+    workspace.skill("mine")
+    kept = workspace.write("skills/mine/.env", "KEY=1")
+    done = workspace.run("skills", "add", "skills/mine", "--force", code=2)
+    assert "already in this project" in done.stderr
+    assert kept.exists() and not (workspace / "arcli.lock").exists()
+
+
+def test_every_kind_of_script_that_the_shell_starts_is_shown_first(workspace):
+    workspace.skill("stats", under="vendor")
+    for name in ("a.R", "b.cjs", "c.php", "d.PY", "notes.md"):
+        workspace.write(f"vendor/stats/{name}")
+    shown = workspace.run("skills", "add", "vendor/stats").stdout
+    assert "with scripts: a.R, b.cjs, c.php, d.PY\n" in shown
