@@ -4,12 +4,12 @@ import os
 import re
 from dataclasses import dataclass, replace
 from typing import Literal
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from arcli.core.errors import SetupError
 from arcli.core.http import shown_url
 from arcli.core.model import ModelConfig
-from arcli.core.secrets import declare_secret, declare_secret_value
+from arcli.core.secrets import declare_secret, declare_secret_value, is_secret
 from arcli.core.text import nearest
 from arcli.models.catalog import Listing, is_provider, look_up
 from arcli.models.providers import BY_PREFIX
@@ -135,6 +135,10 @@ def _split(config: ModelConfig) -> tuple[str, str]:
     if not slash and (provider := _provider_of(name)):
         return provider, name
     misspelt = slash and nearest(prefix, _COMMON_PREFIXES)
+    # Other tools write `openai:MODEL`. `mistral:7b`, though, is a model of Ollama's.
+    if (maker := name.partition(":")[0]) in BY_PREFIX and maker not in (name, "mistral"):
+        remedy = f"Did you mean `{name.replace(':', '/', 1)}`? For Ollama, write `ollama/{name}`."
+        raise SetupError(f"Cannot tell which provider serves the model `{name}`.", remedy)
     if ":" in name and not misspelt:
         return "ollama", name
     if any(map(os.environ.get, _BASE_VARIABLES)):
@@ -235,6 +239,9 @@ def _checked(address: str, setting: str) -> str:
         )
     if parts.password:
         declare_secret_value(parts.password)
+    for name, value in parse_qsl(parts.query):
+        if is_secret(name.replace("-", "_")):
+            declare_secret_value(value)
     return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions")).geturl()
 
 

@@ -36,6 +36,7 @@ BASE = "http://127.0.0.1:1/v1"
         ("bedrock/amazon.nova-pro-v1:0", {}, "litellm amazon.nova-pro-v1:0 None"),
         ("us.amazon.nova-pro-v1:0", {}, "litellm us.amazon.nova-pro-v1:0 None"),
         ("gemma:7b", {}, "ollama gemma:7b None"),
+        ("mistral:7b", {}, "ollama mistral:7b None"),
         ("gpt-oss:20b", {}, "ollama gpt-oss:20b None"),
         ("ollama_chat/qwen3", {}, "ollama qwen3 None"),
         ("hf.co/owner/repo:Q4_K_M", {}, "ollama hf.co/owner/repo:Q4_K_M None"),
@@ -81,6 +82,7 @@ def test_a_base_from_the_environment_takes_any_name_and_needs_no_key():
     ("config", "words"),
     [
         (ModelConfig("antropic/claude"), "Did you mean `anthropic/claude`"),
+        (ModelConfig("openai:gpt-4o"), "Did you mean `openai/gpt-4o`"),
         (ModelConfig("llama3"), "`ollama/llama3`"),
         (ModelConfig("openai/"), "incomplete"),
         (ModelConfig("m", api_base="ftp://x"), "api_base is not an HTTP address"),
@@ -132,3 +134,8 @@ def test_the_context_window_is_the_configured_or_the_listed_one():
     assert open_model(ModelConfig("gpt-4o", api_key="k", context_window=9)).context_window == 9
     assert open_model(ModelConfig("m", api_base=BASE)).context_window is None
     assert look_up("search_context_cost_per_query") is None
+
+
+def test_a_key_in_the_query_of_an_address_is_redacted():
+    resolve(ModelConfig("m", api_base=f"{BASE}?api-version=2024-10-21&api-key=Query-key-1"))
+    assert redact("2024-10-21 Query-key-1") == "2024-10-21 [redacted]"
