@@ -16,7 +16,9 @@ from arcli.definitions.agentspec.reader import DOCUMENT
 from arcli.definitions.agentspec.sensitive import is_withheld
 from arcli.definitions.agentspec.settings_writer import SettingsWriter
 from arcli.definitions.agentspec.tool_writer import ToolWriter
+from arcli.definitions.agentspec.tools import AGENT_TYPE
 from arcli.definitions.agentspec.writer import write_agent
+from arcli.definitions.discovery import split_path
 from arcli.definitions.keys import folder_of
 from arcli.definitions.loading import Definition
 from arcli.definitions.model_choice import Models, NoModel
@@ -75,16 +77,19 @@ def _model(choice: Any, models: Models, lost: list[str]) -> ModelConfig:
 
 def _move_paths(document: Node, writer: ToolWriter) -> None:
     """Make relative paths start at the new document's folder."""
+
+    def moved(path: str, start: Path) -> str:
+        is_fixed = path.startswith("~") or Path(path).is_absolute()
+        return path if is_fixed else writer.relative(start / path)
+
     for each in components(document):
-        start = folder_of(each).resolve()
+        start, settings = folder_of(each).resolve(), each["configuration"]
         if each["component_type"].value == "StdioTransport":
-            if not (cwd := each["cwd"].text(".")).startswith("~") and not Path(cwd).is_absolute():
-                each.value["cwd"] = writer.relative(start / cwd)
-            continue
-        own = kinds.own_settings(each)
-        file, _, name = own["function"].text().rpartition(":")
-        if file.endswith(".py"):
-            own.value["function"] = f"{writer.relative(start / file)}:{name}"
+            each.value["cwd"] = moved(each["cwd"].text("."), start)
+        elif each["tool_type"].value == AGENT_TYPE and split_path(settings["agent"].text()):
+            settings.value["agent"] = moved(settings["agent"].text(), start)
+        elif ".py:" in (function := kinds.own_settings(each)["function"].text()):
+            kinds.own_settings(each).value["function"] = moved(function, start)
 
 
 def _with_inputs_placed(agent: Json, lost: list[str]) -> Json:

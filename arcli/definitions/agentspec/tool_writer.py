@@ -10,8 +10,11 @@ from typing import Any
 from arcli.core.tool import Tool
 from arcli.definitions.agentspec.model_writer import Json, component, write_retry
 from arcli.definitions.agentspec.properties import fields_of, write_properties
-from arcli.definitions.agentspec.tools import PROCEDURE_TYPE
+from arcli.definitions.agentspec.tools import AGENT_TYPE, PROCEDURE_TYPE
+from arcli.definitions.discovery import agents_in
 from arcli.definitions.python_files import user_code
+from arcli.runtime.agent import Agent
+from arcli.runtime.delegation import AgentTool, tool_name
 from arcli.runtime.toolset import built_in_tools
 from arcli.tools.contract import DeclaredTool
 from arcli.tools.function import FunctionTool
@@ -38,6 +41,8 @@ class ToolWriter:
             return _declared("BuiltinTool", entry, tool_type=PROCEDURE_TYPE, configuration=settings)
         if isinstance(entry, McpServer):
             return self._toolbox(entry)
+        if isinstance(entry, Agent | AgentTool):
+            return self._agent(entry if isinstance(entry, AgentTool) else AgentTool(entry))
         if isinstance(entry, Tool):
             for kind, built_in in built_in_tools().items():
                 if built_in.run is entry.run:
@@ -45,9 +50,8 @@ class ToolWriter:
                     return _plain("BuiltinTool", entry, {}, tool_type=kind, executor_name="arcli")
         elif callable(entry):
             return self._function(entry if isinstance(entry, FunctionTool) else FunctionTool(entry))
-        other = getattr(entry, "agent", entry)
-        name = getattr(entry, "name", "") or getattr(other, "name", other)
-        self.lost.append(f"tool {name}: an Agent Spec agent has no such kind of tool")
+        name = getattr(entry, "name", entry)
+        self.lost.append(f"tool {name}: left out, as no file can say it")
         return None
 
     def relative(self, path: Path) -> str:
@@ -66,6 +70,29 @@ class ToolWriter:
         found = f"arcli finds {reference} again" if reference else "give it with --tools"
         self.lost.append(f"tool {tool.name}: its code is not included; {found}")
         return _plain("ServerTool", tool, {"function": reference, "timeout": given.timeout})
+
+    def _agent(self, entry: AgentTool) -> Json | None:
+        other = entry.agent
+        name = entry.name or (other if isinstance(other, str) else tool_name(other))
+        if isinstance(other, str) or not other.path:
+            found = []
+        else:
+            found = [each for each in agents_in(other.path) if each.name == other.name]
+        if len(found) != 1:
+            self.lost.append(f"tool {name}: left out, as its agent cannot be named by a file")
+            return None
+        place = self.relative(found[0].path.resolve())
+        place += f":{found[0].member}" if found[0].member else ""
+        self.lost.append(f"tool {name}: only arcli runs the agent in {place} as a tool")
+        return component(
+            "BuiltinTool",
+            name,
+            description=entry.description or None,
+            requires_confirmation=entry.confirm or None,
+            tool_type=AGENT_TYPE,
+            executor_name="arcli",
+            configuration={"agent": place},
+        )
 
     def _remote(self, tool: HttpTool) -> Json:
         written = _declared(

@@ -18,6 +18,7 @@ from arcli.definitions.declared_entries import SPEC_FIELDS, check_http, check_id
 from arcli.definitions.keys import folder_of
 from arcli.definitions.python_files import find_function
 from arcli.definitions.tool_entries import reporting_at
+from arcli.runtime.delegation import AgentTool
 from arcli.runtime.toolset import built_in_tools
 from arcli.tools.contract_kinds import ClientTool, ServerTool
 from arcli.tools.function import FunctionTool
@@ -25,6 +26,7 @@ from arcli.tools.http import HttpTool
 from arcli.tools.procedure import ProcedureTool
 
 PROCEDURE_TYPE = "plsql_exec"
+AGENT_TYPE = "arcli_agent"
 
 _PROCEDURE_PARTS = ("schema", "package", "procedure")
 
@@ -40,6 +42,8 @@ def read_tool(node: Node, functions: Mapping[str, Any]) -> Any:
             return _remote_tool(node)
         case "BuiltinTool" if node["tool_type"].text() == PROCEDURE_TYPE:
             return _procedure(node)
+        case "BuiltinTool" if node["tool_type"].text() == AGENT_TYPE:
+            return _agent_tool(node)
         case "BuiltinTool":
             return _file_tool(node)
         case "MCPTool":
@@ -118,6 +122,15 @@ def _procedure(node: Node) -> ProcedureTool:
     return tool
 
 
+def _agent_tool(node: Node) -> AgentTool | None:
+    """Another agent, whose inputs are the tool's."""
+    node["configuration"].mapping(["agent"], required=["agent"])
+    other, contract = node["configuration"]["agent"].text(), read_contract(node)
+    return (
+        AgentTool(other, contract.name, contract.description, contract.confirm) if other else None
+    )
+
+
 def _file_tool(node: Node) -> Tool | None:
     """One of arcli's own tools, whose inputs are fixed."""
     kind, contract = node["tool_type"].text(), read_contract(node)
@@ -125,7 +138,7 @@ def _file_tool(node: Node) -> Tool | None:
     if tool is None:
         if kind:
             message = f"arcli has no built-in tool of the type `{kind}`."
-            remedy = suggest(kind, [PROCEDURE_TYPE, *built_in_tools()])
+            remedy = suggest(kind, [PROCEDURE_TYPE, AGENT_TYPE, *built_in_tools()])
             node["tool_type"].error("unknown-tool", message, remedy)
         return None
     return replace(

@@ -341,3 +341,27 @@ def test_a_key_is_recognised_by_its_shape_under_any_name(workspace):
     document = exported(path).document
     assert random not in json.dumps(document)
     assert document["$referenced_components"]["transport"]["env"] == ref("transport.env")
+
+
+def test_other_agents_are_still_tools_after_two_exports(server, workspace):
+    workspace.write("agents/french.yaml", "prompt: Translate.\ndescription: Translates.")
+    workspace.write(
+        "agents/team.py",
+        """
+        from arcli import Agent
+
+        critic = Agent(name="critic", prompt="Criticise.")
+        unlisted = (lambda: Agent(name="hidden".upper(), prompt="Hide."))()
+        boss = Agent(name="boss", prompt="Ask.", tools=[critic, {"agent": "french"}, unlisted])
+        """,
+    )
+    source = f"{workspace / 'agents/team.py'}:boss"
+    assert "tool HIDDEN: left out" in "".join(exported(source).lost)
+    (workspace / "b").mkdir()
+    document = exported(round_trip(source).reference, folder=workspace / "b").document
+    seen = []
+    for definition in (load(source), load(save(document, "b/boss.json"))):
+        server.script(call("critic", message="This"), "Weak.", "No.")
+        run(definition)
+        seen.append((server.requests[-3]["tools"][:2], server.requests[-2], results(server)))
+    assert seen[0] == seen[1]
