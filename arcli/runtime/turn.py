@@ -84,6 +84,8 @@ class _Turn:
         self.text, self.images, self.objects = text, images, objects
         self.start = len(thread.messages)
         self.broke = self.sensitive = False
+        # What is reported if every try fails.
+        self.first_error: Exception | None = None
 
     def run(self) -> Generator[Event, None, None]:
         name, started, usage = self.agent.name, time.monotonic(), Usage()
@@ -110,21 +112,12 @@ class _Turn:
     def try_until_settled(self) -> Generator[Event, None, None]:
         """Try, and try again for as long as the author asks to."""
         inputs = check_inputs(self.thread, self.text)
-        attempt, first_error = Attempt(), None
+        attempt = Attempt()
         while True:
             ctx = new_context(self.thread, self.objects, attempt)
             ctx.messages, ctx.message, ctx.inputs = ctx.messages[: self.start], self.text, inputs
             try:
-                # Outside the recovery, as no handler can supply a missing model or key.
-                model = choose_model(ctx)
-                try:
-                    return (yield from self.try_once(ctx, model))
-                except Exception as error:
-                    if isinstance(error.__cause__, Signal):
-                        raise error.__cause__ from None
-                    first_error = first_error or error
-                    if (yield from self.recover(error, ctx)):
-                        return None
+                return (yield from self.try_or_recover(ctx))
             except Break as signal:
                 self.broke = True
                 self.thread.truncate(self.start + 1)
@@ -137,10 +130,20 @@ class _Turn:
                     self.thread.truncate(self.start)
                 yield from ctx._take_events()
                 yield Retrying(redact(attempt.reason or "the agent asked to"), attempt.count)
-                continue
             finally:
                 self.sensitive |= ctx._sensitive
-            raise first_error
+
+    def try_or_recover(self, ctx: Context) -> Generator[Event, None, None]:
+        # Outside the recovery, as no handler can supply a missing model or key.
+        model = choose_model(ctx)
+        try:
+            return (yield from self.try_once(ctx, model))
+        except Exception as error:
+            _pass_on_signal(error)
+            self.first_error = self.first_error or error
+            if (yield from self.recover(error, ctx)):
+                return None
+        raise self.first_error
 
     def try_once(self, ctx: Context, model: Model) -> Generator[Event, None, None]:
         transcript = self.thread.messages
@@ -168,8 +171,7 @@ class _Turn:
         try:
             text = self.agent.on_fail(error, ctx) if self.agent.on_fail else None
         except Exception as second:
-            if isinstance(second.__cause__, Signal):
-                raise second.__cause__ from None
+            _pass_on_signal(second)
             yield Notice(redact(f"`on_fail` failed too: {describe(second)}"))
             return False
         yield from ctx._take_events()
@@ -197,6 +199,12 @@ class _Turn:
             with suppress(ValueError):  # An author's own reply need not fit.
                 return shape.dump(shape.parse(answer))
         return answer
+
+
+def _pass_on_signal(error: Exception) -> None:
+    """`break_with` and `retry` count even where other code has wrapped them in an error."""
+    if isinstance(error.__cause__, Signal):
+        raise error.__cause__ from None
 
 
 def _check_filtered(answer: str, plan: Plan) -> None:
