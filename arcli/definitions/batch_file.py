@@ -48,7 +48,8 @@ def read_row(line: int, text: str, declared: Collection[str]) -> Row:
         return Row(line, "", problem="The line is longer than 10 MiB. Send less in one row.")
     try:
         text.encode()
-        data = json.loads(text)
+        # pandas and Python write NaN for a missing value, which no JSON reader takes back.
+        data = json.loads(text, parse_constant=lambda name: None)
     except UnicodeEncodeError:
         return Row(line, "", problem="The line is not valid UTF-8. Save the file as UTF-8.")
     except json.JSONDecodeError as error:

@@ -6,12 +6,12 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, redirect_stdout, suppress
+from contextlib import closing, contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO, cast
 
-from arcli.core.errors import AgentFailed
+from arcli.core.errors import AgentFailed, describe
 from arcli.core.events import AgentFinished, RunFailed
 from arcli.core.host import ApprovalRequest, Decision, nobody_to_ask
 from arcli.core.secrets import redact
@@ -94,10 +94,14 @@ def _answer(row: Row, template: Thread, message: str) -> dict[str, Any]:
         return {**result, "output": None, "error": row.problem or "The row is empty."}
     inputs = {**template.inputs, **row.inputs}
     thread = replace(template, messages=list(template.messages), inputs=inputs)
-    with suppress(AgentFailed):
+    try:
         for event in run_turn(thread, text):
             if isinstance(event, AgentFinished | RunFailed) and not event.depth:
                 result |= outcome(event)
+    except AgentFailed:
+        pass  # Its `RunFailed` came first.
+    except SystemExit as error:  # The author's code gave up on this row.
+        result |= {"output": None, "error": describe(error)}
     return result
 
 

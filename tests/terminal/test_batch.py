@@ -125,3 +125,13 @@ def test_only_a_window_of_rows_is_read_ahead():
 def test_any_line_is_a_row_or_has_a_problem(line):
     row = read_row(1, line, ())
     assert row.problem or isinstance(json.loads(line), str | dict)
+
+
+def test_a_row_that_exits_stops_no_other_and_results_stay_json(server, workspace):
+    server.fallback = asked
+    gate = "import sys\ndef gate(text, ctx):\n    return sys.exit(4) if text == 'a' else text"
+    workspace.write("gate.py", gate)
+    workspace.write("a.yaml", "prompt: p\nfilter_input: gate.py:gate")
+    lines = '"a"\n{"id": NaN, "message": "b"}'
+    first, second = rows(workspace.run("run", "a.yaml", "--batch", "-", stdin=lines, code=1))
+    assert (first["error"], second["output"], "id" in second) == ("SystemExit: 4", "b", False)
