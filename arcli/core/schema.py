@@ -24,6 +24,8 @@ def violations(value: Any, schema: Schema) -> list[str]:
         errors = list(islice(validator.iter_errors(value), _MOST_PROBLEMS))
     except Unresolvable as error:
         return [f"the schema refers to {error.ref}, which is not part of it"]
+    except RecursionError:
+        return ["the value is nested too deeply, or the schema refers to itself in a circle"]
     return [
         located(".".join(map(str, error.absolute_path)), keep_ends(error.message, 400))
         for error in errors

@@ -33,6 +33,7 @@ def read_schema(node: Node) -> Schema:
             node = node[step]
         node.error("bad-schema", f"This is not JSON Schema: {fault[1]}.", "Correct the keyword.")
         return {}
+    _check_references(node, node)
     if node["default"].given:
         for problem in violations(schema["default"], schema):
             node["default"].error(
@@ -53,6 +54,19 @@ def _check_keywords(node: Node) -> None:
     for child in (*node["properties"].children.values(), node["items"]):
         if isinstance(child.value, dict):
             _check_keywords(child)
+
+
+def _check_references(node: Node, root: Node) -> None:
+    """No value fits a `$ref` that leads nowhere, so a model would be blamed for it."""
+    reference = node["$ref"].written or "#"
+    target = root
+    for step in reference.split("/")[1:]:
+        target = target[int(step) if step.isdecimal() and step not in target.children else step]
+    if reference.startswith("#/") and not {"~", "%"} & set(reference) and not target.given:
+        message = f"The schema has nothing at `{reference}`."
+        node["$ref"].error("bad-schema", message, "Define it under `$defs`, or correct the name.")
+    for child in node.children.values():
+        _check_references(child, root)
 
 
 def _is_keyword(name: str) -> bool:

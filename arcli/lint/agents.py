@@ -6,7 +6,7 @@ from pathlib import Path
 
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import DefinitionError, SetupError
-from arcli.definitions.discovery import split_path
+from arcli.definitions.discovery import ASSISTANT, split_path
 from arcli.definitions.loading import Loader, project_for
 from arcli.definitions.places import Places
 from arcli.runtime.agent import AnyAgent
@@ -34,6 +34,9 @@ def check_agent(reference: str, tools: Path | None, components: Path | None) -> 
 
 def _review(agent: AnyAgent, places: Places) -> None:
     """Report on commands and servers. The loader calls this for each agent, valid or not."""
+    if agent.name == ASSISTANT and agent.path:
+        message = f"`{ASSISTANT}` always means the built-in agent, so this one cannot be named."
+        places.of("name", None).report("warning", "reserved-name", message, "Rename it.")
     for key in ("allowed_commands", "ask_commands"):
         for entry in getattr(agent, key):
             for code, message, remedy in _command_problems(entry, key == "ask_commands"):

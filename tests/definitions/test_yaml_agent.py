@@ -178,3 +178,19 @@ def test_what_would_fail_only_in_a_run_is_reported_on_its_line(workspace):
         (4, "bad-function"),
         (5, "function-not-found"),
     ]
+
+
+def test_a_reference_that_leads_nowhere_or_in_a_circle_is_reported(workspace):
+    content = """
+        prompt: p
+        inputs: {loop: {$ref: "#", default: 1}}
+        output:
+          $defs: {day: {type: string}}
+          properties:
+            first: {$ref: "#/$defs/day"}
+            last: {$ref: "#/$defs/dya"}
+    """
+    with pytest.raises(DefinitionError) as failure:
+        load_agent(workspace.write("a.yaml", content))
+    found = [(each.line, each.code) for each in failure.value.diagnostics]
+    assert found == [(2, "bad-default"), (7, "bad-schema")]

@@ -191,3 +191,8 @@ def test_an_excerpt_masks_a_key_that_was_written_into_the_file(workspace):
     workspace.write("agents/b.json", '{"api_key": "sk-written-here" "prompt": "p"}')
     shown = workspace.run("agents", "check", code=1).stdout
     assert ("sk-written" not in shown, shown.count("*" * 15)) == (True, 2)
+
+
+def test_check_warns_of_an_agent_that_the_built_in_one_hides(workspace):
+    workspace.write("agents/assistant.yaml", "prompt: p")
+    assert "warning[reserved-name]" in workspace.run("agents", "check").stdout
