@@ -117,10 +117,15 @@ class Chat:
         return old, thread.messages[last_turn_start(thread.messages) :]
 
     def undo(self) -> str | None:
-        """Take back the last turn, and give the message that began it."""
-        unsent, self._unsent = self._unsent, None
+        """Take back the last turn, or a skill loaded since, and give the line that began it."""
+        unsent, self._unsent, messages = self._unsent, None, self.thread.messages
         if unsent is not None:
             return unsent
+        if messages and messages[-1].role == "user" and (skill := messages[-1].skill):
+            self.thread.truncate(len(messages) - 1)
+            self.reloader.pin_skills()
+            self.launch.save()
+            return f"/skill {skill}"
         message = self.thread.undo()
         self._typed.pop(len(self.thread.messages), None)
         self.launch.save()

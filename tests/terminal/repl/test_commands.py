@@ -94,6 +94,17 @@ def test_undo_retry_and_clear_keep_the_store_in_step(open_chat, server):
     assert "no message" in talk("/retry")
 
 
+def test_undo_takes_back_a_skill_and_not_the_turn_before_it(open_chat, workspace, server):
+    workspace.skill("tone", "Be curt.")
+    talk = open_chat()
+    talk("One")
+    talk("/tone")
+    assert "Took back: /skill tone" in talk("/undo")
+    talk("Two")
+    assert said(server.requests[-1]) == ["One", "Answer 1.", "Two"]
+    assert "tone" not in json.dumps(server.requests[-1])
+
+
 def test_retry_shows_what_changed(support, open_chat, server):
     talk = open_chat("support")
     server.script(call("lookup", order="A1"), "Same\nOld", call("load_skill", name="tone"))
