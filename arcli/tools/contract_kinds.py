@@ -11,7 +11,7 @@ from arcli.core.errors import Refused, SetupError, ToolError
 from arcli.core.host import Host
 from arcli.core.schema import Schema, violations
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
-from arcli.tools.contract import Contract, DeclaredTool, object_schema
+from arcli.tools.contract import Contract, DeclaredTool, as_text, object_schema
 from arcli.tools.function import read_signature
 from arcli.tools.mcp import McpServer
 
@@ -76,10 +76,9 @@ class ClientTool(DeclaredTool):
         return answers if len(answers) > 1 else answers.popitem()[1]
 
     def _ask(self, heading: str, name: str, schema: Schema, host: Host) -> Any:
-        hint = schema.get("type", "JSON")
-        hint = f"{hint}; default {json.dumps(schema['default'])}" if "default" in schema else hint
+        question = f"What is `{name}` ({_hint(schema)})? {schema.get('description', '')}"
         for _ in range(MOST_ANSWERS):
-            answer = host.ask(f"{heading}\nWhat is `{name}` ({hint})?".strip())
+            answer = host.ask(f"{heading}\n{question}".strip())
             if answer is None:
                 raise Refused(f"Only the user can answer {self.name}, and nobody answered.")
             if not answer.strip() and "default" in schema:
@@ -89,6 +88,13 @@ class ClientTool(DeclaredTool):
                     return value
             heading = f"That does not fit: {'; '.join(problems)}."
         raise ToolError(f"The user gave no `{name}` that fits {json.dumps(schema)}.")
+
+
+def _hint(schema: Schema) -> str:
+    kind = schema.get("type", "JSON")
+    choices = schema.get("enum") or (kind if isinstance(kind, list) else [kind])
+    hint = " or ".join(map(as_text, choices))
+    return f"{hint}; default {json.dumps(schema['default'])}" if "default" in schema else hint
 
 
 def _readings(answer: str) -> list[Any]:

@@ -205,3 +205,10 @@ def test_an_oci_principal_signs_late_and_only_for_oracle(monkeypatch):
     make.return_value.do_request_sign.assert_called_once_with(
         "request", enforce_content_headers=True
     )
+
+
+def test_a_database_model_keeps_its_time_limit_and_needs_no_database():
+    fields = chain("openai", "https://a.test/v1/chat/completions")
+    fields |= {"transfer_timeout": 7, "connection_config": part("OracleDatabaseConnectionConfig")}
+    assert model(CHAIN, **fields).timeout == 7
+    assert codes(agent_on(CHAIN, **fields)) == ["note needs-key", "note not-applied"]

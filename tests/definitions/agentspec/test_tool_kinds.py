@@ -345,3 +345,12 @@ def test_arclis_own_yaml_reports_its_tools_mistakes_in_place(server, workspace):
     with pytest.raises(AgentFailed, match="ARCLI_DATABASE_URL is not set"):
         run(load(workspace.write("shop.yaml", "prompt: Help.\ntools: [{procedure: a.b}]")))
     assert not server.requests
+
+
+def test_a_client_tool_shows_an_outputs_choices_and_description(server):
+    sky = {"type": "string", "enum": ["clear", "grey"], "description": "Look up."}
+    server.script(calls(("weather", {})), "Good.")
+    asked = []
+    definition = load(spec(tools=[part("ClientTool", "weather", outputs=typed(sky=sky))]))
+    run(definition, ask=lambda question: asked.append(question) or "grey")
+    assert asked[0].endswith("What is `sky` (clear or grey)? Look up.")
