@@ -2,8 +2,10 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 
 import pytest
+from packaging.requirements import Requirement
 
 from arcli.core.errors import ModelError, SetupError
 from arcli.core.messages import Message
@@ -13,6 +15,7 @@ from tests.support import protocols
 from tests.support.loopback import loopback_only  # noqa: F401
 from tests.support.model_server import Response, chunk, failure
 from tests.support.protocols import Turn
+from tests.support.workspace import REPOSITORY
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(`ReadOnly` qualifier|attribute on the instance)")
 
@@ -124,3 +127,10 @@ def test_a_parameter_that_the_provider_lacks(server):
     with pytest.raises(ModelError, match=r"does not support parameters: \['seed'\]") as caught:
         ask("anthropic/claude-sonnet-4-5", api_base=server.origin, parameters={"seed": 1})
     assert "litellm" not in str(caught.value)
+
+
+@pytest.mark.parametrize("version", ["1.82.7", "1.82.8"])
+def test_the_releases_that_stole_credentials_cannot_be_installed(version):
+    needs = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
+    (litellm,) = (each for each in map(Requirement, needs) if each.name == "litellm")
+    assert version not in litellm.specifier
