@@ -1,8 +1,10 @@
 """Small operations on text from users, files, models and tools."""
 
+import json
 import re
 from collections.abc import Iterable
 
+PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 # C0 and C1 controls except tab and line feed, and the characters that reorder a line.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -25,6 +27,11 @@ def well_formed(text: str) -> str:
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def as_text(value: object) -> str:
+    """A value as it stands in for a placeholder: text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def estimate_tokens(text: str) -> int:

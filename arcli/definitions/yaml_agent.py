@@ -7,7 +7,7 @@ from typing import Any
 
 from arcli.core.node import Node
 from arcli.core.schema import Schema
-from arcli.core.text import suggest
+from arcli.core.text import PLACEHOLDER, suggest
 from arcli.definitions import keys
 from arcli.definitions.keys import Key
 from arcli.definitions.model_entry import MODEL_KEY
@@ -18,7 +18,6 @@ from arcli.runtime.agent import SKILL_TOOLS, TOOL_ERROR_MODES, Agent, AnyAgent
 from arcli.runtime.fields import check_function
 from arcli.runtime.filters import Recovery, Replace
 from arcli.runtime.limits import Limit
-from arcli.runtime.prompt import PLACEHOLDER
 from arcli.skills.skill import Skill, SkillInfo
 from arcli.tools.shell.policy import Sandbox
 

@@ -13,6 +13,7 @@ from arcli.core.messages import Message
 from arcli.core.model import ModelChoice
 from arcli.runtime.context import Context
 from arcli.runtime.fields import settle_fields
+from arcli.runtime.history import SummaryRule
 from arcli.runtime.limits import Limit
 from arcli.runtime.shapes import Shape, input_shape, output_shape
 from arcli.skills.skill import Skill, SkillInfo, SkillProvider
@@ -93,6 +94,8 @@ class Agent(Generic[In, Out]):
     _group: "Agents | None" = field(default=None, repr=False)
     # The built-in assistant runs skills that nobody chose, so it asks before their scripts.
     _ask_scripts: bool = field(default=False, repr=False)
+    # Only Agent Spec can state one.
+    _summarise: SummaryRule | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         settle_fields(self, skill_tool=SKILL_TOOLS, on_tool_error=TOOL_ERROR_MODES)

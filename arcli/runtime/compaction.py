@@ -38,13 +38,17 @@ def request_tokens(request: Request) -> int:
     return sum(map(message_tokens, request.messages)) + sum(map(tool_tokens, request.tools))
 
 
-def is_nearly_full(request: Request, model: Model) -> bool:
-    window = model.context_window
-    return window is not None and request_tokens(request) > window * _NEARLY_FULL
+def compact_if_due(plan: Plan, model: Model, request: Request) -> Generator[Event, None, bool]:
+    thread, rule, window = plan.thread, plan.thread.agent._summarise, model.context_window
+    if window is not None and request_tokens(request) > window * _NEARLY_FULL:
+        return (yield from compact(plan, model))
+    if rule and rule.is_due(thread.messages[thread.summary.covers if thread.summary else 0 :]):
+        return (yield from compact(plan, model, keep=max(rule.keep, 1)))
+    return False
 
 
 def compact(
-    plan: Plan, model: Model, *, refused: bool = False, everything: bool = False
+    plan: Plan, model: Model, *, refused: bool = False, keep: int | None = None
 ) -> Generator[Event, None, bool]:
     """Summarise all but the newest messages, and say whether there was anything to summarise."""
     thread = plan.thread
@@ -53,9 +57,12 @@ def compact(
     if refused:
         window = min(window, before)
     start = thread.summary.covers if thread.summary else 0
-    end = len(thread.messages)
-    if not everything:
+    if keep is None:
         end = _cut(thread.messages, start, window * _KEPT_VERBATIM)
+    else:
+        end = max(len(thread.messages) - keep, start)
+        while keep and end > start and thread.messages[end].role == "tool":
+            end -= 1  # A result stays with its call.
     # With no reply among them, the older messages are only the current request and its skills.
     if not any(message.role == "assistant" for message in thread.messages[start:end]):
         return False

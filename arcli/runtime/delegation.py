@@ -1,6 +1,5 @@
 """One agent asking another, as a tool or through `ctx.ask_agent`."""
 
-import re
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.runtime.agent import AnyAgent
 from arcli.runtime.context import Context
 from arcli.runtime.thread import Thread
+from arcli.tools.names import provider_name
 
 MAX_DEPTH = 8
 
@@ -66,7 +66,7 @@ def delegate(
 
 
 def tool_name(agent: AnyAgent) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", "_", agent.name)[:64]
+    return provider_name(agent.name)
 
 
 def agent_tool(entry: AgentTool, ctx: Context) -> Tool:

@@ -21,8 +21,26 @@ class Summary:
     covers: int
 
 
+@dataclass(frozen=True)
+class SummaryRule:
+    """Summarise once either figure is passed, however large the window, keeping the newest."""
+
+    max_messages: int | None
+    max_characters: int | None
+    keep: int
+
+    def is_due(self, messages: Sequence[Message]) -> bool:
+        size = sum(len(message.content) for message in messages)
+        figures = ((len(messages), self.max_messages), (size, self.max_characters))
+        return any(most is not None and figure > most for figure, most in figures)
+
+
 def is_turn_start(message: Message) -> bool:
     return message.role == "user" and not message.skill
+
+
+def last_turn_start(messages: Sequence[Message]) -> int | None:
+    return next((at for at in reversed(range(len(messages))) if is_turn_start(messages[at])), None)
 
 
 def summarised(messages: Sequence[Message], summary: Summary | None) -> list[Message]:

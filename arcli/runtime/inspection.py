@@ -102,7 +102,7 @@ def load_skill(thread: Thread, name: str) -> SkillLoaded:
 def compact_now(thread: Thread) -> Iterator[Event]:
     """Summarise the whole conversation. No `Compacted` event means that there was nothing to."""
     plan = replace(preview(thread), thread=thread)
-    for event in compact(plan, choose_model(plan.ctx), everything=True):
+    for event in compact(plan, choose_model(plan.ctx), keep=0):
         if isinstance(event, ModelFinished):
             thread.usage += event.usage
         yield event

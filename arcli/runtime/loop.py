@@ -18,7 +18,7 @@ from arcli.core.events import (
 from arcli.core.messages import Message
 from arcli.core.model import Model, Reply, Request
 from arcli.runtime.calls import run_call
-from arcli.runtime.compaction import compact, is_nearly_full
+from arcli.runtime.compaction import compact, compact_if_due
 from arcli.runtime.plan import Plan
 
 MAX_REPAIRS = 2
@@ -75,7 +75,7 @@ def _ask_within_window(
     plan: Plan, model: Model, number: int, repair: tuple[Message, ...]
 ) -> Generator[Event, None, Message]:
     request = plan.request(*repair)
-    if is_nearly_full(request, model) and (yield from compact(plan, model)):
+    if (yield from compact_if_due(plan, model, request)):
         request = plan.request(*repair)
     while True:
         try:

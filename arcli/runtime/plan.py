@@ -12,7 +12,7 @@ from arcli.runtime.history import (
     answered,
     for_the_model,
     is_blank,
-    is_turn_start,
+    last_turn_start,
     rewritten,
     summarised,
 )
@@ -42,9 +42,7 @@ class Plan:
     def request(self, *afterword: Message) -> Request:
         """What the model gets now. `afterword` is sent without entering the transcript."""
         history = list(answered(summarised(self.thread.messages, self.thread.summary)))
-        current = next(
-            (i for i in reversed(range(len(history))) if is_turn_start(history[i])), len(history)
-        )
+        current = last_turn_start(history) or 0
         if self.message_in_prompt:
             history[current] = replace(history[current], content="")
         messages = [for_the_model(message, self.skill_texts) for message in history]

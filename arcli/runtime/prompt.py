@@ -8,9 +8,9 @@ from typing import Any
 
 from arcli.core.errors import SetupError
 from arcli.core.schema import Schema
+from arcli.core.text import PLACEHOLDER, as_text
 from arcli.runtime.context import Context
 
-PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _SLOT = re.compile(rf"{PLACEHOLDER.pattern}|\$SKILLS\b")
 _CATALOG_MARK = "\0catalog\0"
 
@@ -36,10 +36,6 @@ def output_instruction(schema: Schema) -> str:
         "Give your final answer as one JSON value, with nothing around it, "
         f"that fits this JSON Schema:\n{json.dumps(schema, ensure_ascii=False)}"
     )
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _fill(template: str, inputs: Mapping[str, Any], catalog: str) -> str:

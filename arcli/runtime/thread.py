@@ -7,7 +7,7 @@ from typing import Any
 from arcli.core.host import Host
 from arcli.core.messages import Message, Usage
 from arcli.runtime.agent import AnyAgent
-from arcli.runtime.history import Summary, is_turn_start
+from arcli.runtime.history import Summary, last_turn_start
 
 
 @dataclass
@@ -35,8 +35,8 @@ class Thread:
 
     def undo(self) -> Message | None:
         """Take back the last turn, and give the user's message that began it."""
-        for index in reversed(range(len(self.messages))):
-            if is_turn_start(message := self.messages[index]):
-                self.truncate(index)
-                return message
-        return None
+        if (start := last_turn_start(self.messages)) is None:
+            return None
+        message = self.messages[start]
+        self.truncate(start)
+        return message

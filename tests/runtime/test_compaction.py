@@ -1,4 +1,5 @@
 from arcli import Agent, Skill
+from arcli.runtime.history import SummaryRule
 from tests.support.model_server import call, failure
 
 STYLE = Skill("style", "Sets the style. Use when writing.", "Write in haiku.")
@@ -51,3 +52,15 @@ def test_a_providers_refusal_is_answered_with_a_summary(server, workspace):
     chat.ask("one")
     assert chat.ask("two") == "Short."
     assert "THE GIST" in str(server.requests[-1])
+
+
+def test_a_rule_summarises_early_and_keeps_results_with_their_calls(server, workspace):
+    agent = Agent(prompt="p", tools=["list_files"], _summarise=SummaryRule(4, None, keep=1))
+    chat = agent.conversation()
+    server.script("Hello.", call("list_files"), "They said hi.", "Nothing.")
+    chat.ask("hi")
+    assert chat.ask("What is here?") == "Nothing."
+    sent = server.requests[-1]["messages"]
+    assert [m["role"] for m in sent[-2:]] == ["assistant", "tool"]
+    assert "They said hi." in sent[1]["content"]
+    assert "Hello." not in str(sent)
