@@ -16,7 +16,7 @@ from arcli.runtime.shapes import input_shape, output_shape
 from arcli.runtime.skillset import find_skills, skill_search
 from arcli.runtime.toolset import TOOL_NAME, built_in_tools, has_shell
 from arcli.skills.skill import Skill
-from arcli.tools.function import FunctionTool
+from arcli.tools.function import checked_name, tool
 
 
 def check_skills(agent: AnyAgent, project: Project, places: Places) -> tuple[Skill, ...]:
@@ -85,7 +85,7 @@ def _tool_name(entry: Any, agent: AnyAgent) -> str | None:
     if isinstance(entry, AgentTool):
         return entry.name or (None if isinstance(entry.agent, str) else tool_name(entry.agent))
     if callable(entry):
-        return (entry if isinstance(entry, FunctionTool) else FunctionTool(entry)).as_tool.name
+        return checked_name(tool(entry))
     return getattr(entry, "name", None)
 
 

@@ -17,6 +17,7 @@ from arcli.core.tool import Arguments, RequestContext, Tool, ToolContext, ToolRe
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_PLAIN = (str, int, float, bool, "str", "int", "float", "bool")
 _SECTION = re.compile(r"^(?:Args|Arguments|Parameters):\n((?:[ \t]+.*\n?|\n)+)", re.MULTILINE)
 _GOOGLE_ENTRY = re.compile(r"^(\w+)(?: \(.*?\))?:\s*(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 _SPHINX_ENTRY = re.compile(r"^:param (?:\S+ )?(\w+):\s*(.*(?:\n[ \t]+.*)*)\n?", re.MULTILINE)
@@ -136,6 +137,17 @@ class Signature:
             except TimeoutError as error:
                 raise (error if error.args or not timeout else _timed_out(timeout)) from None
         return value
+
+
+def checked_name(entry: FunctionTool[..., Any]) -> str:
+    """The tool's name, or `SetupError` if it cannot be one. Plain functions need no pydantic."""
+    if inspect.isfunction(entry.function) and all(
+        each.annotation in _PLAIN
+        and (each.default is each.empty or isinstance(each.default, str | int | float | None))
+        for each in inspect.signature(entry.function).parameters.values()
+    ):
+        return entry.name or entry.function.__name__
+    return entry.as_tool.name
 
 
 def read_signature(function: Callable[..., Any]) -> Signature:

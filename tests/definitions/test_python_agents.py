@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import pytest
@@ -158,3 +159,16 @@ def test_types_and_model_settings_are_checked_as_the_file_is_loaded(workspace):
         (5, "Did you mean `integer`?"),
         (6, "Did you mean `temperature`?"),
     ]
+
+
+def test_plain_tools_are_checked_without_importing_pydantic(workspace):
+    plain = """
+        from arcli import Agent
+
+        def add(a: int, b: float = 1): ...
+
+        agent = Agent(prompt="p", tools=[add])
+    """
+    workspace.write("plain.py", plain)
+    script = "import arcli, sys; arcli.load_agent('plain.py'); sys.exit('pydantic' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
