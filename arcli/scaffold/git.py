@@ -9,7 +9,6 @@ from pathlib import Path
 from arcli.core.errors import SetupError
 from arcli.core.secrets import child_environment, redact
 from arcli.skills.archive import unpack
-from arcli.skills.sources import public_url
 
 TIMEOUT = 300
 # What the user's own credential helpers, agents and proxies read.
@@ -61,6 +60,11 @@ def export(url: str, ref: str, subfolder: str, scratch: Path) -> tuple[Path, str
         raise SetupError(message, "Check the path. Submodules are not fetched.") from None
     unpack(scratch / "tree.zip", scratch / "tree", public_url(url))
     return scratch / "tree", commit
+
+
+def public_url(url: str) -> str:
+    """An address without its login and query that still works: `git@` and a `#` part are kept."""
+    return re.sub(r"(?<=://)[^/]*@|\?[^#]*", "", url)
 
 
 def _run(repository: Path, url: str, arguments: tuple[str, ...]) -> str:

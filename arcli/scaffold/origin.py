@@ -7,11 +7,11 @@ from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from arcli.core.errors import SetupError
-from arcli.scaffold.git import export
+from arcli.scaffold.git import export, public_url
 from arcli.scaffold.lockfile import Kind
 from arcli.skills.discovery import absolute, expanded
 from arcli.skills.download import fetch
-from arcli.skills.sources import Contents, parse_source, public_url
+from arcli.skills.sources import Contents, parse_source
 
 _GIT_ADDRESS = re.compile(r"git\+|(?:git|ssh|file)://|[\w.-]+@[\w.-]+:|.*\.git/?(?:@[^:]+)?$")
 # A repository's page, or that of a folder or a skill file in it.

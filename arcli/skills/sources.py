@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 from arcli.core.errors import SetupError
+from arcli.core.http import shown_url
 from arcli.skills.discovery import SkillFile, absolute, expanded, find_skill_files, skill_file_at
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(.*)", re.DOTALL)
@@ -45,10 +46,10 @@ class SkillSource:
         """A zip to download and cache. The checksum may also end the URL, as `#sha256=...`."""
         address, _, fragment = url.partition("#")
         if not re.match(r"https?://[^/\s]\S*\Z", address, re.IGNORECASE):
-            raise SetupError(f"`{public_url(url)}` is not an http or https URL.", _FORMS)
+            raise SetupError(f"`{shown_url(url)}` is not an http or https URL.", _FORMS)
         sha256 = (sha256 or fragment.removeprefix("sha256=")).lower()
         if (sha256 or fragment) and not re.fullmatch(r"[0-9a-f]{64}", sha256):
-            message = f"The checksum of {public_url(address)} is not a SHA-256."
+            message = f"The checksum of {shown_url(address)} is not a SHA-256."
             raise SetupError(message, "Write `#sha256=` and 64 hexadecimal digits.")
         return cls("url", address, sha256)
 
@@ -69,7 +70,7 @@ class SkillSource:
     def __str__(self) -> str:
         if self.kind == "package":
             return f"package:{self.location}"
-        return public_url(self.location) if self.is_remote else self.location
+        return shown_url(self.location) if self.is_remote else self.location
 
     def __repr__(self) -> str:
         return f"SkillSource({str(self)!r})"
@@ -120,10 +121,5 @@ def parse_source(text: str, base: Path) -> SkillSource:
     if scheme == "package":
         package, _, resource = match[2].partition("/")
         return SkillSource.from_package(package, resource or "skills")
-    message = f"The skill source {public_url(text)} has an unknown scheme, `{scheme}`."
+    message = f"The skill source {shown_url(text)} has an unknown scheme, `{scheme}`."
     raise SetupError(message, _FORMS)
-
-
-def public_url(url: str) -> str:
-    """A URL without the parts that can hold a credential: its user, password and query."""
-    return re.sub(r"(?<=://)[^/]*@|\?[^#]*", "", url)

@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from arcli.core.host import Host
+from arcli.core.model import RetryPolicy
 from arcli.core.node import Node
 from arcli.core.schema import Schema
 from arcli.core.tool import Tool
 
 DEFAULT_TIMEOUT = 60.0
+
+_NO_RETRIES = RetryPolicy(retries=0)
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class McpServer:
     prefix: str = ""
     # Seconds to wait for the server to start, and for each answer.
     timeout: float = DEFAULT_TIMEOUT
+    # Only for connecting and listing the tools, as a call may have had effects.
+    retry: RetryPolicy = _NO_RETRIES
 
     @property
     def code(self) -> list[Path]:

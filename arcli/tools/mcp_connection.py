@@ -46,9 +46,11 @@ for _name in ("mcp", "client"):
 class ServerLost(Exception):
     """The server did not start, died or hung. The next request starts it afresh."""
 
-    def __init__(self, cause: str, *, was_running: bool) -> None:
+    def __init__(self, cause: str, *, was_running: bool, status: int | None) -> None:
         super().__init__(cause)
         self.was_running = was_running
+        # The HTTP error that it answered with, if any.
+        self.status = status
 
 
 def request(
@@ -85,7 +87,9 @@ def request(
         if abandoned:
             connection.stop()
             wait([connection.life], _STOP_SECONDS)
-    raise ServerLost(connection.explain(failure, waiting), was_running=was_running) from failure
+    status = connection.refusal.status_code if connection.refusal else None
+    cause = connection.explain(failure, waiting)
+    raise ServerLost(cause, was_running=was_running, status=status) from failure
 
 
 def _is_answer(error: Exception) -> bool:
@@ -114,7 +118,7 @@ class _Connection:
         self.stopping = asyncio.Event()
         self.failure: BaseException | None = None
         self.log = b""
-        self.http_status = ""
+        self.refusal: httpx2.Response | None = None
         self.life = asyncio.run_coroutine_threadsafe(self._live(), background_loop())
         _alive.add(self)
         self.life.add_done_callback(lambda _: _alive.discard(self))
@@ -138,8 +142,8 @@ class _Connection:
         error = self.failure or error
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if self.http_status:
-            cause = f"it answered {self.http_status}"
+        if self.refusal:
+            cause = f"it answered HTTP {self.refusal.status_code} {self.refusal.reason_phrase}"
         elif type(error) is TimeoutError:
             cause = f"it gave no answer in {waited:g} s"
         elif isinstance(error, ConnectionClosedError):
@@ -165,7 +169,7 @@ class _Connection:
             mode = "legacy" if isinstance(transport, HttpTransport) and transport.sse else "auto"
             async with Client(streams, client_info=identity, mode=mode, cache=None) as client:
                 self.client.set_result(client)
-                self.http_status = ""
+                self.refusal = None
                 await anyio.sleep_forever()
 
         try:
@@ -207,8 +211,7 @@ class _Connection:
     async def _http(self, transport: HttpTransport) -> AsyncIterator[Any]:
         async def note_status(response: httpx2.Response) -> None:
             if response.request.method == "POST" or transport.sse:
-                status = f"HTTP {response.status_code} {response.reason_phrase}"
-                self.http_status = status if response.is_error else ""
+                self.refusal = response if response.is_error else None
 
         def new_client(*_: Any, **__: Any) -> httpx2.AsyncClient:
             return httpx2.AsyncClient(

@@ -1,30 +1,29 @@
 """An MCP server's tools as the loop's tools."""
 
 import json
-import os
-import re
 import shlex
-import zlib
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from arcli.core.backoff import retry_delay, should_retry
 from arcli.core.errors import InvalidArguments, SetupError, ToolError, describe, missing_extra
 from arcli.core.host import Host
+from arcli.core.http import shown_url
 from arcli.core.schema import Schema, schema_fault, violations
 from arcli.core.secrets import declare_secret_value, is_secret
 from arcli.core.text import suggest
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.tools.mcp import HttpTransport, McpServer, StdioTransport, ToolChoice
+from arcli.tools.names import provider_name
+from arcli.tools.variables import expand_variables
 
 if TYPE_CHECKING:
     from mcp import Client, types
 
 MOST_PAGES = 1_000
-LONGEST_NAME = 64
-
-_PLACEHOLDER = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 
 
 def open_tools(server: McpServer, host: Host) -> list[Tool]:
@@ -46,17 +45,21 @@ class _LiveServer:
         self.label = f"The MCP server `{_shown(server.transport)}`"
         self.transport = self._filled_transport(host)
 
-    def list_tools(self, *, may_restart: bool = True) -> "list[types.Tool]":
+    def list_tools(self, attempt: int = 1, *, may_restart: bool = True) -> "list[types.Tool]":
         from mcp import MCPError
 
         from arcli.tools.mcp_connection import ServerLost, request
 
-        timeout = self.server.timeout
+        timeout, retry = self.server.timeout, self.server.retry
         try:
             return request(self.transport, _every_page, start_timeout=timeout, timeout=timeout)
         except ServerLost as lost:
             if lost.was_running and may_restart:
-                return self.list_tools(may_restart=False)
+                return self.list_tools(attempt, may_restart=False)
+            may_pass = not lost.status or should_retry(retry, lost.status)
+            if may_pass and (delay := retry_delay(retry, attempt)) is not None:
+                time.sleep(delay)
+                return self.list_tools(attempt + 1, may_restart=False)
             remedy = "Check its `url` and `headers`, and that it is running."
             if isinstance(self.transport, StdioTransport):
                 remedy = f"Try its command by hand in {self.transport.cwd}."
@@ -75,7 +78,7 @@ class _LiveServer:
         if not isinstance(confirm, bool):
             confirm = offered.name in confirm
         return Tool(
-            _provider_name(self.server.prefix + offered.name),
+            provider_name(self.server.prefix + offered.name),
             choice.description or offered.description or offered.title or offered.name,
             schema,
             run,
@@ -137,21 +140,13 @@ class _LiveServer:
         return filled
 
     def _filled(self, text: str) -> str:
-        def value_of(placeholder: re.Match[str]) -> str:
-            name, default = placeholder.groups()
-            if name not in os.environ and default is None:
-                remedy = f"Set it in the environment or the project's .env: {name}=..."
-                raise SetupError(f"{self.label} needs {name}, which is not set.", remedy)
-            return os.environ.get(name) or default or ""
-
-        return _PLACEHOLDER.sub(value_of, text)
+        return expand_variables(text, self.label)
 
 
 def _shown(transport: StdioTransport | HttpTransport) -> str:
     if isinstance(transport, StdioTransport):
         return shlex.join([transport.command, *transport.args])
-    # A key may be in the query, or before the host.
-    return re.sub(r"(?<=//)[^/]*@|\?.*", "", transport.url)
+    return shown_url(transport.url)
 
 
 async def _every_page(client: "Client") -> "list[types.Tool]":
@@ -162,15 +157,6 @@ async def _every_page(client: "Client") -> "list[types.Tool]":
         if not (cursor := page.next_cursor):
             return tools
     raise ValueError(f"the list has more than {MOST_PAGES:,} pages.")
-
-
-def _provider_name(name: str) -> str:
-    """A name that every provider accepts. A shortened one stays distinct."""
-    safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    safe = safe if re.match(r"[A-Za-z_]", safe) else f"_{safe}"
-    if len(safe) <= LONGEST_NAME and name.isascii():
-        return safe
-    return f"{safe[: LONGEST_NAME - 9]}_{zlib.crc32(name.encode(errors='replace')):08x}"
 
 
 def _validated(arguments: Arguments, schema: Schema) -> Arguments:

@@ -11,6 +11,7 @@ import pytest
 import trustme
 
 from arcli.core.errors import InvalidArguments, SetupError, ToolError
+from arcli.core.model import RetryPolicy
 from arcli.core.schema import violations
 from arcli.core.secrets import redact
 from arcli.core.yamlfile import parse_yaml
@@ -24,6 +25,7 @@ from arcli.tools.mcp import (
     read_mcp,
 )
 from tests.support import mcp_server
+from tests.support.model_server import failure
 from tests.support.processes import eventually, is_gone
 from tests.support.tool_bench import ToolBench
 
@@ -241,3 +243,16 @@ def test_a_server_published_by_the_protocols_makers(bench):
 def test_the_home_of_no_user_is_an_ordinary_name(workspace):
     entry = parse_yaml("mcp: {command: x, cwd: ~nobody-here/x}", "agent.yaml")
     assert read_mcp(entry, workspace.path).transport.cwd == workspace / "~nobody-here/x"
+
+
+@pytest.mark.parametrize(("status", "tries"), [(503, 3), (401, 1)])
+def test_connecting_is_retried_when_asked_and_worth_it(bench, server, status, tries):
+    server.fallback = lambda request: failure(status)
+    counts = []
+    for retries in (0, 2):
+        server.requests.clear()
+        retry = RetryPolicy(retries, first_delay=0)
+        with pytest.raises(SetupError, match=f"HTTP {status}"):
+            bench.open(McpServer(HttpTransport(server.url), retry=retry))
+        counts.append(len(server.requests))
+    assert counts[1] == tries * counts[0] > 0
