@@ -3,9 +3,11 @@
 from importlib.util import find_spec
 
 from arcli.core.errors import missing_extra
+from arcli.core.model import RetryPolicy
 from arcli.core.node import Node
 from arcli.definitions.agentspec import kinds
 from arcli.definitions.agentspec.kinds import kind_of, own_settings
+from arcli.definitions.agentspec.models import read_retry
 from arcli.definitions.agentspec.tool_fields import read_contract, read_headers, read_pairs
 from arcli.definitions.declared_entries import note_unset_variables
 from arcli.definitions.keys import folder_of, read_path
@@ -36,10 +38,8 @@ def _server(node: Node, wanted: list[Node] | None) -> McpServer | ContractedServ
         error = missing_extra("mcp", "An MCP server")
         node["component_type"].report("note", "needs-extra", error.message, error.remedy)
     link = node["client_transport"]
-    for policy in (node["retry_policy"], link["retry_policy"]):
-        if policy.given:
-            message = "A call to an MCP server is never sent twice, so this is not applied."
-            (policy.key or policy).report("warning", "not-applied", message, "Remove it.")
+    policy = link["retry_policy"] if link["retry_policy"].given else node["retry_policy"]
+    retry, timeout = read_retry(policy, RetryPolicy(retries=0))
     contracts = [
         Contract(name=item.written) if item.written else read_contract(item, safe_name=False)
         for item in wanted or ()
@@ -54,7 +54,8 @@ def _server(node: Node, wanted: list[Node] | None) -> McpServer | ContractedServ
         None if wanted is None else tuple(choices),
         node["requires_confirmation"].boolean() or own_settings(node)["confirm"].texts() or False,
         own_settings(node)["prefix"].text(),
-        link["session_parameters"]["read_timeout_seconds"].number() or DEFAULT_TIMEOUT,
+        timeout or link["session_parameters"]["read_timeout_seconds"].number() or DEFAULT_TIMEOUT,
+        retry=retry,
     )
     typed = any(each.inputs or each.outputs for each in contracts)
     return ContractedServer(server, tuple(contracts)) if typed else server

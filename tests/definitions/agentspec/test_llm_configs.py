@@ -190,6 +190,10 @@ def test_oci_signs_with_the_profile_that_the_file_names(server, workspace):
     assert run(load(document)) == "Hi"
     assert 'keyId="t/u/f"' in server.headers[0]["Authorization"]
     assert server.requests[0]["compartmentId"] == "c1"
+    document["llm_config"]["serving_mode"] = "DEDICATED"
+    server.script(Response([{"index": 0, "message": said}, {"index": 0, "finishReason": "stop"}]))
+    run(load(document))
+    assert server.requests[1]["servingMode"]["servingType"] == "DEDICATED"
 
 
 def test_an_oci_principal_signs_late_and_only_for_oracle(monkeypatch):

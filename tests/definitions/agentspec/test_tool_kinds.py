@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from arcli.core.errors import AgentFailed
+from arcli.core.errors import AgentFailed, ArcliError
 from arcli.core.host import Decision
 from arcli.core.secrets import redact
 from arcli.tools.mcp import HttpTransport, close_servers
@@ -354,3 +354,19 @@ def test_a_client_tool_shows_an_outputs_choices_and_description(server):
     definition = load(spec(tools=[part("ClientTool", "weather", outputs=typed(sky=sky))]))
     run(definition, ask=lambda question: asked.append(question) or "grey")
     assert asked[0].endswith("What is `sky` (clear or grey)? Look up.")
+
+
+def test_a_transports_retry_policy_covers_connecting(server):
+    policy = {"max_attempts": 2, "initial_retry_delay": 0, "request_timeout": 20}
+    attempts = []
+    for status in (503, 401):
+        with WebApi() as api:
+            for _ in range(20):
+                api.respond("no", status)
+            link = part("SSETransport", url=api.url, retry_policy=policy)
+            definition = load(spec(toolboxes=[part("MCPToolBox", client_transport=link)]))
+            assert (definition.warnings, definition.agent.tools[0].timeout) == ([], 20)
+            with pytest.raises(ArcliError, match=str(status)):
+                run(definition)
+            attempts.append(len(api.received))
+    assert attempts == [3, 1]
