@@ -43,10 +43,13 @@ class Live:
                 if (stream := getattr(sys, name)).isatty():
                     undo.callback(setattr, sys, name, stream)
                     setattr(sys, name, _Guest(stream, self))
-            if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
-                for number in (signal.SIGTERM, signal.SIGTSTP):
-                    if signal.getsignal(number) is signal.SIG_DFL:
-                        undo.callback(signal.signal, number, signal.signal(number, self._obey))
+            if (
+                sys.platform != "win32"
+                and threading.current_thread() is threading.main_thread()
+                and signal.getsignal(signal.SIGTSTP) is signal.SIG_DFL
+            ):
+                signal.signal(signal.SIGTSTP, self._suspend)
+                undo.callback(signal.signal, signal.SIGTSTP, signal.SIG_DFL)
             undo.callback(self.release)
             undo.callback(stop.set)
             self.hold()
@@ -124,15 +127,15 @@ class Live:
         self._drawn, self._mid_line = rows, False
         write(self._stream, f"{_BEGIN_FRAME}{frame}{_END_FRAME}")
 
-    def _obey(self, number: int, frame: object) -> None:
-        """Stop or die as the signal asks, but leave a terminal that the shell can use."""
+    def _suspend(self, number: int, frame: object) -> None:
+        """Stop as Ctrl-Z asks, but leave a terminal that the shell can use."""
         with self.lock:
             was_held = self._held is not None
             with suppress(OSError, RuntimeError):  # The signal may have come in mid-write.
                 self.release()
             signal.signal(number, signal.SIG_DFL)
             os.kill(os.getpid(), number)
-            signal.signal(number, self._obey)
+            signal.signal(number, self._suspend)
             if was_held:
                 self.hold()
 

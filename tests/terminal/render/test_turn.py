@@ -106,6 +106,7 @@ def test_an_error_keeps_the_partial_answer(tmp_path):
 
 def test_being_terminated_restores_the_terminal(tmp_path):
     with Puppet(tmp_path, shell='"$@"; echo "code $?"; read') as screen:
+        screen.do("from arcli.terminal.app import _exit_on_signals; _exit_on_signals()")
         screen.do("print('pid', os.getpid(), '.')")
         screen.wait_for(" .")
         assert not screen.echoes
