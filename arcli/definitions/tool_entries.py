@@ -18,7 +18,7 @@ from arcli.definitions.declared_entries import (
 from arcli.definitions.python_files import find_function
 from arcli.runtime.delegation import AgentTool
 from arcli.runtime.toolset import built_in_tools
-from arcli.tools.function import tool
+from arcli.tools.function import checked_name, tool
 from arcli.tools.mcp import MCP_SCHEMA, read_mcp
 
 _COMMON = {
@@ -92,7 +92,7 @@ def _function_tool(node: Node, options: dict[str, Any]) -> Any:
     elif function := read_function(node):
         with reporting_at(node, "bad-tool"):
             found = tool(function, **options)
-            found.as_tool  # noqa: B018 - reads the signature now, to report on it here
+            checked_name(found)  # Reads the signature now, to report on it here.
             return found
     return None
 

@@ -8,6 +8,7 @@ from typing import Any
 from arcli.core.errors import InvalidArguments, SetupError, ToolError
 from arcli.core.host import Host
 from arcli.core.schema import Schema, violations
+from arcli.core.text import as_text
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 
 Properties = Mapping[str, Schema]
@@ -123,10 +124,6 @@ def object_schema(properties: Properties) -> Schema:
         "additionalProperties": False,
         **({"$defs": definitions} if definitions else {}),
     }
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _whole(value: Any, schema: Schema) -> Any:

@@ -10,8 +10,9 @@ from typing import Any
 from arcli.core.errors import Refused, SetupError, ToolError
 from arcli.core.host import Host
 from arcli.core.schema import Schema, violations
+from arcli.core.text import as_text
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
-from arcli.tools.contract import Contract, DeclaredTool, as_text, object_schema
+from arcli.tools.contract import Contract, DeclaredTool, object_schema
 from arcli.tools.function import read_signature
 from arcli.tools.mcp import McpServer
 

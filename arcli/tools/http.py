@@ -10,11 +10,10 @@ from arcli.core.errors import InvalidArguments, SetupError
 from arcli.core.http import shown_url
 from arcli.core.model import RetryPolicy
 from arcli.core.secrets import declare_secret_value, is_secret
-from arcli.core.text import suggest
+from arcli.core.text import PLACEHOLDER, suggest
 from arcli.core.tool import Arguments, ToolContext
 from arcli.tools.contract import DeclaredTool
 from arcli.tools.http_template import (
-    PLACEHOLDER,
     URL_PARTS,
     fill,
     fill_body,

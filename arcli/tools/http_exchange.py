@@ -11,8 +11,8 @@ from arcli.core.backoff import retry_after, retry_delay, should_retry
 from arcli.core.errors import InvalidArguments, Refused, ToolError, describe
 from arcli.core.http import http_client, shown_url
 from arcli.core.model import RetryPolicy
-from arcli.core.text import keep_ends
-from arcli.tools.http_template import PLACEHOLDER, climbs
+from arcli.core.text import PLACEHOLDER, keep_ends
+from arcli.tools.http_template import climbs
 
 MAX_RESPONSE_BYTES = 5 * 2**20
 MAX_REDIRECTS = 5

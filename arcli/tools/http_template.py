@@ -8,10 +8,9 @@ from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
 from arcli.core.errors import InvalidArguments
+from arcli.core.text import PLACEHOLDER, as_text
 from arcli.core.tool import Arguments
-from arcli.tools.contract import as_text
 
-PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 URL_PARTS = re.compile(r"(https?://[^/?#]*)([^?#]*)(?:\?([^#]*))?", re.IGNORECASE)
 
 _FORM = "application/x-www-form-urlencoded"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from arcli.core.errors import SetupError
-from arcli.core.files import read_text
+from arcli.core.files import expand_home, read_text
 from arcli.core.node import Node
 from arcli.definitions.keys import read_path
 
@@ -68,4 +68,4 @@ def _profile(client: Node, *names: str) -> dict[str, str]:
             f"The OCI config file has no readable profile `{profile}` with {', '.join(names)}.",
             "Check `auth_file_location` and `auth_profile`, or run: oci setup config",
         ) from None
-    return {k: str(Path(v).expanduser()) if k.endswith("_file") else v for k, v in values.items()}
+    return {k: str(expand_home(v)) if k.endswith("_file") else v for k, v in values.items()}

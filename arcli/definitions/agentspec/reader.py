@@ -9,7 +9,7 @@ from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import DefinitionError
 from arcli.core.node import Node
 from arcli.core.schema import Schema
-from arcli.core.text import suggest
+from arcli.core.text import PLACEHOLDER, suggest
 from arcli.core.yamlfile import read_yaml
 from arcli.definitions.agentspec import kinds
 from arcli.definitions.agentspec.kinds import COMPONENTS, REFERENCE, kind_of, own_settings
@@ -23,7 +23,8 @@ from arcli.definitions.places import Places, find_text, report_within
 from arcli.definitions.schema_entry import read_schema
 from arcli.definitions.yaml_agent import KEYS
 from arcli.runtime.agent import Agent, AnyAgent
-from arcli.runtime.prompt import PLACEHOLDER, placeholders
+from arcli.runtime.history import SummaryRule
+from arcli.runtime.prompt import placeholders
 
 if TYPE_CHECKING:
     from arcli.definitions.loading import Loader
@@ -110,11 +111,6 @@ def _read_agent(node: Node, path: Path, places: Places, functions: dict[str, Any
     inputs: dict[str, Schema] = {name: {"type": "string"} for name in placeholders(prompt)}
     if node["inputs"].given:
         inputs = read_properties(node["inputs"])
-    for transform in node["transforms"].items():
-        if kind := kind_of(transform, kinds.TRANSFORMS):
-            message = f"The {kind} is not applied."
-            remedy = "arcli shortens long results, and summarises as the model's window fills."
-            transform["component_type"].report("warning", "not-applied", message, remedy)
     if "$SKILLS" in prompt and not own["skills"].given:
         message = "arcli replaces `$SKILLS` with its catalog of skills, which is empty here."
         word = find_text(node["system_prompt"], "$SKILLS")
@@ -129,6 +125,7 @@ def _read_agent(node: Node, path: Path, places: Places, functions: dict[str, Any
         tools=_read_tools(node, places, functions),
         human_in_the_loop=node["human_in_the_loop"].boolean(True),
         path=path,
+        _summarise=_read_transforms(node["transforms"]),
         **_read_settings(own, places),
     )
 
@@ -138,6 +135,25 @@ def _read_settings(own: Node, places: Places) -> dict[str, Any]:
     skills = values.get("skills", ())
     values["skills"] = [places.note("skills", entry, node) for entry, node in skills if entry]
     return values
+
+
+def _read_transforms(node: Node) -> SummaryRule | None:
+    rule = None
+    for transform in node.items():
+        kind = kind_of(transform, kinds.TRANSFORMS)
+        if kind == "ConversationSummarizationTransform" and rule is None:
+            characters = transform["max_num_characters"].integer(least=1) or None
+            messages = transform["max_num_messages"].integer(0 if characters else 50, least=1)
+            keep = transform["min_num_messages"].integer(10, least=1)
+            rule = SummaryRule(messages or None, characters, keep)
+            if 0 < messages <= keep:
+                message = f"`max_num_messages` must be more than `min_num_messages`, {keep}."
+                transform["max_num_messages"].error("conflicting-keys", message, "Change one.")
+        elif kind:
+            message = f"This {kind} is not applied."
+            remedy = "arcli cuts results at `max_result_chars`, and uses one conversation summary."
+            transform["component_type"].report("warning", "not-applied", message, remedy)
+    return rule
 
 
 def _check_prompt(node: Node, prompt: str, inputs: Collection[str]) -> bool:

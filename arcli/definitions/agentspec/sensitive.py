@@ -8,9 +8,9 @@ from urllib.parse import parse_qsl
 
 from arcli.core.node import Node
 from arcli.core.secrets import declare_secret_value
+from arcli.core.text import PLACEHOLDER
 from arcli.definitions.agentspec.kinds import DATA_FIELDS, REFERENCE
 from arcli.tools.http import is_secret_header
-from arcli.tools.http_template import PLACEHOLDER
 from arcli.tools.variables import VARIABLE
 
 _SECRET_FIELDS = (

@@ -1,9 +1,10 @@
 """The fields that several kinds of tool have in common."""
 
 from arcli.core.node import Node
+from arcli.core.text import as_text
 from arcli.definitions.agentspec.kinds import REFERENCE
 from arcli.definitions.agentspec.properties import read_properties
-from arcli.tools.contract import Contract, as_text
+from arcli.tools.contract import Contract
 from arcli.tools.names import provider_name
 
 

@@ -72,6 +72,10 @@ def test_other_kinds_are_refused_by_name(kind):
             ["warning newer-feature"],
         ),
         ({"transforms": [part("MessageSummarizationTransform")]}, ["warning not-applied"]),
+        (
+            {"transforms": [part("ConversationSummarizationTransform", max_num_messages=5)]},
+            ["error conflicting-keys"],
+        ),
     ],
 )
 def test_versions_and_transforms(fields, expected):
@@ -345,3 +349,14 @@ def test_an_allow_list_that_some_inputs_satisfy_is_no_mistake(url):
 def test_tool_names_in_another_script_stay_distinct():
     tools = load(spec(tools=[part("ClientTool", name) for name in ("查询", "取消")])).agent.tools
     assert len({tool.name for tool in tools}) == 2
+
+
+@pytest.mark.parametrize("threshold", [{"max_num_messages": 4}, {"max_num_characters": 25}])
+def test_a_conversation_is_summarised_at_the_transforms_threshold(server, threshold):
+    transform = part("ConversationSummarizationTransform", min_num_messages=1, **threshold)
+    definition = load(spec(transforms=[transform]))
+    server.script("First", "Second", "They counted.", "Third")
+    chat = definition.agent.conversation()
+    assert [chat.ask(text) for text in ("One...", "Two...", "Three?")][-1] == "Third"
+    sent = str(server.requests[-1]["messages"])
+    assert ("They counted." in sent, "Two..." in sent, "Three?" in sent) == (True, False, True)
