@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Literal
 
 from arcli.core.errors import SetupError
-from arcli.core.files import shown_path
+from arcli.core.files import expand_home, shown_path
 from arcli.core.node import Node
 from arcli.core.secrets import redact
-from arcli.core.text import suggest
+from arcli.core.text import as_text, suggest
 from arcli.core.yamlfile import read_yaml
 from arcli.definitions.config import config_file
 from arcli.definitions.keys import FORMAT_KEY
-from arcli.runtime.prompt import as_text
 from arcli.testing.expectations import Expect, is_switch, read_expect
 from arcli.testing.matching import CallPattern, read_call, read_patterns
 
@@ -100,7 +99,7 @@ def find_tests(wanted: Sequence[str], root: Path) -> list[Path]:
 
 def _meant_by(text: str, root: Path) -> list[Path]:
     # A shell's `tests/*` brings the recordings along.
-    path = Path(text.replace(_RECORDING_SUFFIX, SUFFIX)).expanduser()
+    path = expand_home(text.replace(_RECORDING_SUFFIX, SUFFIX))
     if path.is_file():
         return [path]
     if found := list(_tests_under(path)):

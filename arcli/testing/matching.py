@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from arcli.core.node import Node
-from arcli.core.text import nearest
-from arcli.runtime.prompt import as_text
+from arcli.core.text import as_text, nearest
 
 
 @dataclass(frozen=True)
@@ -53,13 +52,12 @@ def read_call(node: Node, *other_keys: str) -> CallPattern:
     """A tool's name, or `{tool: NAME, with: {ARGUMENT: VALUE}}`."""
     if not isinstance(node.value, dict):
         return CallPattern(node.text())
-    if len(node.value) == 1 and not nearest(
-        name := str(*node.value), ("tool", "with", *other_keys)
-    ):
+    keys = ("tool", "with", *other_keys)
+    if len(node.value) == 1 and not nearest(name := str(*node.value), keys):
         remedy = f"Write `{{tool: {name}, {(*other_keys, 'with')[0]}: ...}}`."
         node.error("missing-key", "The tool's name belongs under `tool`.", remedy)
         return CallPattern(name)
-    node.mapping(("tool", "with", *other_keys), required=["tool"])
+    node.mapping(keys, required=["tool"])
     arguments = {name: read_value(child) for name, child in node["with"].mapping().items()}
     return CallPattern(node["tool"].text(), arguments)
 

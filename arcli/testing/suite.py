@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from arcli.core.errors import DefinitionError
+from arcli.core.files import expand_home
 from arcli.core.host import Host
 from arcli.core.node import Node
 from arcli.definitions.discovery import split_path
@@ -123,7 +124,7 @@ def open_suite(file: CaseFile, *, trusted: bool = True) -> Suite:
     def path_at(node: Node) -> Path | None:
         if not node.given:
             return None
-        written = Path(node.text()).expanduser()
+        written = expand_home(node.text())
         if not (path := located(written)).is_file():
             remedy = "A relative path starts at the test file."
             node.error("file-not-found", f"There is no file {written}.", remedy)

@@ -25,9 +25,7 @@ def command(
     ] = False,
     models: Annotated[
         list[str] | None,
-        typer.Option(
-            "--model", "-m", metavar="MODEL", help="For every agent. --live takes several."
-        ),
+        typer.Option("--model", "-m", metavar="MODEL", help="Use it. With --live, give several."),
     ] = None,
     runs: Annotated[
         int, typer.Option(min=1, max=1000, metavar="N", help="With --live: runs of each case.")
