@@ -9,7 +9,7 @@ from arcli.core.errors import AgentFailed, SetupError
 from arcli.core.events import Event, FilterApplied, ToolFinished, ToolStarted
 from arcli.core.messages import Message, Usage
 from arcli.core.text import plural, printable
-from arcli.runtime.history import is_turn_start
+from arcli.runtime.history import last_turn_start
 from arcli.runtime.inspection import load_skill
 from arcli.runtime.intake import message_input
 from arcli.runtime.thread import Thread
@@ -195,7 +195,3 @@ def check_model(launch: Launch) -> None:
     """Fail for a missing key now, and not after the user has written a message."""
     if not callable(choice := launch.thread.agent.model):
         launch.thread.host.open_model(choice)
-
-
-def last_turn_start(messages: list[Message]) -> int | None:
-    return next((at for at in reversed(range(len(messages))) if is_turn_start(messages[at])), None)

@@ -11,6 +11,7 @@ from arcli.core.messages import Message, ToolCall
 from arcli.core.secrets import redact
 from arcli.core.text import estimate_tokens, plural, printable
 from arcli.runtime.compaction import tool_tokens
+from arcli.runtime.history import last_turn_start
 from arcli.runtime.inspection import preview, request_parts
 from arcli.runtime.skillset import skill_search
 from arcli.runtime.turn import choose_model
@@ -19,7 +20,7 @@ from arcli.skills.search import survey
 from arcli.skills.skill import Skill
 from arcli.terminal.output import say
 from arcli.terminal.render.lines import Line, cells, crop, print_lines, window, wrap
-from arcli.terminal.repl.chat import Chat, last_turn_start
+from arcli.terminal.repl.chat import Chat
 
 _WIDEST_NAME = 28
 
