@@ -10,6 +10,7 @@ from arcli.definitions.discovery import ASSISTANT, split_path
 from arcli.definitions.loading import Loader, project_for
 from arcli.definitions.places import Places
 from arcli.runtime.agent import AnyAgent
+from arcli.tools.contract_kinds import ContractedServer
 from arcli.tools.mcp import McpServer, StdioTransport
 from arcli.tools.shell.policy import ANY_LINE, entry_words, launches_programs, steers_commands
 
@@ -45,8 +46,9 @@ def _review(agent: AnyAgent, places: Places) -> None:
         message = f"`{name}` decides which code runs, so a model can never set it."
         places.of("allowed_env", name).report("warning", "unsafe-variable", message, "Remove it.")
     for entry in () if callable(agent.tools) else agent.tools:
-        if isinstance(entry, McpServer) and isinstance(entry.transport, StdioTransport):
-            command = entry.transport.command
+        server = entry.server if isinstance(entry, ContractedServer) else entry
+        if isinstance(server, McpServer) and isinstance(server.transport, StdioTransport):
+            command = server.transport.command
             if "/" not in command and "$" not in command and not _is_installed(command):
                 message, remedy = (
                     f"`{command}` is not installed here.",

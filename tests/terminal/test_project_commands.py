@@ -9,6 +9,7 @@ import pytest
 from arcli import __version__
 from arcli.definitions import trust
 from arcli.definitions.config import user_config_file
+from tests.support.agent_spec import part, save, spec, typed
 from tests.support.screen import Screen
 from tests.support.workspace import ARCLI, REPOSITORY
 
@@ -196,3 +197,10 @@ def test_an_excerpt_masks_a_key_that_was_written_into_the_file(workspace):
 def test_check_warns_of_an_agent_that_the_built_in_one_hides(workspace):
     workspace.write("agents/assistant.yaml", "prompt: p")
     assert "warning[reserved-name]" in workspace.run("agents", "check").stdout
+
+
+def test_check_looks_for_the_command_of_a_server_whose_tools_are_typed(workspace):
+    transport = part("StdioTransport", command="no-such-server")
+    find = part("MCPTool", "find", client_transport=transport, inputs=typed(query="string"))
+    checked = workspace.run("agents", "check", save(spec(tools=[find])))
+    assert "`no-such-server` is not installed" in checked.stdout
