@@ -27,7 +27,7 @@ if TYPE_CHECKING:
         ToolFinished,
         ToolStarted,
     )
-    from arcli.core.messages import Message
+    from arcli.core.messages import Message, Usage
     from arcli.definitions.loading import load_agent
     from arcli.runtime.agent import Agent
     from arcli.runtime.context import Context
@@ -62,6 +62,7 @@ __all__ = [
     "ToolError",
     "ToolFinished",
     "ToolStarted",
+    "Usage",
     "load_agent",
     "tool",
 ]

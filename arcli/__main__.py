@@ -1,3 +1,19 @@
-from arcli.terminal.app import main
+"""Where the `arcli` command starts."""
 
-main()
+import gc
+import sys
+
+
+def main() -> None:
+    # Imports make many objects and no garbage, and each collection would scan them all again.
+    gc.set_threshold(100_000)
+    try:
+        from arcli.terminal.app import run
+
+        run(sys.argv[1:])
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -82,15 +82,20 @@ def through_litellm(bench: Bench, runs: int) -> None:
 
 
 def chat_prompt(bench: Bench, runs: int) -> None:
-    start = partial(bench.time, exits=False)
-    litellm = [shutil.which("env"), "ANTHROPIC_API_KEY=k", f"ANTHROPIC_API_BASE={bench.url}"]
-    contenders = {
-        "arcli": partial(start, [ARCLI, "chat"], ">"),
-        "arcli, litellm model": partial(start, [*litellm, ARCLI, "chat", "-m", "anthropic/m"], ">"),
+    bench.write("count.py", "def count_words(text: str) -> int:\n    return len(text.split())")
+    litellm = ["env", "ANTHROPIC_API_KEY=k", f"ANTHROPIC_API_BASE={bench.url}"]
+    commands = {
+        "arcli": [ARCLI, "chat"],
+        "arcli, litellm model": [*litellm, ARCLI, "chat", "-m", "anthropic/m"],
+        "arcli, function tool": [ARCLI, "chat", "plain", "--tools", "count.py"],
+        "llm": ["llm", "chat", "-m", "m"],
     }
-    if shutil.which("llm"):
-        contenders["llm"] = partial(start, ["llm", "chat", "-m", "m"], "\n> ")
-    report("chat, start to prompt", race(contenders, runs), "llm", 0.5)
+    contenders = {
+        name: partial(bench.time, command, "Z", prompt=">" if command[0] != "llm" else "\n> ")
+        for name, command in commands.items()
+        if shutil.which(command[0])
+    }
+    report("chat, start to the first key's echo", race(contenders, runs), "llm", 0.5)
 
 
 def long_reply(bench: Bench, runs: int) -> None:

@@ -45,9 +45,13 @@ class Bench:
         return path
 
     def time(
-        self, command: Sequence[object], until: str, *, cwd: str = "", exits: bool = True
+        self, command: Sequence[object], until: str, *, cwd: str = "", prompt: str = ""
     ) -> Sample:
-        """Until it has shown `until` and, if it `exits`, has ended. Memory is the peak resident."""
+        """The time until it has shown `until` and ended, and its peak resident memory.
+
+        With a `prompt`, `until` is typed when that appears, and the time ends at its echo.
+        """
+        exits = not prompt
         ours, theirs = pty.openpty()
         fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 100, 0, 0))
         started = time.perf_counter()
@@ -63,6 +67,9 @@ class Bench:
             for query in _QUERIES.finditer(data):
                 os.write(ours, _answer(query))
             tail = tail[-4000:] + data
+            if prompt and prompt.encode() in tail:
+                os.write(ours, until.encode())
+                prompt = ""
             seen = seen or until.encode() in tail
         if not (exits and seen):
             os.killpg(process.pid, signal.SIGKILL)

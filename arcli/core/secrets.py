@@ -13,6 +13,8 @@ _SECRET_NAME = re.compile(
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 # Stand-ins for a key ("none", "postgres", "not-needed") would match ordinary words.
 _STAND_IN = re.compile(r".{0,7}|[a-z-]{8,10}", re.DOTALL)
+_ENV_FILE = re.compile(r"\.envrc|.*\.env|\.env[._-].*", re.IGNORECASE | re.DOTALL)
+_ENV_TEMPLATE = re.compile(r".*\.(?:example|sample|template|dist)", re.IGNORECASE)
 
 _declared: set[str] = set()
 _private: set[str] = set()
@@ -41,6 +43,11 @@ def is_secret(name: str) -> bool:
 @cache
 def _looks_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
+
+
+def is_env_name(file_name: str) -> bool:
+    """Whether a file is a `.env` of some kind, and not just a template for one."""
+    return bool(_ENV_FILE.fullmatch(file_name)) and not _ENV_TEMPLATE.fullmatch(file_name)
 
 
 def child_environment(pass_env: Iterable[str] = ()) -> dict[str, str]:

@@ -9,6 +9,14 @@ from arcli.definitions import keys
 from arcli.definitions.keys import Key
 
 
+def _read_name(node: Node) -> str:
+    name = node.text().strip()
+    prefix, _, file = name.partition("/")
+    if prefix == "local" and file.lower().endswith(".gguf") and not file.startswith("~"):
+        return f"local/{keys.folder_of(node) / file}"
+    return name
+
+
 def _read_variable(node: Node) -> str:
     name = node.text()
     if not re.fullmatch(r"[A-Za-z_]\w{0,63}", name):
@@ -30,7 +38,11 @@ def _read_extra(node: Node) -> dict[str, object]:
 
 
 _CONNECTION = {
-    "name": keys.text("An alias or a model's name. Leave it out to adjust the default model."),
+    "name": Key(
+        "An alias or a model's name. Leave it out to adjust the default model.",
+        {"type": "string"},
+        _read_name,
+    ),
     "api_base": Key("An OpenAI-compatible endpoint.", {"type": "string"}, _read_url),
     "api_key_env": Key("The variable that holds the key.", {"type": "string"}, _read_variable),
     "transport": keys.choice("Forces a route to the provider.", "direct", "litellm"),
@@ -63,7 +75,7 @@ _KEYS = {
 
 def read_model(node: Node) -> ModelConfig:
     if not isinstance(node.value, dict):
-        return ModelConfig(node.text().strip())
+        return ModelConfig(_read_name(node))
     values = keys.read_keys(node, _KEYS, *(["name"] if node["api_base"].given else []))
     parameters = {name: values[name] for name in PARAMETERS if name in values}
     return ModelConfig(

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from arcli.core.secrets import is_env_name
+
 FILE_NAME = "SKILL.md"
 # Starts the name of a folder in which a skill is being installed.
 DRAFT = ".arcli-"
@@ -18,7 +20,6 @@ TOOL_FOLDERS = frozenset(
     (".git", ".hg", ".svn", "node_modules", "__pycache__", "__MACOSX", ".venv", ".tox")
 )
 _LITTER = TOOL_FOLDERS | {".DS_Store", "Thumbs.db"}
-_ENV_TEMPLATES = (".example", ".sample", ".template", ".dist")
 
 
 class SkillFile(NamedTuple):
@@ -122,7 +123,7 @@ def _walk(top: str, folder: str, prefix: str, evals: bool) -> Iterator[str]:
 
 def _is_private(name: str) -> bool:
     """Whether a file or folder belongs to this machine, and not to the skill that it lies in."""
-    return name in _LITTER or (name[:4].lower() == ".env" and not name.endswith(_ENV_TEMPLATES))
+    return name in _LITTER or is_env_name(name)
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

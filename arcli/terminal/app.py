@@ -70,8 +70,7 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     return app
 
 
-def main() -> None:
-    arguments = sys.argv[1:]
+def run(arguments: list[str]) -> None:
     # `--debug` is taken anywhere, as it is usually added to the end of a command that failed.
     options_end = arguments.index("--") if "--" in arguments else len(arguments)
     debug = "--debug" in arguments[:options_end]
@@ -87,8 +86,6 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8" if is_ascii else None, errors="replace")
     try:
         build_app(names)(arguments, prog_name="arcli")
-    except KeyboardInterrupt:
-        sys.exit(130)
     except BrokenPipeError:
         # The reader has gone, as `head` does; keep Python from failing again as it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -12,10 +12,11 @@ from typing import Any
 from arcli.core.errors import InvalidArguments, Refused, ToolError
 from arcli.core.files import MAX_TEXT_BYTES, write_atomically
 from arcli.core.host import ApprovalRequest
+from arcli.core.secrets import is_env_name
 from arcli.core.text import nearest, plural
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.tools.file_text import LINE_END, SavedText, open_text
-from arcli.tools.paths import holds_secrets, is_env_name, is_protected, project_env, real_path
+from arcli.tools.paths import holds_secrets, is_protected, project_env, real_path
 
 PAGE_CHARACTERS = 20_000
 PAGE_LINES = 2_000

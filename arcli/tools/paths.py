@@ -1,16 +1,14 @@
 """Which paths hold secrets, and which decide what a model may do."""
 
 import os
-import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from arcli.core.folders import cache_folder, config_folder, data_folder
 from arcli.core.host import Host
+from arcli.core.secrets import is_env_name
 
-_ENV_FILE = re.compile(r"\.envrc|.*\.env|\.env[._-].*", re.IGNORECASE | re.DOTALL)
-_ENV_TEMPLATE = re.compile(r".*\.(?:example|sample|template|dist)", re.IGNORECASE)
 # Wherever they lie: git runs what its hooks and config name, and these files mark a project
 # and a skill.
 _PROTECTED_NAMES = frozenset({".git", "arcli.yaml", "arcli.yml", "skill.md"})
@@ -29,10 +27,6 @@ def holds_secrets(path: Path, host: Host) -> bool:
     """Whether this is a `.env` file, by its own name or through a symlink."""
     real = real_path(path)
     return is_env_name(path.name) or is_env_name(real.name) or real == project_env(host)
-
-
-def is_env_name(name: str) -> bool:
-    return bool(_ENV_FILE.fullmatch(name)) and not _ENV_TEMPLATE.fullmatch(name)
 
 
 def project_env(host: Host) -> Path:

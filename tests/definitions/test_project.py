@@ -50,6 +50,12 @@ def test_the_flag_drops_the_agents_endpoint_and_key(workspace):
     assert (chosen(own, "other").api_base, chosen(own, "other").api_key_env) == (None, None)
 
 
+def test_a_gguf_file_is_found_from_the_file_that_names_it(workspace, monkeypatch):
+    workspace.write("arcli.yaml", "model: local/weights/a.gguf")
+    monkeypatch.chdir(workspace.write("deep/file").parent)
+    assert chosen().name == f"local/{workspace / 'weights/a.gguf'}"
+
+
 def test_the_project_is_found_by_walking_up(workspace, monkeypatch):
     workspace.write("arcli.yaml")
     monkeypatch.chdir(workspace.write("deep/down/file").parent)

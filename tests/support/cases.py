@@ -1,10 +1,8 @@
 """A project with test files, and `arcli` run on it in this process."""
 
-import sys
 from textwrap import dedent
-from unittest.mock import patch
 
-from arcli.terminal.app import main
+from arcli.terminal.app import run as run_arcli
 
 SHOP_TOOLS = '''
 from pathlib import Path
@@ -56,11 +54,10 @@ class Bench:
         """Check the exit code, and give stdout followed by stderr."""
         self.capsys.readouterr()
         status = 0
-        with patch.object(sys, "argv", ["arcli", *map(str, arguments)]):
-            try:
-                main()
-            except SystemExit as end:
-                status = end.code or 0
+        try:
+            run_arcli(list(map(str, arguments)))
+        except SystemExit as end:
+            status = end.code or 0
         self.stdout, stderr = self.capsys.readouterr()
         assert status == code, self.stdout + stderr
         return self.stdout + stderr

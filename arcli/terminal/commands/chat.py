@@ -1,6 +1,5 @@
 """`arcli chat`."""
 
-import gc
 from typing import Annotated
 
 import typer
@@ -35,9 +34,6 @@ def command(
       arcli chat support --continue
       arcli chat --resume 3f2a
     """
-    # Imports make objects that live for ever. Collecting among them is a sixth of the start.
-    gc.set_threshold(100_000)
-
     from arcli.terminal.launch import Flags
     from arcli.terminal.repl.loop import run_chat
 
