@@ -13,6 +13,11 @@ def main() -> None:
         run(sys.argv[1:])
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        # The collection at exit takes a sixth of a short run. Only a user's objects may need it,
+        # to flush what they have written.
+        if not getattr(sys.modules.get("arcli.definitions.python_files"), "has_run_code", False):
+            gc.freeze()
 
 
 if __name__ == "__main__":

@@ -108,8 +108,8 @@ def long_reply(bench: Bench, runs: int) -> None:
 
 def lint(bench: Bench, runs: int) -> None:
     for count in (1_000, 10_000):
-        write_skills(bench.folder / f"lint-{count}/.claude/skills", count)
-    command = [ARCLI, "skills", "lint", ".claude/skills"]
+        write_skills(bench.folder / f"lint-{count}/skills", count)
+    command = [ARCLI, "skills", "lint"]
     contenders = {
         "arcli": partial(bench.time, command, "1,000 skills", cwd="lint-1000"),
         "arcli, 10,000": partial(bench.time, command, "10,000 skills", cwd="lint-10000"),

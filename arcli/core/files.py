@@ -66,6 +66,17 @@ def read_text(path: Path, *, limit: int = MAX_TEXT_BYTES) -> str:
     raise DefinitionError([Diagnostic(str(path), 1, 1, "unreadable", "error", message, remedy)])
 
 
+def read_bytes(path: str, most: int) -> bytes:
+    """The start of a file. A pipe or a device gives nothing, instead of never ending."""
+    descriptor = os.open(
+        path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+    )
+    try:
+        return os.read(descriptor, min(os.fstat(descriptor).st_size, most))
+    finally:
+        os.close(descriptor)
+
+
 def write_atomically(path: Path, content: str | bytes, *, mode: int | None = None) -> None:
     """Replace a file in one step, keeping its rights and any symlink to it."""
     target = path.resolve()

@@ -2,7 +2,7 @@
 
 from arcli.definitions.discovery import ASSISTANT, ASSISTANT_DESCRIPTION
 from arcli.runtime.agent import Agent, AnyAgent
-from arcli.skills.search import EVERY_SKILL
+from arcli.skills.query import EVERY_SKILL
 
 _PROMPT = """
 You are a helpful assistant in the user's terminal. Answer plainly and briefly.

@@ -10,7 +10,7 @@ from arcli.core.diagnostics import Diagnostic
 from arcli.core.folders import config_folder, data_folder
 from arcli.definitions.config import FILE_NAME, Config, config_file, read_config, user_config_file
 from arcli.definitions.environment import load_dotenv
-from arcli.skills.search import SkillSearch
+from arcli.skills.query import SkillSearch
 
 if TYPE_CHECKING:
     from arcli.core.host import Host

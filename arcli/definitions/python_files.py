@@ -27,6 +27,8 @@ _lock = threading.RLock()
 _loaded: dict[str, tuple[Path, bytes]] = {}
 
 
+# Whether any code but ours and our libraries' has been run.
+has_run_code = False
 _reading_only = ContextVar("reading_only", default=False)
 
 
@@ -153,6 +155,8 @@ def explain(error: BaseException, path: Path | None = None) -> Diagnostic | None
 
 
 def _run(folder: Path, load: Callable[[], ModuleType], path: Path | None) -> ModuleType:
+    global has_run_code
+    has_run_code = True
     # At the end of the path, so that an agent called `math.py` cannot hide the real module.
     if str(folder) not in sys.path:
         sys.path.append(str(folder))

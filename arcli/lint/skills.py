@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from arcli.core.diagnostics import Diagnostic, in_reading_order
 from arcli.core.errors import DefinitionError
-from arcli.core.files import decode, shown_path
+from arcli.core.files import decode, read_bytes, shown_path
 from arcli.core.text import plural
 from arcli.lint.content import check_body, check_text
 from arcli.lint.frontmatter import check_frontmatter
@@ -19,7 +19,7 @@ from arcli.lint.rules import RULES
 from arcli.lint.scripts import check_python, check_shell, is_template, language_of
 from arcli.lint.similar import similar_pairs
 from arcli.skills.discovery import FILE_NAME, SkillFile, bundled_files
-from arcli.skills.document import Document, read_bytes, read_document
+from arcli.skills.document import Document, read_document
 from arcli.skills.fields import REQUIRED_KEYS
 from arcli.skills.report import Place, Report
 from arcli.skills.sources import SkillSource

@@ -10,7 +10,7 @@ from arcli.core.host import Host
 from arcli.runtime.agent import AnyAgent, SkillEntry
 from arcli.runtime.context import Context
 from arcli.runtime.fields import as_tuple
-from arcli.skills.search import Resolution, SkillSearch, resolve_skills
+from arcli.skills.query import Resolution, SkillSearch
 from arcli.skills.skill import Skill, SkillInfo, SkillProvider
 from arcli.skills.sources import SkillSource, parse_source
 
@@ -44,6 +44,8 @@ def skill_search(
 
 
 def find_skills(entries: Iterable[SkillEntry], search: SkillSearch) -> Resolution:
+    from arcli.skills.search import resolve_skills
+
     return resolve_skills([e.id if isinstance(e, SkillInfo) else e for e in entries], search)
 
 

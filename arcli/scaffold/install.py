@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from arcli.core.errors import ArcliError, SetupError
+from arcli.core.files import read_bytes
 from arcli.core.folders import cache_folder
 from arcli.core.text import suggest
 from arcli.lint.skills import Target
@@ -19,7 +20,7 @@ from arcli.scaffold.lockfile import LOCK_NAME, Locked, content_hash, read_lock, 
 from arcli.scaffold.origin import Origin, located
 from arcli.scaffold.pack import links_left_out, skill_contents
 from arcli.skills.discovery import DRAFT, SkillFile, bundled_files, find_skill_files, skill_file_at
-from arcli.skills.document import read_bytes, read_document
+from arcli.skills.document import read_document
 from arcli.skills.fields import name_fault, styled_name
 
 # "replaceable" is another version, exactly as arcli once installed it.

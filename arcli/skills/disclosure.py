@@ -7,11 +7,10 @@ from html import escape
 from typing import Any
 
 from arcli.core.errors import DefinitionError, InvalidArguments, ToolError
-from arcli.core.files import decode
+from arcli.core.files import decode, read_bytes
 from arcli.core.text import nearest
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.skills.discovery import FILE_NAME, bundled_files
-from arcli.skills.document import read_bytes
 from arcli.skills.skill import Skill
 
 MAX_LISTED_FILES = 200

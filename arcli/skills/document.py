@@ -1,13 +1,12 @@
 """Reading a SKILL.md. The loader and the linter both start here, so they cannot disagree."""
 
-import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from arcli.core.diagnostics import Severity
 from arcli.core.errors import DefinitionError
-from arcli.core.files import MAX_TEXT_BYTES, decode, detect_encoding
+from arcli.core.files import MAX_TEXT_BYTES, decode, detect_encoding, read_bytes
 from arcli.core.node import Node
 from arcli.skills import fields as keys
 from arcli.skills.discovery import FILE_NAME, SkillFile
@@ -74,17 +73,6 @@ def read_document(file: SkillFile) -> Document:
     report = Report(file.path)
     report.add("error", "unreadable", Place(), message, remedy)
     return Document(report, file)
-
-
-def read_bytes(path: str, most: int) -> bytes:
-    """The start of a file. A pipe or a device gives nothing, instead of never ending."""
-    descriptor = os.open(
-        path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
-    )
-    try:
-        return os.read(descriptor, min(os.fstat(descriptor).st_size, most))
-    finally:
-        os.close(descriptor)
 
 
 def decode_document(data: bytes, file: SkillFile) -> Document:

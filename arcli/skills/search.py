@@ -1,9 +1,8 @@
 """From the names that an agent lists to its skills, in the order of precedence."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import SetupError
@@ -12,35 +11,13 @@ from arcli.core.text import suggest
 from arcli.skills.discovery import expanded, skill_file_at
 from arcli.skills.document import parse_document, read_document
 from arcli.skills.fields import name_fault
+from arcli.skills.query import EVERY_SKILL, Resolution, SkillSearch
 from arcli.skills.shelf import Found as Found
 from arcli.skills.shelf import Shelf, as_warning, inline_skill, problem, rank
 from arcli.skills.skill import Skill, SkillProvider
 from arcli.skills.sources import SkillSource
 
-# Like "*", and the home folder's too.
-EVERY_SKILL = "**"
-
 _SHARED_FOLDERS = (".agents/skills", ".claude/skills")
-
-
-@dataclass(frozen=True)
-class SkillSearch:
-    """Everywhere that one agent's skills may come from."""
-
-    # The folder of the agent's file.
-    base: Path
-    root: Path
-    home: Path | None = None
-    inline: Sequence[Skill] = ()
-    provider: SkillProvider | None = None
-    request_provider: SkillProvider | None = None
-    sources: Sequence[SkillSource] = ()
-    project_sources: Sequence[SkillSource] = ()
-
-
-class Resolution(NamedTuple):
-    skills: tuple[Skill, ...]
-    diagnostics: tuple[Diagnostic, ...]
 
 
 def resolve_skills(wanted: Sequence[str | Skill], search: SkillSearch) -> Resolution:

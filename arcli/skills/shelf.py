@@ -11,10 +11,10 @@ from typing import Literal
 
 from arcli.core.diagnostics import Diagnostic, in_reading_order
 from arcli.core.errors import ArcliError
-from arcli.core.files import shown_path
+from arcli.core.files import read_bytes, shown_path
 from arcli.core.folders import cache_folder
 from arcli.skills.discovery import SkillFile
-from arcli.skills.document import Document, read_bytes, read_document
+from arcli.skills.document import Document, read_document
 from arcli.skills.skill import Skill
 from arcli.skills.sources import Contents, SkillSource
 

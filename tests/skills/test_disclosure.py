@@ -2,7 +2,8 @@ import pytest
 
 from arcli.core.errors import InvalidArguments, ToolError
 from arcli.skills.disclosure import catalog, skill_tool
-from arcli.skills.search import SkillSearch, resolve_skills
+from arcli.skills.query import SkillSearch
+from arcli.skills.search import resolve_skills
 from arcli.skills.skill import Skill
 from tests.support.skill_files import document
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 import pytest
 
 from arcli.skills import shelf
-from arcli.skills.search import EVERY_SKILL, SkillSearch, resolve_skills, survey
+from arcli.skills.query import EVERY_SKILL, SkillSearch
+from arcli.skills.search import resolve_skills, survey
 from arcli.skills.skill import Skill
 from arcli.skills.sources import SkillSource
 from tests.support.skill_files import document

@@ -64,6 +64,16 @@ def test_what_a_tool_prints_is_not_in_the_answer(server, workspace):
     assert workspace.run("run", "a.yaml", "hi", "--tools", "tools.py").stdout == "Done.\n"
 
 
+def test_what_a_tool_wrote_and_never_flushed_is_not_lost_at_exit(server, workspace):
+    code = "class Log: pass\nlog = Log()\nlog.me, log.file = log, open('log', 'w')\n"
+    workspace.write(
+        "tools.py", code + "log.file.write('kept')\nLog.__del__ = lambda s: s.file.close()\n"
+    )
+    server.script("Done.")
+    workspace.run("run", "assistant", "hi", "--tools", "tools.py")
+    assert (workspace / "log").read_text() == "kept"
+
+
 def test_json_gives_typed_output_from_converted_inputs(server, workspace):
     workspace.write(
         "a.yaml",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from arcli.skills.search import Found
+    from arcli.skills.shelf import Found
 
 _STATUS_WORDS = {"ok": "loaded", "shadowed": "shadowed", "broken": "broken"}
 _STATUS_STYLES = {"ok": "green", "shadowed": "yellow", "broken": "red"}

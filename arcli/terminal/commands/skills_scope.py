@@ -13,7 +13,8 @@ from arcli.definitions.config import read_config
 from arcli.definitions.project import Project, open_project
 from arcli.definitions.trust import is_trusted
 from arcli.skills.discovery import expanded
-from arcli.skills.search import EVERY_SKILL, SkillSearch, resolve_skills, survey
+from arcli.skills.query import EVERY_SKILL, SkillSearch
+from arcli.skills.search import resolve_skills, survey
 from arcli.skills.skill import Skill
 from arcli.skills.sources import SkillSource, parse_source
 from arcli.terminal.output import warn

@@ -13,7 +13,8 @@ from arcli.definitions import python_files
 from arcli.definitions.config import FILE_NAME, config_file, user_config_file
 from arcli.definitions.loading import Definition
 from arcli.runtime.skillset import find_skills, skill_search
-from arcli.skills.search import EVERY_SKILL, search_sources
+from arcli.skills.query import EVERY_SKILL
+from arcli.skills.search import search_sources
 from arcli.skills.skill import Skill
 from arcli.terminal.launch import Launch, load_definition, open_project_for
 from arcli.terminal.output import say
