@@ -87,7 +87,7 @@ def test_the_command_reference_is_current():
 def test_every_key_and_event_is_documented():
     manual = (DOCS / "agents.md").read_text()
     assert [key for key in KEYS if f"`{key}`" not in manual] == []
-    for event in Event.__subclasses__():
+    for event in (each for each in Event.__subclasses__() if each.__module__ == Event.__module__):
         row = re.search(rf"(?m)^\| [^|]*`{event.type}`[^|]*\|(.*)\|$", manual)[1]
         assert re.findall(r"`(\w+)`", row) == [field.name for field in fields(event)][2:]
 

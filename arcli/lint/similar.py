@@ -29,10 +29,10 @@ def similar_pairs(descriptions: Sequence[str]) -> Iterator[tuple[int, int]]:
     for index, words in enumerate(sets):
         spare = len(words) - math.ceil(THRESHOLD * len(words))
         rarest = sorted(words, key=rarity.__getitem__)[: spare + 1]
-        others = sorted({other for word in rarest for other in filed[word][-_MOST_PER_WORD:]})
-        match = next(
-            (other for other in others if _alike(words, sets[other])), first_with.get(words)
-        )
+        others = {other for word in rarest for other in filed[word][-_MOST_PER_WORD:]}
+        close = [other for other in others if len(words - sets[other]) <= spare]
+        alike = (other for other in close if _alike(words, sets[other]))
+        match = min(alike, default=first_with.get(words))
         if words and match is not None:
             yield index, match
             continue

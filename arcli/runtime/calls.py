@@ -66,7 +66,7 @@ def _run(call: ToolCall, plan: Plan) -> Generator[Event, None, ToolResult]:
     if tool is None:
         choices = suggest(call.name, plan.tools) or "You have no tools."
         raise InvalidArguments(f"there is no tool named `{call.name}`. {choices}")
-    arguments = _validated(call, tool)
+    arguments = checked_arguments(call, tool)
     context = ToolContext(plan.ctx._host, plan.ctx, plan.thread.agent.tool_timeout)
     if tool.confirm:
         detail = json.dumps(call.arguments, indent=2, ensure_ascii=False)
@@ -79,7 +79,7 @@ def _run(call: ToolCall, plan: Plan) -> Generator[Event, None, ToolResult]:
     return outcome if isinstance(outcome, ToolResult) else (yield from outcome)
 
 
-def _validated(call: ToolCall, tool: Tool) -> Arguments:
+def checked_arguments(call: ToolCall, tool: Tool) -> Arguments:
     if call.error:
         raise InvalidArguments(call.error)
     if tool.validate:

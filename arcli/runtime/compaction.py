@@ -23,7 +23,7 @@ _NEARLY_FULL = 0.8
 _KEPT_VERBATIM = 0.3
 _SUMMARISED_AT_ONCE = 0.5
 
-_INSTRUCTIONS = (
+INSTRUCTIONS = (
     "Summarise this conversation so that an assistant can carry on from the summary alone. "
     "Keep the user's goals and preferences, decisions, facts, names, numbers, paths, what tools "
     "did and found, and what is still open. Be brief. Write only the summary."
@@ -120,7 +120,7 @@ def _summarise(model: Model, so_far: str, passage: str) -> Generator[Event, None
     text = f"Summary of what came before:\n{so_far}\n\n{passage}" if so_far else passage
     yield ModelStarted(model.name, 0)
     started = time.monotonic()
-    for item in model.stream(Request([Message("system", _INSTRUCTIONS), Message("user", text)])):
+    for item in model.stream(Request([Message("system", INSTRUCTIONS), Message("user", text)])):
         if isinstance(item, Reply):
             reply = item
         elif not isinstance(item, TextDelta | ReasoningDelta):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from arcli.core.secrets import redact
 from arcli.core.text import printable
+from arcli.terminal.render.lines import print_lines, split
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -30,11 +31,7 @@ def plain(text: str, style: str = "") -> "Text":
 
 def say(text: str, style: str = "", *, stderr: bool = False) -> None:
     """Print one message, leaving long lines for the terminal to wrap."""
-    stream = sys.stderr if stderr else sys.stdout
-    if style and stream.isatty():
-        console(stderr=stderr).print(plain(text, style), soft_wrap=True)
-    else:
-        print(printable(text), file=stream, flush=True)
+    print_lines(split([(printable(text), style)]), sys.stderr if stderr else sys.stdout)
 
 
 def warn(text: str) -> None:

@@ -2,7 +2,6 @@
 
 import re
 import sys
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -13,7 +12,8 @@ from arcli.core.errors import AgentFailed, ArcliError, DefinitionError, SetupErr
 from arcli.core.files import read_text, shown_path
 from arcli.core.secrets import redact, secret_values
 from arcli.core.text import printable
-from arcli.terminal.output import console, say
+from arcli.terminal.output import say
+from arcli.terminal.render.lines import cells, print_lines, split
 
 _COLOURS = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _WIDEST_EXCERPT = 110
@@ -29,16 +29,8 @@ def print_diagnostics(diagnostics: Iterable[Diagnostic], *, stderr: bool = False
     lines_of = lru_cache(maxsize=1)(_read_lines)
     secrets = secret_values()
     parts = [part for found in diagnostics for part in _parts(_quoted(found, lines_of, secrets))]
-    stream = sys.stderr if stderr else sys.stdout
-    if parts and stream.isatty():
-        from rich.segment import Segment, Segments
-        from rich.style import Style
-
-        segments = (Segment(printable(text), Style.parse(style or "none")) for text, style in parts)
-        console(stderr=stderr).print(Segments(segments), soft_wrap=True, end="")
-    else:
-        stream.write(printable("".join(text for text, _ in parts)))
-        stream.flush()
+    lines = split([(printable(text), style) for text, style in parts])[:-1]
+    print_lines(lines, sys.stderr if stderr else sys.stdout)
 
 
 def print_error(error: ArcliError) -> None:
@@ -98,7 +90,7 @@ def _parts(found: Diagnostic) -> Iterator[tuple[str, str]]:
         yield f"{found.line} | ", "blue"
         yield f"{before}{marked}{after}\n", ""
         yield f"{margin} | ", "blue"
-        yield " " * _width(before) + "^" * max(_width(marked), 1) + "\n", colour
+        yield " " * cells(before) + "^" * max(cells(marked), 1) + "\n", colour
     if found.remedy:
         yield f"{margin} = help: ", "blue"
         yield f"{found.remedy}\n", ""
@@ -116,10 +108,3 @@ def _excerpt(line: str, start: int, length: int) -> tuple[str, str, str]:
         t.replace("\t", "    ") for t in (before, rest[:length], rest[length:])
     )
     return before, marked, after
-
-
-def _width(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(char) else 2 if unicodedata.east_asian_width(char) in "WF" else 1
-        for char in text
-    )

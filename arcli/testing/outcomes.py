@@ -71,7 +71,9 @@ def lineage(kind: type[BaseException]) -> list[str]:
 
 def revive(names: Sequence[str], text: str) -> BaseException:
     """An error of the nearest class that is loaded, so that `on_fail` can tell what it is."""
-    known = {tuple(lineage(kind)): kind for kind in _descendants(BaseException)}
+    # A library may have a class that is named like a built-in one, which is the likelier.
+    kinds = sorted(_descendants(BaseException), key=lambda kind: kind.__module__ == "builtins")
+    known = {tuple(lineage(kind)): kind for kind in kinds}
     tails = (tuple(names[start:]) for start in range(len(names)))
     base = next((known[tail] for tail in tails if tail in known), Exception)
     # The constructor's arguments are not known, so it is bypassed.

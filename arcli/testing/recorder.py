@@ -13,7 +13,7 @@ from arcli.core.messages import ToolCall
 from arcli.core.model import Model, ModelChoice, Reply, Request
 from arcli.core.tool import Arguments, Tool, Toolbox, ToolContext
 from arcli.runtime import compaction
-from arcli.runtime.calls import _validated
+from arcli.runtime.calls import checked_arguments
 from arcli.runtime.context import Signal
 from arcli.runtime.history import message_tokens
 from arcli.testing.outcomes import Halt, Running, lineage, outcome_entry, run_tool
@@ -70,7 +70,7 @@ class Recorder:
 
         def validate(arguments: Arguments) -> Arguments:
             try:
-                return _validated(ToolCall("", tool.name, arguments), tool)
+                return checked_arguments(ToolCall("", tool.name, arguments), tool)
             except InvalidArguments as error:
                 self._add({"ran": tool.name, **outcome_entry(error)})
                 raise
@@ -120,7 +120,7 @@ class Recorder:
         if self._unseen:
             return
         self.rounds += 1
-        if request.messages[0].content == compaction._INSTRUCTIONS and model.context_window:
+        if request.messages[0].content == compaction.INSTRUCTIONS and model.context_window:
             step["window"] = model.context_window
         self.portable.learn_skills(request.messages)
         sent = self._enter(self.portable.pack(parts_of(request)))

@@ -21,7 +21,7 @@ from arcli.core.messages import Message, to_json
 from arcli.core.model import Request, ToolSpec
 from arcli.core.node import Node
 from arcli.core.tool import Toolbox
-from arcli.core.yamlfile import _Dumper, parse_yaml
+from arcli.core.yamlfile import ReadableDumper, parse_yaml
 
 FORMAT = 1
 MAX_BYTES = 64 * 2**20
@@ -127,7 +127,7 @@ def _given(**values: Any) -> Entry:
     return {name: value for name, value in values.items() if value}
 
 
-class _SharingDumper(_Dumper):
+class _SharingDumper(ReadableDumper):
     """Writes an entry that occurs again as an alias, named after its kind."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

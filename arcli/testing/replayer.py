@@ -11,7 +11,7 @@ from arcli.core.host import ApprovalRequest, Host
 from arcli.core.messages import Message, ToolCall
 from arcli.core.model import Model, ModelChoice, Reply, Request
 from arcli.core.tool import Arguments, Tool, Toolbox, ToolContext, ToolResult
-from arcli.runtime.calls import _validated
+from arcli.runtime.calls import checked_arguments
 from arcli.runtime.context import Signal
 from arcli.testing.cases import Case, covers
 from arcli.testing.outcomes import Running, relive, revive, run_tool
@@ -96,7 +96,7 @@ class Replayer:
             try:
                 if is_replayed():
                     return self._check(arguments)
-                return _validated(ToolCall("", tool.name, arguments), tool)
+                return checked_arguments(ToolCall("", tool.name, arguments), tool)
             except InvalidArguments:
                 take_step()
                 raise

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from arcli.testing.outcomes import revive
 from arcli.testing.recording import read_recording
 from tests.support.model_server import call, calls, failure, text
 from tests.support.workspace import REPOSITORY
@@ -453,6 +454,12 @@ def test_a_damaged_recording_is_reported_and_can_be_made_again(recorded, old, ne
     assert f"{RECORDING}:" in recorded.replay(code=1)
     recorded.record(call("lookup", order="7"), "With DHL.")
     recorded.replay()
+
+
+def test_a_built_in_error_comes_back_as_itself_and_not_as_a_namesake():
+    namesake = type("LookupError", (Exception,), {})
+    error = revive(["LookupError"], "gone")
+    assert (isinstance(error, LookupError), isinstance(error, namesake)) == (True, False)
 
 
 def test_a_version_1_recording_replays(bench):
