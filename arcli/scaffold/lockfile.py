@@ -14,7 +14,7 @@ from arcli.core.yamlfile import dump_yaml, read_yaml
 from arcli.skills.fields import name_fault
 
 LOCK_NAME = "arcli.lock"
-VERSION = 1
+FORMAT = 1
 
 Kind = Literal["git", "url", "local"]
 
@@ -41,11 +41,11 @@ def read_lock(root: Path) -> dict[str, Locked]:
     if not (root / LOCK_NAME).exists():
         return {}
     lock = read_yaml(root / LOCK_NAME)
-    if (version := lock["version"].integer(VERSION, least=1)) > VERSION:
-        message = f"This lock file has version {version}, and this arcli reads version {VERSION}."
-        lock["version"].error("newer-version", message, "Upgrade arcli.")
+    if (version := lock["format"].integer(FORMAT, least=1)) > FORMAT:
+        message = f"This lock file is in format {version}, and this arcli reads up to {FORMAT}."
+        lock["format"].error("newer-format", message, "Upgrade arcli.")
         lock.source.raise_errors()
-    lock.mapping(("version", "skills"), required=("version",))
+    lock.mapping(("format", "skills"), required=("format",))
     entries = {name: _read_entry(name, node) for name, node in lock["skills"].mapping().items()}
     lock.source.raise_errors()
     return entries
@@ -53,7 +53,7 @@ def read_lock(root: Path) -> dict[str, Locked]:
 
 def write_lock(root: Path, entries: dict[str, Locked]) -> None:
     skills = {name: to_json(entries[name]) for name in sorted(entries)}
-    write_atomically(root / LOCK_NAME, _HEADING + dump_yaml({"version": VERSION, "skills": skills}))
+    write_atomically(root / LOCK_NAME, _HEADING + dump_yaml({"format": FORMAT, "skills": skills}))
 
 
 def content_hash(folder: Path) -> str:

@@ -45,7 +45,7 @@ def test_a_recorded_address_holds_no_credential(address, recorded):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("version: 1", "version: 2\nnew: x", "Upgrade arcli"),
+        ("format: 1", "format: 2\nnew: x", "Upgrade arcli"),
         ("report:", "../report:", "only letters"),
         ("path: x", "path: ../x", "inside the source"),
         ("1" * 40, "--upload-pack=x", "full hash"),
