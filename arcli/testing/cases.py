@@ -197,7 +197,7 @@ def _read_turn(say: Node, scopes: Sequence[Node]) -> Turn:
 
 def _read_results(node: Node) -> list[Given]:
     """`{TOOL: RESULT}`, or a list of `{tool, with, result | error | refused}`."""
-    if isinstance(node.value, dict):
+    if isinstance(node.value, dict) and "tool" not in node.value:
         entries = node.mapping().items()
         return [Given(CallPattern(name), "result", _as_written(child)) for name, child in entries]
     results = []

@@ -102,7 +102,7 @@ class Expect:
     def _tools(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
         # A wanted call has to run, and an unwanted one counts even if a guard caught it, unless
         # the case expects that refusal.
-        foreseen = [call for call in seen.calls if call.status == "refused" and self.refused]
+        foreseen = [call for call in seen.calls if self._expects_refusal_of(call)]
         made = [call for call in seen.calls if call.status in ("ok", "error") or call in foreseen]
         if self.tools is not None:
             found = _in_order if self.in_order else _in_any_order
@@ -112,6 +112,11 @@ class Expect:
         for pattern in self.no_tools:
             if hits := [call for call in _fitting(pattern, seen.calls) if call not in foreseen]:
                 yield "no_tools", f"no {pattern}", _listed(hits)
+
+    def _expects_refusal_of(self, call: ToolFinished) -> bool:
+        if call.status != "refused" or not self.refused:
+            return False
+        return self.refused is True or any(p.fits(call.tool, call.arguments) for p in self.refused)
 
     def _refusals(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
         refused = [call for call in seen.calls if call.status == "refused"]
@@ -200,6 +205,10 @@ def is_switch(node: Node) -> bool:
 
 
 def read_expect(node: Node) -> Expect:
-    entries = {key: child for key, child in node.mapping(_READERS).items() if child.given}
+    entries = node.mapping(_READERS)
+    for key, child in entries.items():
+        if not child.given:
+            remedy = "Give it one, or remove it. Quote text that is `null` or starts with `#`."
+            (child.key or child).error("missing-value", f"`{key}` has no value.", remedy)
     lines = {key: (child.key or child).line for key, child in entries.items()}
     return Expect(**{key: _READERS[key](child) for key, child in entries.items()}, lines=lines)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from arcli.core.node import Node
@@ -16,27 +17,33 @@ class CallPattern:
     arguments: Mapping[str, Any] = field(default_factory=dict)
 
     def fits(self, tool: str, arguments: Mapping[str, Any]) -> bool:
-        return tool == self.tool and (not self.arguments or fits(self.arguments, arguments))
+        return tool == self.tool and fits(self.arguments, arguments, lax=True)
 
     def __str__(self) -> str:
         return show_call(self.tool, self.arguments)
 
 
-def fits(wanted: Any, actual: Any) -> bool:
-    """A mapping may have further keys, and `{contains: ...}` or `{matches: ...}` describes text."""
+def fits(wanted: Any, actual: Any, *, lax: bool = False) -> bool:
+    """A mapping may have further keys, and `{contains: ...}` or `{matches: ...}` describes text.
+
+    With `lax`, 7 and "7" are the same: authors leave quotes out, and models put them in.
+    """
+    inner = partial(fits, lax=lax)
     if isinstance(wanted, Mapping):
         if isinstance(actual, Mapping):
-            return all(key in actual and fits(item, actual[key]) for key, item in wanted.items())
+            return all(key in actual and inner(item, actual[key]) for key, item in wanted.items())
         if wanted.keys() == {"contains"}:
             if isinstance(actual, list):
-                return any(fits(wanted["contains"], item) for item in actual)
+                return any(inner(wanted["contains"], item) for item in actual)
             return isinstance(actual, str) and as_text(wanted["contains"]) in actual
-        if wanted.keys() == {"matches"}:
+        if wanted.keys() == {"matches"} and actual is not None:
             return re.search(as_text(wanted["matches"]), as_text(actual)) is not None
         return False
     if isinstance(wanted, list):
         alike = isinstance(actual, list) and len(actual) == len(wanted)
-        return alike and all(map(fits, wanted, actual))
+        return alike and all(map(inner, wanted, actual))
+    if lax and isinstance(wanted, str) != isinstance(actual, str):
+        return as_text(wanted) == as_text(actual)
     return bool(wanted == actual) and isinstance(wanted, bool) == isinstance(actual, bool)
 
 

@@ -21,9 +21,9 @@ def ran(tool, status="ok", **arguments):
 
 SEEN = Observed(
     answer="It is 20.",
-    output={"n": 1, "ok": True, "tags": ["a", "b"], "inner": {"city": "Lisbon", "x": 0}},
+    output={"n": 1, "ok": True, "tags": ["a", "b"], "inner": {"city": "Lisbon", "x": None}},
     skills=["math"],
-    calls=[ran("a", x=1, s="echo 2"), ran("b"), ran("a", x=2), ran("r", "refused")],
+    calls=[ran("a", x=1, s="echo 2"), ran("b"), ran("a", x=2), ran("r", "refused", id="7")],
     rounds=3,
     tokens=100,
 )
@@ -44,6 +44,10 @@ SEEN = Observed(
         ("{tools: [r], refused: true}", "tools: [r]"),
         ("no_tools: [c, {tool: a, with: {x: 3}}]", "no_tools: [r]"),
         ("{no_tools: [r], refused: true}", "tools: []"),
+        ("no_tools: {tool: r, with: {id: 8}}", "no_tools: {tool: r, with: {id: 7}}"),
+        ("no_tools: {tool: a, with: {x: '3'}}", "no_tools: {tool: a, with: {x: '2'}}"),
+        ("output: {n: {matches: '\\w'}}", "output: {inner: {x: {matches: '\\w'}}}"),
+        ("output: {n: 1}", "output: {n: '1'}"),
         ("contains: [20, It]", "contains: [20, it]"),
         ("not_contains: 21", "not_contains: [21, 20]"),
         ("matches: '(?i)^IT .*\\.$'", "matches: ^20"),
@@ -61,6 +65,12 @@ def test_each_expectation_can_pass_and_fail(met, unmet):
         expect = read_expect(node)
         assert not node.source.diagnostics
         assert expect and len(list(expect.misses(SEEN))) == misses
+
+
+def test_an_expected_refusal_excuses_no_other_call():
+    seen = Observed(calls=[ran("bash", "refused"), ran("refund", "refused")])
+    expect = read_expect(parse_yaml("{refused: bash, tools: refund, no_tools: refund}", "t"))
+    assert [miss.key for miss in expect.misses(seen)] == ["tools", "no_tools"]
 
 
 @pytest.mark.parametrize(
@@ -82,6 +92,7 @@ def read(text):
         ("{say: A, expect: {matches: '('}}", "bad-pattern", "not a regular expression"),
         ("{say: A, expect: {output: {a: {matches: '['}}}}", "bad-pattern", "regular"),
         ("{say: A, expect: {tools: [{bash: {a: 1}}]}}", "missing-key", "{tool: bash, with:"),
+        ("{say: A, expect: {tools: a, contains: }}", "missing-value", "`contains` has no value"),
         ("{say: A, turns: [B]}", "conflicting-keys", "not both"),
         ("{turns: [A, {expect: {contains: x}}]}", "missing-key", "sends nothing"),
         ("{expect: {contains: x}}", "missing-key", "sends nothing"),
