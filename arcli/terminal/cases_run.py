@@ -57,7 +57,7 @@ def _run_file(
     choices = {name: suite.models(name or None) for name in selection.models or [""]}
     report.begin(suite)
     meter = Meter(len(cases) * len(choices) * selection.runs)
-    with suite.recording() if mode == "record" else nullcontext(suite.live) as run:
+    with suite.recording(cases) if mode == "record" else nullcontext(suite.live) as run:
         for case, (name, models) in product(cases, choices.items()):
             results = []
             with meter.showing(case.name):

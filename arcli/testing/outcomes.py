@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator, Sequence
 
 from arcli.core.errors import ArcliError, InvalidArguments, Refused
 from arcli.core.events import Event
+from arcli.core.secrets import redact
 from arcli.core.text import keep_ends
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.runtime.context import Attempt, Break, Retry, Signal
@@ -26,7 +27,8 @@ def run_tool(tool: Tool, arguments: Arguments, context: ToolContext) -> Running:
     limit = context.request.agent.max_result_chars
     if result.skill or len(result.text) <= limit:
         return result
-    return ToolResult(keep_ends(result.text, max(limit - _GAP, 0)), result.is_error)
+    # Redacted before it is cut, as half a key would not be recognised.
+    return ToolResult(keep_ends(redact(result.text), max(limit - _GAP, 0)), result.is_error)
 
 
 def outcome_entry(outcome: ToolResult | BaseException) -> Entry:

@@ -180,7 +180,7 @@ def read_recording(path: Path) -> dict[str, Take]:
         message = f"The recording is in format {root['format'].value}; this arcli reads {FORMAT}."
         root["format"].error("newer-format", message, "Upgrade arcli.")
     elif fault := next(_faults(root), None):
-        remedy = "Restore it from version control, or make it again with `arcli test --record`."
+        remedy = "Restore it from version control, or record all its cases: `arcli test --record`."
         fault.error("bad-recording", "The recording is damaged here.", remedy)
     root.source.raise_errors()
     return {

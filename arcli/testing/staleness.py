@@ -11,7 +11,7 @@ from arcli.runtime.agent import SKILL_TOOLS
 from arcli.testing.portable import PLACEHOLDER, map_text
 from arcli.testing.recording import Entry, kind_of
 
-_HIDDEN = re.compile(rf"{PLACEHOLDER.pattern}|\[redacted\]")
+_HIDDEN = re.compile(rf"({PLACEHOLDER.pattern}|\[redacted\])")
 _MOST_LINES = 20
 _WIDEST_LINE = 160
 
@@ -40,13 +40,17 @@ def compare(
 
     def masked(text: str) -> str:
         for pattern in ignore:
-            text = pattern.sub("<ignored>", text)
+            text = pattern.sub(lambda found: found[0] and "<ignored>", text)
         return text
+
+    def blurred(parts: Sequence[Entry]) -> list[Entry]:
+        # A part's own keys say what kind it is, so no pattern may touch them.
+        return [{key: map_text(value, masked) for key, value in part.items()} for part in parts]
 
     if recorded == actual:
         return
-    old, new = map_text(recorded, masked), map_text(actual, masked)
-    changes = [(was, now) for was, now in _paired(old, new) if not _alike(was, now)]
+    pairs = _paired(blurred(recorded), blurred(actual))
+    changes = [(was, now) for was, now in pairs if not _alike(was, now)]
     if not changes:
         return
     subjects = dict.fromkeys(_subject(was or now) for was, now in changes)
@@ -67,8 +71,12 @@ def _alike(was: Entry, now: Entry) -> bool:
     if was == now:
         return True
     # What an author wrote out may have been a special folder, or a key, where it was recorded.
-    first, *pieces = _HIDDEN.split(json.dumps(was, sort_keys=True))
-    pattern = re.escape(first) + "".join(rf"(?>\S*?{re.escape(piece)})" for piece in pieces)
+    first, *pieces = map(re.escape, _HIDDEN.split(json.dumps(was, sort_keys=True)))
+    # Where the same placeholder stands now, it stands for itself alone.
+    pattern = first + "".join(
+        rf"(?>(?:{hidden}|(?!{hidden})\S*?){rest})"
+        for hidden, rest in zip(pieces[::2], pieces[1::2], strict=True)
+    )
     return bool(pieces) and re.fullmatch(pattern, json.dumps(now, sort_keys=True)) is not None
 
 
@@ -84,8 +92,8 @@ def _lines(part: Entry) -> list[str]:
         if key == "tools":
             # Every line names its tool, as a diff shows little of what surrounds a change.
             for tool in value:
-                details = dump_yaml({k: v for k, v in tool.items() if k != "name"})
-                lines += [f"{tool['name']}: {line}" for line in details.splitlines()]
+                (_, name), *details = tool.items()
+                lines += [f"{name}: {line}" for line in dump_yaml(dict(details)).splitlines()]
         elif key in ("system", "user", "assistant", "result"):
             lines += value.split("\n")
         elif key != "tool":

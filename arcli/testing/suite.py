@@ -57,12 +57,12 @@ class Suite:
         return self._play(case, Recorder(models.open, Portable(self.project.root)), watch)
 
     @contextmanager
-    def recording(self) -> Iterator[Runner]:
-        """A way to record cases. They are stored when the block ends, however it does.
+    def recording(self, cases: Sequence[Case]) -> Iterator[Runner]:
+        """A way to record these cases. They are stored when the block ends, however it does.
 
         A case that fails keeps the recording that it has. If it has none, it gets this one.
         """
-        takes, fresh, failures = self._earlier_takes(), {}, []
+        takes, fresh, failures = self._earlier_takes(cases), {}, []
 
         def record(case: Case, models: Models, watch: Watch) -> Result:
             recorder = Recorder(models.open, Portable(self.project.root))
@@ -92,13 +92,14 @@ class Suite:
             return Result(case, "missing", reason="the case has no recording")
         return self._play(case, Replayer(take or Take(), case, Portable(self.project.root)))
 
-    def _earlier_takes(self) -> dict[str, Take]:
+    def _earlier_takes(self, cases: Sequence[Case]) -> dict[str, Take]:
         try:
             return read_recording(recording_path(self.file.path))
         except DefinitionError as error:
-            if any(each.code in ("newer-format", "unreadable") for each in error.diagnostics):
+            is_whole = any(d.code in ("newer-format", "unreadable") for d in error.diagnostics)
+            if is_whole or len(cases) < len(self.file.cases):
                 raise
-            return {}  # It is damaged, and recording again is the remedy.
+            return {}  # It is damaged, and recording every case again is the remedy.
 
     def _play(
         self, case: Case, tape: Recorder | Replayer, watch: Watch = lambda event: None

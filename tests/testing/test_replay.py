@@ -10,6 +10,7 @@ import pytest
 
 from arcli.testing.outcomes import revive
 from arcli.testing.recording import read_recording
+from arcli.testing.staleness import Stale, compare
 from tests.support.model_server import call, calls, failure, text
 from tests.support.workspace import REPOSITORY
 
@@ -111,6 +112,32 @@ def test_ignore_masks_text_that_changes(recorded):
     recorded.cases("run_tools: [lookup]\nignore: ['DHL-\\d+']" + WHERE)
     recorded.write("status.txt", "Order 7 left with DHL-1234.")
     recorded.replay()
+
+
+@pytest.mark.parametrize("pattern", [r"\d*", "system|name"])
+def test_ignore_leaves_the_recordings_own_words_alone(recorded, pattern):
+    recorded.cases(f"ignore: '{pattern}'" + WHERE)
+    recorded.edit("agents/shop.yaml", "Help", "Mind")
+    recorded.edit("agents/shop_tools.py", "Find an", "Seek an")
+    output = recorded.replay(code=1)
+    assert "+Mind the shop." in output and "+lookup: description: Seek" in output
+
+
+def test_a_folder_written_out_is_alike_but_another_in_the_project_is_not():
+    recorded = [{"system": "Read <arcli:root>/a.txt"}]
+    for same in ("/home/ann/shop", "<arcli:home>/shop"):
+        compare(recorded, [{"system": f"Read {same}/a.txt"}])
+    with pytest.raises(Stale):
+        compare(recorded, [{"system": "Read <arcli:root>/old/a.txt"}])
+
+
+def test_cutting_a_long_result_leaves_no_half_of_a_key(bench):
+    key = os.environ["OPENAI_API_KEY"]
+    bench.shop("max_result_chars: 1000")
+    bench.write("status.txt", "." * 450 + key + "." * 2000)
+    bench.cases(WHERE)
+    bench.record(call("lookup", order="7"), "DHL")
+    assert key[:12] not in bench.read(RECORDING) + str(bench.server.requests)
 
 
 def test_missing_recordings_and_empty_expectations_fail(bench):
@@ -461,6 +488,14 @@ def test_a_damaged_recording_is_reported_and_can_be_made_again(recorded, old, ne
     assert f"{RECORDING}:" in recorded.replay(code=1)
     recorded.record(call("lookup", order="7"), "With DHL.")
     recorded.replay()
+
+
+def test_recording_one_case_does_not_replace_a_damaged_file(recorded):
+    recorded.cases(WHERE + "  - {say: Hello, expect: {contains: Yo}}")
+    recorded.edit(RECORDING, "cases:", "<<<<<<< HEAD\ncases:")
+    recorded.server.script("Yo")
+    assert f"{RECORDING}:" in recorded.arcli("test", "--record", "-k", "hello", code=1)
+    assert "With DHL." in recorded.read(RECORDING)
 
 
 def test_a_built_in_error_comes_back_as_itself_and_not_as_a_namesake():
