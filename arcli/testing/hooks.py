@@ -1,18 +1,14 @@
 """What a case puts between an agent and the world: approvals, given results, and the tape."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from arcli.core.errors import (
-    Refused,
-    SetupError,
-    ToolError,
-)
+from arcli.core.errors import Refused, SetupError, ToolError
 from arcli.core.host import ApprovalRequest, Decision, Host
-from arcli.core.text import nearest, suggest
+from arcli.core.text import nearest
 from arcli.core.tool import Arguments, Tool, Toolbox, ToolContext, ToolResult
-from arcli.runtime.agent import SKILL_TOOLS
-from arcli.testing.cases import EVERY_TOOL, Case, Given, covers
+from arcli.testing.cases import Case, Given, covers
+from arcli.testing.offer import Offer
 from arcli.testing.outcomes import Halt, Running
 from arcli.testing.recorder import Recorder
 from arcli.testing.replayer import Replayer
@@ -20,11 +16,10 @@ from arcli.tools.contract import DeclaredTool, object_schema
 
 
 class Hooks:
-    def __init__(self, case: Case, tape: Recorder | Replayer) -> None:
-        self.case, self.tape = case, tape
+    def __init__(self, case: Case, tape: Recorder | Replayer, offer: Offer) -> None:
+        self.case, self.tape, self.offer = case, tape, offer
         # The turn that is being played.
         self.turn = case.turns[0]
-        self._offered: dict[str, Tool] = {}
         self._used: set[Given] = set()
 
     def installed_in(self, host: Host) -> Host:
@@ -57,7 +52,8 @@ class Hooks:
         return [Tool(*spec, run, toolbox.check_arguments, toolbox.confirm, toolbox.sensitive)]
 
     def wrap_tool(self, tool: Tool) -> Tool:
-        self._offered[tool.name] = tool
+        if not self.tape.unseen:
+            self.offer.add(tool)
         if tool.name in self._given_names():
             return self.tape.wrap(self._with_given_results(tool), always_runs=True)
         wrapped = self.tape.wrap(tool, always_runs=covers(self.case.run_tools, tool.name))
@@ -70,10 +66,10 @@ class Hooks:
 
     def _check_spelling(self, tool: str) -> None:
         """A misspelt name must not let the real tool do what the case meant to prevent."""
-        if any(each.pure and name not in SKILL_TOOLS for name, each in self._offered.items()):
+        if self.offer.agents:
             return  # The name may be that of a tool of an agent that has yet to be asked.
-        for name in self._given_names() - self._offered.keys():
-            if nearest(name, self._offered) == tool:
+        for name in self._given_names() - self.offer.tools.keys():
+            if nearest(name, {*self.offer.tools, tool}) == tool:
                 raise Halt(f"`results` names no tool with `{name}`.\nDid you mean `{tool}`?")
 
     def _given_names(self) -> set[str]:
@@ -107,17 +103,3 @@ class Hooks:
                 self._used.add(given)
                 return given
         return None
-
-    def unknown_tools(self) -> Iterator[str]:
-        """A warning for each tool that the case names and that no agent had."""
-        turns, expectations = self.case.turns, self.case.expectations
-        named = {
-            "no_tools": [call.tool for expect in expectations for call in expect.no_tools],
-            "results": [g.call.tool for turn in turns for scope in turn.results for g in scope],
-            "approve": [name for turn in turns for name in turn.approve],
-            "run_tools": self.case.run_tools,
-        }
-        for key, names in named.items() if self._offered else ():
-            for name in sorted({*names} - {*self._offered, EVERY_TOOL}):
-                hint = suggest(name, self._offered)
-                yield f"`{key}` names `{name}`, which was not on offer. {hint}"

@@ -40,7 +40,7 @@ class Recorder:
         self._open_model = open_model
         self._toolboxes: list[tuple[Toolbox, Sequence[Tool]]] = []
         # A replay will skip the tool that is running, and with it any agent that the tool asks.
-        self._unseen = False
+        self.unseen = False
         self._numbers: defaultdict[str, list[int]] = defaultdict(list)
         self._requests: list[tuple[int, list[int]]] = []
 
@@ -57,7 +57,7 @@ class Recorder:
             if known == toolbox:
                 return tools
         tools = toolbox.open_tools(host)
-        if not self._unseen:
+        if not self.unseen:
             self._toolboxes.append((toolbox, tools))
             specs = [spec_entry(t.spec) | ({"confirm": True} if t.confirm else {}) for t in tools]
             chosen = {"selection": selection} if (selection := selection_of(toolbox)) else {}
@@ -65,7 +65,7 @@ class Recorder:
         return tools
 
     def wrap(self, tool: Tool, *, always_runs: bool) -> Tool:
-        if self._unseen or tool.pure:
+        if self.unseen or tool.pure:
             return tool
 
         def validate(arguments: Arguments) -> Arguments:
@@ -85,7 +85,7 @@ class Recorder:
                 return decision
 
             watched = replace(context, host=replace(context.host, approve=approve))
-            tokens, self._unseen = self.tokens, not always_runs
+            tokens, self.unseen = self.tokens, not always_runs
             try:
                 result = yield from run_tool(tool, arguments, watched)
                 notes = outcome_entry(result) | notes
@@ -94,10 +94,10 @@ class Recorder:
                 notes = outcome_entry(error) | notes
                 raise
             finally:
-                if self._unseen and self.tokens > tokens:
+                if self.unseen and self.tokens > tokens:
                     notes["tokens"] = self.tokens - tokens
                     context.request._events.clear()
-                self._unseen = False
+                self.unseen = False
                 self._add({"ran": tool.name, **notes})
 
         return replace(tool, validate=validate, run=run)
@@ -117,7 +117,7 @@ class Recorder:
         else:
             step = {"failure": str(outcome), "raised": lineage(type(outcome))}
         self.outage = None if isinstance(outcome, Reply) else outcome
-        if self._unseen:
+        if self.unseen:
             return
         self.rounds += 1
         if request.messages[0].content == compaction.INSTRUCTIONS and model.context_window:

@@ -25,6 +25,7 @@ class Replayer:
 
     name = "recording"
     outage: Exception | None = None
+    unseen = False
 
     def __init__(self, take: Take, case: Case, portable: Portable) -> None:
         self.take, self.case, self.portable = take, case, portable

@@ -7,25 +7,18 @@ from contextlib import chdir, closing, redirect_stdout
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from arcli.core.errors import (
-    AgentFailed,
-    ArcliError,
-    ContextWindowExceeded,
-    SetupError,
-    describe,
-)
+from arcli.core.errors import AgentFailed, ArcliError, ContextWindowExceeded, SetupError, describe
 from arcli.core.events import Event
 from arcli.core.host import Host
-from arcli.core.text import suggest
 from arcli.runtime.agent import AnyAgent
 from arcli.runtime.inspection import load_skill
 from arcli.runtime.shapes import json_types
 from arcli.runtime.thread import Thread
 from arcli.runtime.turn import run_turn
-from arcli.skills.skill import Skill
 from arcli.testing.cases import Case, Turn
 from arcli.testing.expectations import Expect, Miss, Observed
 from arcli.testing.hooks import Hooks
+from arcli.testing.offer import Offer
 from arcli.testing.outcomes import Halt
 from arcli.testing.recorder import Recorder
 from arcli.testing.replayer import Replayer
@@ -53,7 +46,8 @@ class Result:
 
 class Stage:
     def __init__(self, case: Case, agent: AnyAgent, host: Host, tape: Recorder | Replayer) -> None:
-        self.case, self.tape, self.hooks = case, tape, Hooks(case, tape)
+        self.case, self.tape, self.offer = case, tape, Offer(agent)
+        self.hooks = Hooks(case, tape, self.offer)
         inputs = tape.portable.unpack(_typed(case, agent))
         self.thread = Thread(agent, self.hooks.installed_in(host), inputs=inputs)
         self._whole = Observed()
@@ -65,7 +59,7 @@ class Stage:
             with chdir(host.root), default_host(lambda folder: host), redirect_stdout(sys.stderr):
                 result.misses = list(self._misses(watch))
             result.status = "failed" if result.misses else "passed"
-            result.warnings = [*self.hooks.unknown_tools(), *self._warnings()]
+            result.warnings = list(self._warnings())
         except Stale as stale:
             result.status, result.reason, result.diff = "stale", stale.reason, stale.diff
         except (Halt, ArcliError) as error:
@@ -89,6 +83,13 @@ class Stage:
         self.tape.finish()
         whole = replace(self._whole, rounds=self.tape.rounds, tokens=self.tape.tokens)
         yield from ((0, miss) for miss in self._judge(self.case.expect, whole))
+        if self.offer.is_complete(whole):
+            yield from ((0, miss) for miss in self._idle_checks())
+
+    def _idle_checks(self) -> Iterator[Miss]:
+        # Nothing is offered before the model is asked.
+        for expect in self.case.expectations if self.tape.rounds else ():
+            yield from self.offer.idle_checks(expect, self._whole)
 
     def _play_turn(self, turn: Turn, watch: Watch) -> Observed:
         self.hooks.turn, tape = turn, self.tape
@@ -116,11 +117,10 @@ class Stage:
         for step in self.tape.take.transcript if isinstance(self.tape, Recorder) else ():
             if "failure" in step and ContextWindowExceeded.__name__ not in step["raised"]:
                 yield f"A request to the model failed on the way: {step['failure']}"
-        if not callable(skills := self.thread.agent.skills):
-            known = {*self._whole.skills, *(s.name for s in skills if isinstance(s, Skill))}
-            unwanted = {name for expect in self.case.expectations for name in expect.no_skills}
-            for name in sorted(unwanted - known):
-                yield f"`no_skills` names `{name}`, which the agent lacks. {suggest(name, known)}"
+        if self.offer.tools:
+            yield from self.offer.idle_settings(self.case)
+        if not self.offer.is_complete(self._whole):
+            yield from (f"In `{miss.key}`, {miss.actual}" for miss in self._idle_checks())
 
 
 def _typed(case: Case, agent: AnyAgent) -> dict[str, object]:

@@ -17,7 +17,7 @@ def test_a_failure_shows_expected_beside_actual(bench):
                 expect:
                   tools: [{tool: refund, with: {order: "7"}}]
               - Thanks
-            expect: {contains: welcome, no_tools: [lokup], no_skills: [tone]}
+            expect: {contains: welcome}
     """)
     bench.record(call("refund", order="7"), "Cannot.", "Bye \x1b[31m[bold]", code=1)
     output = bench.replay(code=1)
@@ -29,8 +29,36 @@ def test_a_failure_shows_expected_beside_actual(bench):
         '        expected: "welcome"\n'
         "        actual:   Bye ␛[31m[bold]\n"
     ) in output
-    assert "under `approve`" in output and "Did you mean `lookup`?" in output
-    assert "`tone`, which the agent lacks" in output
+    assert "under `approve`" in output
+
+
+@pytest.mark.parametrize(
+    ("check", "wrong", "right"),
+    [
+        ("no_tools: [NAME]", "refnud", "refund"),
+        ("no_tools: {tool: refund, with: {NAME: 5}}", "amont", "amount"),
+        ("no_skills: [NAME]", "tones", "tone"),
+    ],
+)
+def test_a_misspelt_name_fails_the_check_that_it_would_void(bench, check, wrong, right):
+    bench.workspace.skill("tone")
+    bench.shop("skills: [tone]")
+    bench.cases(f"cases: [{{say: Hi, expect: {{{check.replace('NAME', wrong)}}}}}]")
+    assert f"Did you mean `{right}`?" in bench.record("Yo", code=1)
+    bench.replay(code=1)
+    bench.edit("tests/shop.arcli.yaml", wrong, right)
+    bench.replay()
+
+
+def test_a_name_that_another_run_could_offer_is_only_a_warning(bench):
+    bench.workspace.skill("tone")
+    bench.shop("skills: [tone]")
+    bench.write("agents/boss.yaml", "prompt: Lead.\ntools: [{agent: shop}]")
+    bench.cases("cases: [{say: Hi, expect: {no_tools: refund, no_skills: tone}}]", "boss")
+    assert "`refund` is not a tool in this run" in bench.record("Yo")
+    assert "in this run" not in bench.record(call("shop", message="?"), "Inner.", "Yo")
+    bench.edit("tests/boss.arcli.yaml", "refund", "refnud")
+    bench.replay(code=1)
 
 
 def test_a_run_that_fails_fails_its_case(bench):
