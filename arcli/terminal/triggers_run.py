@@ -11,7 +11,6 @@ from typing import Any
 from arcli.core.errors import SetupError
 from arcli.core.files import shown_path
 from arcli.core.text import plural, suggest
-from arcli.definitions.discovery import ASSISTANT
 from arcli.runtime.agent import AnyAgent
 from arcli.runtime.inspection import preview
 from arcli.skills.skill import Skill
@@ -30,13 +29,13 @@ class Trial:
     name: str
     queries: Path | None
     runs: int
-    model: str | None
-    agent: str | None
     jobs: int
+    # Which agent is asked, and with what.
+    flags: Flags
 
 
 def run_trial(trial: Trial, *, as_json: bool) -> int:
-    started = launch(Flags(trial.agent or ASSISTANT, model=trial.model))
+    started = launch(trial.flags)
     agent, skill, rivals = _cast(trial, started)
     tallies = [Tally(skill.name, query) for query in read_queries(_queries_file(trial, skill))]
     started.require_model()
@@ -46,9 +45,9 @@ def run_trial(trial: Trial, *, as_json: bool) -> int:
         lacking = "false" if tallies[0].query.should_trigger else "true"
         warn(f"No query has `should_trigger: {lacking}`, so only one kind of mistake can show.")
     meter = Meter(len(tallies) * trial.runs)
-    host = started.thread.host
+    thread = replace(started.thread, agent=agent)
     with meter.showing(f"{skill.name} with {model}"), redirect_stdout(sys.stderr):
-        for _ in measure(tallies, agent, host, runs=trial.runs, jobs=trial.jobs, watch=meter.see):
+        for _ in measure(tallies, thread, runs=trial.runs, jobs=trial.jobs, watch=meter.see):
             meter.advance()
     if as_json:
         print_json({"skill": skill.name, "model": model, **_as_json(tallies, rivals)}, indent=2)
@@ -62,12 +61,12 @@ def run_trial(trial: Trial, *, as_json: bool) -> int:
 def _cast(trial: Trial, started: Launch) -> tuple[AnyAgent, Skill, list[str]]:
     """The agent to ask, the skill, and the names of the skills that compete with it."""
     agent = started.thread.agent
-    if trial.agent in (None, ASSISTANT):
+    if not trial.flags.names_agent:
         skill, _ = named_skill(trial.name, started.project)
         # "*" leaves out the home folder's skills, so that the result is the same for everybody.
         agent = replace(agent, skills=("*", skill))
     skills = {each.name: each for each in preview(replace(started.thread, agent=agent)).skills}
-    if trial.agent not in (None, ASSISTANT):
+    if trial.flags.names_agent:
         if trial.name not in skills:
             message = f"The agent `{agent.name}` offers no skill `{trial.name}`."
             raise SetupError(message, suggest(trial.name, skills) or "Add it to its `skills`.")

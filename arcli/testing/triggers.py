@@ -10,11 +10,10 @@ from typing import Literal
 
 from arcli.core.errors import AgentFailed, SetupError
 from arcli.core.events import Event, ModelStarted, SkillLoaded
-from arcli.core.host import Host
 from arcli.core.secrets import redact
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.core.yamlfile import read_yaml
-from arcli.runtime.agent import SKILL_TOOLS, AnyAgent
+from arcli.runtime.agent import SKILL_TOOLS
 from arcli.runtime.batch import map_in_order
 from arcli.runtime.thread import Thread
 from arcli.runtime.turn import run_turn
@@ -100,22 +99,22 @@ def read_queries(path: Path) -> list[Query]:
 
 def measure(
     tallies: Sequence[Tally],
-    agent: AnyAgent,
-    host: Host,
+    template: Thread,
     *,
     runs: int,
     jobs: int,
     watch: Callable[[Event], object],
 ) -> Iterator[Run]:
     """Fill the tallies, yielding each run. A missing model or key ends it with an error."""
-    agent = replace(agent, on_fail=None, max_rounds=ROUNDS_WATCHED + 1)
-    host = replace(host, wrap_tool=_disarmed, rate_limited=False)
+    agent = replace(template.agent, on_fail=None, max_rounds=ROUNDS_WATCHED + 1)
+    host = replace(template.host, wrap_tool=_disarmed, rate_limited=False)
     stop = Flag()
 
     def once(tally: Tally) -> Run:
         loaded: list[str] = []
+        thread = Thread(agent, host, inputs=template.inputs)
         try:
-            with closing(run_turn(Thread(agent, host), tally.query.text)) as events:
+            with closing(run_turn(thread, tally.query.text)) as events:
                 for event in events:
                     watch(event)
                     if isinstance(event, SkillLoaded) and not event.depth:

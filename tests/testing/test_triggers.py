@@ -94,6 +94,18 @@ def test_an_agent_brings_its_own_prompt_and_skills(bench):
     assert "offers no skill" in bench.arcli("skills", "test", "math", "--agent", "shop", code=2)
 
 
+def test_an_agent_gets_its_inputs_and_extra_tools(bench):
+    bench.shop()
+    agent = "prompt: '{{a}} {{b}}'\ninputs: {a: integer, b: integer}\nskills: [dates]"
+    bench.write("agents/shop.yaml", agent)
+    by_query(bench, q=[call("lookup", order="1"), load("dates")])
+    flags = "--agent", "shop", "-i", "a=1", "-i", "b=2", "--tools", "agents/shop_tools.py"
+    measure(bench, {"q": True}, *flags, code=0)
+    first = bench.server.requests[0]
+    assert first["messages"][0]["content"].startswith("1 2") and "refund" in str(first["tools"])
+    assert bench.ran == []
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [

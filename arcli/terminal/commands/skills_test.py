@@ -32,6 +32,9 @@ def command(
             help="Use this agent's prompt and skills, not the assistant's.",
         ),
     ] = None,
+    inputs: options.Inputs = None,
+    tools: options.ToolsFile = None,
+    components: options.ComponentsFile = None,
     jobs: Annotated[
         int, typer.Option("--jobs", "-j", min=1, max=64, metavar="N", help="Runs at a time.")
     ] = 4,
@@ -46,6 +49,9 @@ def command(
       arcli skills test date-calculator
       arcli skills test date-calculator --queries tricky.json --runs 5 --json
     """
+    from arcli.definitions.discovery import ASSISTANT
+    from arcli.terminal.launch import Flags
     from arcli.terminal.triggers_run import Trial, run_trial
 
-    raise typer.Exit(run_trial(Trial(name, queries, runs, model, agent, jobs), as_json=as_json))
+    flags = Flags(agent or ASSISTANT, inputs or (), model, tools, components)
+    raise typer.Exit(run_trial(Trial(name, queries, runs, jobs, flags), as_json=as_json))
