@@ -39,11 +39,12 @@ def run_tests(selection: Selection, mode: Mode, junit: Path | None) -> int:
             report.broken(path, error)
     if not report.verdicts:
         raise SetupError(f"No case has `{selection.keyword}` in its name.", "Check --case.")
+    is_good = report.finish()
     if junit:
         from arcli.testing.junit import write_junit
 
         write_junit(junit, report.verdicts)
-    return 0 if report.finish() else 1
+    return 0 if is_good else 1
 
 
 def _run_file(

@@ -207,8 +207,9 @@ def is_switch(node: Node) -> bool:
 def read_expect(node: Node) -> Expect:
     entries = node.mapping(_READERS)
     for key, child in entries.items():
-        if not child.given:
+        items = child.items() if key != "output" else ()
+        if not child.given or not all(item.given for item in items):
             remedy = "Give it one, or remove it. Quote text that is `null` or starts with `#`."
-            (child.key or child).error("missing-value", f"`{key}` has no value.", remedy)
+            (child.key or child).error("missing-value", f"`{key}` lacks a value.", remedy)
     lines = {key: (child.key or child).line for key, child in entries.items()}
     return Expect(**{key: _READERS[key](child) for key, child in entries.items()}, lines=lines)

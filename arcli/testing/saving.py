@@ -78,6 +78,10 @@ def save_test(
     text, file = read(portable.pack(case))
     take = _reenact(replace(suite, file=file), kept, portable)
 
+    called = {call.name for each in kept for call, _ in each.calls}
+    if real := sorted(called - confirmed - {*SKILL_TOOLS}):
+        warning = f"`--record` and `--live` really run {', '.join(real)}, unless given `results`."
+        text = f"# {warning}\n{text}"
     if left_out := len(exchanges) - len(kept):
         text = f"# Left out: {plural(left_out, 'turn')} that the model did not finish.\n{text}"
     write_recording(recording_path(path), {file.cases[0].name: take})

@@ -12,6 +12,7 @@ from arcli.core.events import Event
 from arcli.core.host import Host
 from arcli.runtime.agent import AnyAgent
 from arcli.runtime.inspection import load_skill
+from arcli.runtime.intake import message_input
 from arcli.runtime.shapes import json_types
 from arcli.runtime.thread import Thread
 from arcli.runtime.turn import run_turn
@@ -69,6 +70,7 @@ class Stage:
         return result
 
     def _misses(self, watch: Watch) -> Iterator[tuple[int, Miss]]:
+        self._check_inputs()
         for number, turn in enumerate(self.case.turns, 1):
             seen = self._play_turn(turn, watch)
             is_last = number == len(self.case.turns)
@@ -85,6 +87,16 @@ class Stage:
         yield from ((0, miss) for miss in self._judge(self.case.expect, whole))
         if self.offer.is_complete(whole):
             yield from ((0, miss) for miss in self._idle_checks())
+
+    def _check_inputs(self) -> None:
+        """A run would notice too, but its remedy is a flag that this command lacks."""
+        agent, inputs = self.thread.agent, self.thread.inputs
+        slot = message_input(agent, inputs) if self.case.turns[0].say else None
+        # A misspelt name is the likelier cause, and the run says so.
+        if inputs.keys() <= agent._inputs.properties.keys() and (
+            missing := [f"{name}: ..." for name in agent._inputs.missing(inputs) if name != slot]
+        ):
+            raise Halt(f"The agent needs more inputs.\nAdd `inputs: {{{', '.join(missing)}}}`.")
 
     def _idle_checks(self) -> Iterator[Miss]:
         # Nothing is offered before the model is asked.
@@ -110,8 +122,8 @@ class Stage:
         """Without this machine's folders, so that the verdict is the same on any other."""
         pack = self.tape.portable.pack
         calls = [replace(call, arguments=pack(call.arguments)) for call in seen.calls]
-        answer, output = pack(seen.answer), pack(seen.output)
-        return expect.misses(replace(seen, answer=answer, output=output, calls=calls))
+        answer, output, error = pack([seen.answer, seen.output, seen.error])
+        return expect.misses(replace(seen, answer=answer, output=output, error=error, calls=calls))
 
     def _warnings(self) -> Iterator[str]:
         for step in self.tape.take.transcript if isinstance(self.tape, Recorder) else ():

@@ -74,6 +74,22 @@ def test_inputs_come_from_the_file_and_the_case(bench):
     assert bench.server.requests[0]["messages"][0]["content"] == "x 1.10"
     bench.edit("tests/shop.arcli.yaml", "{b:", "{c:")
     assert "Unknown input `c`" in bench.record(code=1)
+    bench.cases("cases: [{say: Hi, expect: {contains: Yo}}]")
+    assert "Add `inputs: {a: ..., b: ...}`." in bench.record(code=1)
+
+
+def test_an_error_is_judged_alike_when_recorded_and_replayed(bench):
+    bench.shop("on_tool_error: fail")
+    bench.edit("agents/shop_tools.py", '"""Find an order."""', "open(Path.cwd() / 'gone')")
+    bench.cases("cases: [{say: Hi, expect: {fails: <arcli:root>/gone}}]")
+    bench.record(call("lookup", order="7"))
+    bench.replay()
+
+
+def test_the_totals_are_shown_even_if_junit_cannot_be_written(bench):
+    bench.shop()
+    bench.cases("cases: [{say: Hi, expect: {contains: Yo}}]")
+    assert "1 not recorded" in bench.replay("--junit", "arcli.yaml/report.xml", code=1)
 
 
 def test_junit_holds_every_kind_of_result(bench):

@@ -66,6 +66,7 @@ def test_a_turn_gets_expectations_that_can_fail(bench):
     expect = {"skills": ["tone"], "tools": ["lookup"], "contains": ["DHL-77"], "max_rounds": 5}
     case = {"name": "saved", "say": "Where is 7?", "expect": expect}
     assert chat.save() == {"agent": "shop", "cases": [case]}
+    assert "really run lookup, unless" in bench.read("tests/saved.arcli.yaml")
     bench.edit("agents/shop.yaml", "Help", "Mind")
     assert "+Mind the shop." in bench.replay(code=1)
 
@@ -76,6 +77,7 @@ def test_recording_again_pays_no_second_refund(bench):
     replies = [call("refund", order="7", amount=10), call("refund", order="7", amount=5), "Paid 5."]
     chat.say("Refund 7", *replies)
     chat.save()
+    assert "really run" not in bench.read("tests/saved.arcli.yaml")
     bench.record(*replies)
     assert bench.ran == ["refund 7"]
     assert bench.server.requests[-1]["messages"][3]["content"] == "Not approved: only half"
