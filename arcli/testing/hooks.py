@@ -21,6 +21,9 @@ class Hooks:
         # The turn that is being played.
         self.turn = case.turns[0]
         self._used: set[Given] = set()
+        # Unlike the offer, these include the tools of an agent that a replay will not see.
+        self._known: set[str] = set()
+        self._started: set[str] = set()
 
     def installed_in(self, host: Host) -> Host:
         return replace(
@@ -52,6 +55,7 @@ class Hooks:
         return [Tool(*spec, run, toolbox.check_arguments, toolbox.confirm, toolbox.sensitive)]
 
     def wrap_tool(self, tool: Tool) -> Tool:
+        self._known.add(tool.name)
         if not self.tape.unseen:
             self.offer.add(tool)
         if tool.name in self._given_names():
@@ -60,16 +64,17 @@ class Hooks:
 
         def run(arguments: Arguments, context: ToolContext) -> ToolResult | Running:
             self._check_spelling(tool.name)
+            self._started.add(tool.name)
             return wrapped.run(arguments, context)
 
         return replace(wrapped, run=run)
 
     def _check_spelling(self, tool: str) -> None:
         """A misspelt name must not let the real tool do what the case meant to prevent."""
-        if self.offer.agents:
+        if self.offer.agents - self._started:
             return  # The name may be that of a tool of an agent that has yet to be asked.
-        for name in self._given_names() - self.offer.tools.keys():
-            if nearest(name, {*self.offer.tools, tool}) == tool:
+        for name in self._given_names() - self._known:
+            if nearest(name, self._known) == tool:
                 raise Halt(f"`results` names no tool with `{name}`.\nDid you mean `{tool}`?")
 
     def _given_names(self) -> set[str]:

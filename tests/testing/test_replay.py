@@ -289,6 +289,15 @@ def test_a_misspelt_result_does_not_run_the_real_tool(bench):
     assert bench.ran == []
 
 
+def test_nor_does_it_within_an_agent_that_is_a_tool(bench):
+    bench.shop()
+    bench.write("agents/boss.yaml", "prompt: Lead.\ntools: [{agent: shop}]")
+    bench.cases("results: {look_up: x}" + WHERE, "boss")
+    replies = call("shop", message="7?"), call("lookup", order="7")
+    assert "Did you mean `lookup`?" in bench.record(*replies, code=1)
+    assert bench.ran == []
+
+
 def test_bad_calls_and_long_results_replay(bench):
     bench.shop("max_result_chars: 1000")
     bench.write("status.txt", f"{bench.workspace.path}/x " * 300)
@@ -350,6 +359,18 @@ def test_agents_that_code_asks_replay(bench, run_tools):
     bench.replay()
     bench.edit("tests/shop.arcli.yaml", "75", "74")
     assert "actual:   75" in bench.replay(code=1)
+
+
+def test_the_tools_behind_a_replayed_function_take_results_but_no_checks(bench):
+    bench.shop()
+    own = "from shop_tools import lookup\n\ndef lookups() -> str:\n    return 'real'\n"
+    asking = ASKING.replace('"Judge."', '"Judge.", tools=[lookup, lookups]')
+    bench.write("agents/desk.py", own + asking.replace(", filter_input=[guard]", ""))
+    case = "results: {lookups: x}\ncases: [{say: Hi, expect: {no_tools: lookup}}]"
+    bench.write("tests/desk.arcli.yaml", f"agent: agents/desk.py:shop\n{case}")
+    replies = call("consult", question="?"), call("lookup", order="7"), "Advice.", "Done."
+    assert "rules nothing out" in bench.record(*replies, code=1)
+    assert "rules nothing out" in bench.replay(code=1)
 
 
 RAISING = '''
