@@ -94,7 +94,9 @@ class Database:
         # SQLite would let everyone read it. Its side files copy these rights.
         with suppress(FileExistsError):
             os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        connection = self._connection = sqlite3.connect(self.path, _PATIENCE, isolation_level=None)
+        connection = self._connection = sqlite3.connect(
+            self.path, timeout=_PATIENCE, isolation_level=None
+        )
         for setting in ("foreign_keys = ON", "secure_delete = ON", "synchronous = NORMAL"):
             connection.execute(f"PRAGMA {setting}")
         if not self._has_schema(connection):

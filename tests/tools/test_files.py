@@ -99,7 +99,7 @@ def test_a_range_of_lines(files, workspace):
         ("pipe", "a pipe"),
         ("sub/note.txt", "Did you mean sub/notes.txt"),
         ("loop", "does not exist"),
-        ("x" * 300, "too long"),
+        ("x" * 300, "too long|does not exist"),  # Newer Pythons give the second.
         ("a\0b", "NUL"),
     ],
 )
