@@ -1,6 +1,8 @@
 """Expected failures. Each says what went wrong and, where it can, what to do."""
 
+import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 from arcli.core.diagnostics import Diagnostic, in_reading_order
 
@@ -70,9 +72,11 @@ class Terminated(SystemExit):
 
 def missing_extra(extra: str, purpose: str) -> SetupError:
     # The distribution is not on an index, so the command has to name a checkout.
+    is_uv_tool = Path(sys.prefix, "uv-receipt.toml").exists()
+    install = "uv tool install --force" if is_uv_tool else "pip install"
     return SetupError(
         f"{purpose} needs arcli's `{extra}` extra, which is not installed.",
-        f'In a checkout of arcli, run: pip install ".[{extra}]"',
+        f'In a checkout of arcli, run: {install} ".[{extra}]"',
     )
 
 
