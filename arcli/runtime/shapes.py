@@ -11,7 +11,7 @@ from typing import Any
 from arcli.core.errors import SetupError
 from arcli.core.schema import Schema, located, violations
 from arcli.core.text import suggest
-from arcli.tools.function import first_sentence, json_schema, pydantic_problems
+from arcli.tools.signature import first_sentence, json_schema, pydantic_problems
 
 _JSON_TYPES: dict[Any, str] = {
     str: "string",

@@ -13,8 +13,8 @@ from arcli.core.schema import Schema, violations
 from arcli.core.text import as_text
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.tools.contract import Contract, DeclaredTool, object_schema
-from arcli.tools.function import read_signature
 from arcli.tools.mcp import McpServer
+from arcli.tools.signature import read_signature
 
 MOST_ANSWERS = 3
 

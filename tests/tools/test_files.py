@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -219,6 +220,7 @@ def test_an_edit_must_be_unambiguous_and_touches_nothing_else(files, workspace):
     assert path.read_bytes() == b"c\r\nb\nc\r\n"
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 @given(st.sampled_from([0, 1000]), st.lists(st.text("ab\n\n", max_size=20), min_size=4, max_size=4))
 def test_the_diff_is_exactly_the_change(workspace, monkeypatch, short, texts):
     monkeypatch.setattr(file_diff, "MOST_LINES_FOR_DIFFLIB", short)

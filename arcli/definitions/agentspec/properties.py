@@ -7,7 +7,7 @@ from arcli.core.node import Node
 from arcli.core.schema import Schema, schema_fault, violations
 from arcli.core.text import suggest
 from arcli.tools.contract import Properties, object_schema
-from arcli.tools.function import plain_schema
+from arcli.tools.signature import plain_schema
 
 _TYPING = {"type", "anyOf", "oneOf", "allOf", "enum", "const", "$ref"}
 _ANY_TYPE = ("string", "number", "boolean", "array", "object", "null")

@@ -14,6 +14,8 @@ from tests.support.workspace import ARCLI, Workspace
 @pytest.fixture
 def upstream(tmp_path):
     """A repository whose tag v1 is one commit behind its branch."""
+    if not shutil.which("git"):
+        pytest.skip("needs git")
     repository = Workspace(tmp_path.resolve() / "upstream")
 
     def git(*arguments):
