@@ -97,6 +97,11 @@ def write_atomically(path: Path, content: str | bytes, *, mode: int | None = Non
         draft.unlink(missing_ok=True)
 
 
+def absolute(path: str | Path) -> Path:
+    """Without `..`, but with symlinks kept: a skill or an agent is named after the link to it."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
 def expand_home(path: str | Path) -> Path:
     """Unlike `Path.expanduser`, this leaves a `~name` that is nobody's as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111

@@ -66,6 +66,13 @@ class Tool:
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, self.parameters)
 
+    def call(
+        self, arguments: Arguments, context: ToolContext
+    ) -> Generator[Event, None, ToolResult]:
+        """`run`, as a generator whether or not it is one."""
+        outcome = self.run(arguments, context)
+        return outcome if isinstance(outcome, ToolResult) else (yield from outcome)
+
 
 class Toolbox(Protocol):
     """A description of tools that become real only when a request starts."""

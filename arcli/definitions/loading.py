@@ -8,7 +8,7 @@ from typing import Any
 
 from arcli.core.diagnostics import Diagnostic, in_reading_order
 from arcli.core.errors import SetupError
-from arcli.core.files import shown_path
+from arcli.core.files import absolute, shown_path
 from arcli.core.node import Node, Source
 from arcli.core.text import suggest
 from arcli.core.yamlfile import read_yaml
@@ -90,7 +90,7 @@ class Loader:
         return python_files.public_functions(python_files.run_file(self.tools))
 
     def _load(self, path: Path, member: str) -> Definition:
-        path = Path(os.path.abspath(path))  # noqa: PTH100 - drops `..` but keeps symlinks
+        path = absolute(path)
         if known := self._loaded.get((path, member)):
             return known
         is_first = not self._loaded
@@ -167,7 +167,7 @@ class Loader:
         node = places.of("tools", entry, entry.agent)
         with reporting_at(node.children.get("agent", node), "agent-not-found"):
             path, member = locate(entry.agent, self.project.root, agent._folder)
-            path = Path(os.path.abspath(path))  # noqa: PTH100
+            path = absolute(path)
             if path == agent.path and not member:
                 raise SetupError("An agent cannot be its own tool.", "Remove this entry.")
             if python_files.is_reading_only():

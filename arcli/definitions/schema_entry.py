@@ -28,10 +28,7 @@ def read_schema(node: Node) -> Schema:
     is_text = kind.value == "string" and isinstance(schema.get("default", ""), str)
     if is_text and schema.keys() <= _SIMPLE_KEYWORDS:
         return schema
-    if fault := schema_fault(schema):
-        for step in fault[0]:
-            node = node[step]
-        node.error("bad-schema", f"This is not JSON Schema: {fault[1]}.", "Correct the keyword.")
+    if not check_schema(schema, node):
         return {}
     _check_references(node, node)
     if node["default"].given:
@@ -40,6 +37,15 @@ def read_schema(node: Node) -> Schema:
                 "bad-default", f"The default does not fit: {problem}.", "Mend it."
             )
     return schema
+
+
+def check_schema(schema: Schema, node: Node) -> bool:
+    """Whether it is JSON Schema. If not, that is reported at the keyword below `node`."""
+    if fault := schema_fault(schema):
+        for step in fault[0]:
+            node = node[step]
+        node.error("bad-schema", f"This is not JSON Schema: {fault[1]}.", "Correct the keyword.")
+    return not fault
 
 
 def _check_keywords(node: Node) -> None:

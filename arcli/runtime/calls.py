@@ -75,8 +75,7 @@ def _run(call: ToolCall, plan: Plan) -> Generator[Event, None, ToolResult]:
             ApprovalRequest(tool.name, f"Call {tool.name}?", detail, "arguments", scope)
         )
     plan.ctx._sensitive |= tool.sensitive
-    outcome = tool.run(arguments, context)
-    return outcome if isinstance(outcome, ToolResult) else (yield from outcome)
+    return (yield from tool.call(arguments, context))
 
 
 def checked_arguments(call: ToolCall, tool: Tool) -> Arguments:

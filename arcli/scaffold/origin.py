@@ -7,9 +7,9 @@ from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from arcli.core.errors import SetupError
+from arcli.core.files import absolute, expand_home
 from arcli.scaffold.git import export, public_url
 from arcli.scaffold.lockfile import Kind
-from arcli.skills.discovery import absolute, expanded
 from arcli.skills.download import fetch
 from arcli.skills.sources import Contents, parse_source
 
@@ -78,7 +78,7 @@ def located(address: str, root: Path) -> str:
 
 
 def _parse(text: str, base: Path, has_ref: bool) -> Origin:
-    local = absolute(base / expanded(text))
+    local = absolute(base / expand_home(text))
     if text and os.path.lexists(local):
         is_bare = (local / "HEAD").is_file() and (local / "objects").is_dir()
         return Origin("git" if has_ref or is_bare else "local", str(local))

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from arcli.core.files import absolute
 from arcli.core.secrets import is_env_name
 
 FILE_NAME = "SKILL.md"
@@ -46,16 +47,6 @@ def skill_file_at(path: Path) -> SkillFile | None:
         return SkillFile(str(path), collection=str(path.parent))
     folder = path.parent
     return SkillFile(str(path), str(folder), folder.name, str(folder.parent), _in_a_skill(folder))
-
-
-def absolute(path: Path) -> Path:
-    """Without `..`, but with symlinks kept, as a skill is named after the link to its folder."""
-    return Path(os.path.abspath(path))  # noqa: PTH100
-
-
-def expanded(path: Path | str) -> Path:
-    """With `~` filled in. Unlike `Path.expanduser`, this leaves the name of no user as it is."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def find_skill_files(root: Path, *, nested: bool = False, named: bool = True) -> list[SkillFile]:

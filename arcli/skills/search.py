@@ -6,9 +6,9 @@ from pathlib import Path
 
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import SetupError
-from arcli.core.files import shown_path
+from arcli.core.files import expand_home, shown_path
 from arcli.core.text import suggest
-from arcli.skills.discovery import expanded, skill_file_at
+from arcli.skills.discovery import skill_file_at
 from arcli.skills.document import parse_document, read_document
 from arcli.skills.fields import name_fault
 from arcli.skills.query import EVERY_SKILL, Resolution, SkillSearch
@@ -146,7 +146,7 @@ class _Library:
 
     def at_path(self, name: str) -> list[Found]:
         base = self.search.base
-        for path in (base / "skills" / name, base / expanded(name)):
+        for path in (base / "skills" / name, base / expand_home(name)):
             file = skill_file_at(path) if name.strip() and "\0" not in name else None
             # A program or a note that happens to bear the skill's name is not the skill.
             if file and (file.folder or "/" in name or "." in name or read_document(file).name):

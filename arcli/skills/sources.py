@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 from arcli.core.errors import SetupError
+from arcli.core.files import absolute, expand_home
 from arcli.core.http import shown_url
-from arcli.skills.discovery import SkillFile, absolute, expanded, find_skill_files, skill_file_at
+from arcli.skills.discovery import SkillFile, find_skill_files, skill_file_at
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(.*)", re.DOTALL)
 _FORMS = "Give a folder, a zip, an http(s) URL of a zip, or package:NAME/FOLDER."
@@ -39,7 +40,7 @@ class SkillSource:
     @classmethod
     def from_local_dir(cls, path: str | Path) -> Self:
         """A folder or a zip."""
-        return cls("local", str(expanded(path)))
+        return cls("local", str(expand_home(path)))
 
     @classmethod
     def from_url(cls, url: str, sha256: str | None = None) -> Self:
@@ -114,7 +115,7 @@ def parse_source(text: str, base: Path) -> SkillSource:
     if not text:
         raise SetupError("The skill source is empty.", _FORMS)
     if not match:
-        return SkillSource.from_local_dir(absolute(base / expanded(text)))
+        return SkillSource.from_local_dir(absolute(base / expand_home(text)))
     scheme = match[1].lower()
     if scheme in ("http", "https"):
         return SkillSource.from_url(text)

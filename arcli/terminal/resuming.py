@@ -1,9 +1,9 @@
 """Finding the session that `--continue` or `--resume` means."""
 
-import os
 from pathlib import Path
 
 from arcli.core.errors import SetupError
+from arcli.core.files import absolute
 from arcli.definitions.discovery import ASSISTANT, agents_in, locate
 from arcli.definitions.project import Project
 from arcli.sessions.store import Store
@@ -26,7 +26,7 @@ def references(agent: str, root: Path, base: Path | None = None) -> list[str]:
     if agent == ASSISTANT:
         return [ASSISTANT]
     path, member = locate(agent, root, base)
-    file = os.path.abspath(path)  # noqa: PTH100 - as the loader does
+    file = str(absolute(path))
     members = {member}
     if path.suffix.lower() == ".py" and len(defined := agents_in(path)) == 1:
         alike = {"", defined[0].member}

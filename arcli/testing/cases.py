@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from arcli.core.errors import SetupError
-from arcli.core.files import expand_home, shown_path
+from arcli.core.files import absolute, expand_home, shown_path
 from arcli.core.node import Node
 from arcli.core.secrets import redact
 from arcli.core.text import as_text, suggest
@@ -94,7 +94,7 @@ def find_tests(wanted: Sequence[str], root: Path) -> list[Path]:
             f"There are no tests: nothing matches {shown_path(root / 'tests')}/*{SUFFIX}.",
             "Write one, or type /save-test NAME in a chat. `arcli init` makes an example.",
         )
-    return list(dict.fromkeys(Path(os.path.abspath(path)) for path in found))  # noqa: PTH100
+    return list(dict.fromkeys(map(absolute, found)))
 
 
 def _meant_by(text: str, root: Path) -> list[Path]:

@@ -22,8 +22,7 @@ class Halt(BaseException):
 
 def run_tool(tool: Tool, arguments: Arguments, context: ToolContext) -> Running:
     """Run it, and cut a long result so that the loop need not: a replay could not cut it alike."""
-    outcome = tool.run(arguments, context)
-    result = outcome if isinstance(outcome, ToolResult) else (yield from outcome)
+    result = yield from tool.call(arguments, context)
     limit = context.request.agent.max_result_chars
     if result.skill or len(result.text) <= limit:
         return result

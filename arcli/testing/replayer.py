@@ -107,8 +107,7 @@ class Replayer:
                 self._expect(tool)
                 return self._play(arguments, context)
             if tool.pure:
-                outcome = tool.run(arguments, context)
-                return outcome if isinstance(outcome, ToolResult) else (yield from outcome)
+                return (yield from tool.call(arguments, context))
             try:
                 result = yield from run_tool(tool, arguments, context)
             except (Exception, SystemExit, Signal):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from arcli.core.errors import InvalidArguments, Refused, ToolError
-from arcli.core.files import MAX_TEXT_BYTES, write_atomically
+from arcli.core.files import MAX_TEXT_BYTES, expand_home, write_atomically
 from arcli.core.host import ApprovalRequest
 from arcli.core.secrets import is_env_name
 from arcli.core.text import nearest, plural
@@ -37,7 +37,7 @@ class _Place:
             raise InvalidArguments("A path cannot hold a NUL character.")
         self.context = context
         self.workdir = real_path(context.host.workdir)
-        self.written = self.workdir / os.path.expanduser(written)  # noqa: PTH111 - never raises
+        self.written = self.workdir / expand_home(written)
         self.path = real_path(self.written)
         if not self.path.is_relative_to(self.workdir):
             message = f"{written} is outside the working folder, {self.workdir}."

@@ -4,8 +4,9 @@ import re
 from typing import Any
 
 from arcli.core.node import Node
-from arcli.core.schema import Schema, schema_fault, violations
+from arcli.core.schema import Schema, violations
 from arcli.core.text import suggest
+from arcli.definitions.schema_entry import check_schema
 from arcli.tools.contract import Properties, object_schema
 from arcli.tools.signature import plain_schema
 
@@ -53,10 +54,7 @@ def _read_schema(node: Node) -> Schema:
     # The common case is settled without importing jsonschema.
     if schema.keys() <= {"type", "description"} and schema.get("type") in _TYPES:
         return schema
-    if fault := schema_fault(schema):
-        for step in fault[0]:
-            node = node[step]
-        node.error("bad-schema", f"This is not JSON Schema: {fault[1]}.", "Correct the keyword.")
+    if not check_schema(schema, node):
         return {}
     if node["default"].given and (problems := violations(schema["default"], schema)):
         message = f"The default does not fit: {problems[0]}."

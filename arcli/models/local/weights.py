@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from arcli.core.errors import SetupError
-from arcli.core.files import shown_path
+from arcli.core.files import expand_home, shown_path
 from arcli.core.folders import cache_folder
 
 _METADATA_BYTES = 32 * 2**20
@@ -68,7 +68,7 @@ def parse_weights(name: str) -> HubModel | Path:
     """Read `local/FILE.gguf` or `local/OWNER/REPO:QUANT`."""
     wanted = name.removeprefix("local/")
     if wanted.lower().endswith(".gguf"):
-        given = Path(os.path.expanduser(wanted)).absolute()  # noqa: PTH111 - this one never raises
+        given = expand_home(wanted).absolute()
         parts = [given.with_name(part) for part in part_names(given.name)]
         for part in parts:
             _check_file(part)

@@ -127,9 +127,8 @@ def _fix(
     """Repair the files, and return what is left to find."""
     from pathlib import Path
 
-    from arcli.core.files import shown_path
+    from arcli.core.files import absolute, shown_path
     from arcli.lint.fix import plan_fix
-    from arcli.skills.discovery import absolute
     from arcli.terminal.output import say
 
     renamed = {}

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import ArcliError, DefinitionError, SetupError
+from arcli.core.files import expand_home
 from arcli.core.text import printable, suggest
 from arcli.definitions.config import read_config
 from arcli.definitions.project import Project, open_project
 from arcli.definitions.trust import is_trusted
-from arcli.skills.discovery import expanded
 from arcli.skills.query import EVERY_SKILL, SkillSearch
 from arcli.skills.search import resolve_skills, survey
 from arcli.skills.skill import Skill
@@ -43,7 +43,7 @@ def project_search(project: Project) -> SkillSearch:
 
 def source_at(path: str, project: Project) -> SkillSource:
     """A PATH argument: a file, a folder, a zip, any other source, or the name of a skill."""
-    if expanded(path).exists() or expanded(path).is_symlink():
+    if expand_home(path).exists() or expand_home(path).is_symlink():
         return SkillSource.from_local_dir(path)
     source = parse_source(path, Path.cwd())
     if source.kind != "local":

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from arcli.core.errors import Refused, ToolError
 from arcli.core.events import Event, Notice
-from arcli.core.files import shown_path
+from arcli.core.files import expand_home, shown_path
 from arcli.core.host import ApprovalRequest
 from arcli.core.text import well_formed
 from arcli.core.tool import Arguments, ToolContext, ToolResult
@@ -84,7 +84,7 @@ class ShellCall:
 
     def _starting_folder(self, written: str) -> Path:
         written = well_formed(written).replace("\0", "")
-        folder = real_path(self.around.workdir / os.path.expanduser(written))  # noqa: PTH111
+        folder = real_path(self.around.workdir / expand_home(written))
         if not self.around.may_enter(folder) or not os.path.isdir(folder):  # noqa: PTH112
             rule = "cwd must be a folder inside the working folder or a skill"
             raise Refused(f"Command rejected: {rule}, and {written} is not. Leave cwd out.")
