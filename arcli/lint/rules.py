@@ -230,3 +230,17 @@ _ALL = (
     ),
 )
 RULES = {rule.code: rule for rule in _ALL}
+
+# The rules about what a skill runs, downloads, hides or leaks. Installing shows these first.
+RISKY_RULES: frozenset[str] = frozenset(
+    (
+        "download-and-run",
+        "decode-and-run",
+        "runs-on-load",
+        "hooks",
+        "hidden-instruction",
+        "hidden-character",
+        "credential",
+        "outside-path",
+    )
+)
