@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from arcli.lint.rules import RULES, Rule
+from arcli.lint.rule import Rule
+from arcli.lint.rules import RULES
 
 _INTRODUCTION = """\
 # Lint rules
@@ -10,8 +11,8 @@ _INTRODUCTION = """\
 <!-- Written by docs/write_lint_rules.py from arcli/lint/rules.py. -->
 
 These are the rules of `arcli skills lint`. `--explain CODE` prints one in the terminal, and
-[Skills](skills.md#lint) tells how to choose among them. The examples are frontmatter lines of a
-skill named `report`.
+[Skills](skills.md#lint) tells how to choose among them. The examples are lines of a skill
+named `report`.
 
 | Code | Severity | `--fix` | Finds |
 |---|---|---|---|"""

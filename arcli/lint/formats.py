@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from arcli.core.diagnostics import Diagnostic
-from arcli.core.files import shown_path
+from arcli.core.files import absolute, shown_path
 from arcli.core.secrets import redact
 from arcli.core.version import __version__
 from arcli.lint.rules import RULES
@@ -29,7 +29,7 @@ def as_json(found: Diagnostic) -> dict[str, Any]:
 
 def as_github(found: Diagnostic) -> str:
     """A workflow command, which GitHub Actions shows beside the line."""
-    path = _escaped(shown_path(found.path)).replace(":", "%3A").replace(",", "%2C")
+    path = _escaped(_repository_path(found.path)).replace(":", "%3A").replace(",", "%2C")
     columns = f"col={found.column},endColumn={found.column + found.length}"
     level = "notice" if found.severity == "note" else found.severity
     place = f"file={path},line={found.line},{columns}"
@@ -56,8 +56,10 @@ def as_sarif(diagnostics: Iterable[Diagnostic]) -> dict[str, Any]:
 
 
 def _sarif_result(found: Diagnostic) -> dict[str, Any]:
-    path = Path(shown_path(found.path))
-    uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
+    path = Path(_repository_path(found.path))
+    uri = quote(path.as_posix(), errors="surrogateescape")
+    if path.is_absolute():
+        uri = path.as_uri()
     region = {
         "startLine": found.line,
         "startColumn": found.column,
@@ -72,6 +74,22 @@ def _sarif_result(found: Diagnostic) -> dict[str, Any]:
         "message": {"text": text},
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
     }
+
+
+def _repository_path(path: str) -> str:
+    """A path from the top of its git repository, which is how code review tools look it up."""
+    if "://" in path or path.startswith("package:"):
+        return path
+    file = absolute(path)
+    # The working folder's comes first, as a file in a submodule has two.
+    for root in (_repository_of(Path.cwd()), _repository_of(file.parent)):
+        if root and file.is_relative_to(root):
+            return file.relative_to(root).as_posix()
+    return shown_path(path)
+
+
+def _repository_of(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
 
 
 def _full_message(found: Diagnostic) -> str:

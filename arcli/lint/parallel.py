@@ -18,14 +18,11 @@ _SMALLEST_SHARE = 100
 _MOST_PROCESSES = 8
 
 
-def in_shares(
+def map_in_processes(
     work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
 ) -> list[Result]:
     """The same as `work(items)`, for work that treats each item alone and changes nothing."""
-    # Forking is unsafe on macOS, and wherever another thread may hold a lock.
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
-    cores = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES) if can_fork else 1
-    count = min(cores, len(items) // _SMALLEST_SHARE)
+    count = min(_usable_cores(), len(items) // _SMALLEST_SHARE)
     if count < 2:
         return work(items)
     first, *others = (
@@ -49,9 +46,18 @@ def in_shares(
             os.waitpid(process, 0)
 
 
+def _usable_cores() -> int:
+    # Forking is unsafe on macOS, and wherever another thread may hold a lock.
+    if sys.platform != "linux" or threading.active_count() > 1:
+        return 1
+    return min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
+
+
 def _start(work: Callable[[Item], object], share: Item) -> tuple[int, BinaryIO]:
+    """Fork a child that does the work, and give its id and the pipe of its pickled result."""
     reading, writing = os.pipe()
-    if process := os.fork():
+    process = os.fork()
+    if process:
         os.close(writing)
         return process, os.fdopen(reading, "rb")
     try:

@@ -7,28 +7,31 @@ it is plainly meant as the skill's own.
 import os
 import posixpath
 import re
-from bisect import bisect
 from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from arcli.core.text import nearest
+from arcli.lint.markdown import MarkdownText
+from arcli.skills.discovery import FILE_NAME, SkillFile
 from arcli.skills.document import Document
+from arcli.skills.report import FileReport
 
 # These two search every body, so each starts with a rare character that the engine can skip to.
 _LINK = re.compile(r"\]\((?!https?:)(?:<([^<>\n]++)>|((?:[^\s()]++|\([^\s()]*+\))++))[ )]")
 _MENTION = re.compile(
-    r"/(?:(?<=(scripts)/)|(?<=(references)/)|(?<=(assets)/))"
+    r"/(?:(?<=(scripts)/)|(?<=(references)/)|(?<=(assets)/)|(?<=(?<![./\w])(\.\.)/))"
     r"[\w./-]{1,200}\.[A-Za-z]\w{0,4}(?![\w/*{<$-]|\.\w)"
 )
 # The rest are seldom needed, and compiled only then.
 _DEFINITION = r"\n {0,3}\[[^\]\n^]{1,100}\]: +(\S+\.\w+)(?=\n|\Z| +[\"'(])"
 _OWN_PREFIX = r"(?:^|[\s`\"'(*])(?:\./)?$|(?:baseDir|SKILL_DIR|skill[_-]dir)[}>]?/$"
-_FENCE = r"\n[ \t>]*(`{3,}|~{3,})([^\n]*)"
 _NOT_A_FILE = r"^(?:[A-Za-z][\w+.-]*:|[/#~@]|www\.|path/to/)|[{}<>$*\[\]|\\]|\.\.\.|…"
 _ILLUSTRATION = (
     r"(?i)\b(?:e\.g\.|examples?\b[:*]|for example|such as|like\b|creat|generat|writ(?:e|ing)\b"
     r"|sav(?:e|ing)\b|add\b|outputs?\b|would\b|your\b"
-    r"|(?:project|repo|repository)(?:'s)?\b|if (?:it|present|there))"
+    r"|(?:project|repo|repository)(?:'s)?\b|if (?:it|present|there))|→"
 )
 # A link that shows how to write one, as in "Format each entry as: [Title](page.md)".
 _SAMPLE_LINK = (
@@ -36,107 +39,178 @@ _SAMPLE_LINK = (
     r"[\s*-]*!?\[[^\]]*\]\(<?$"
 )
 _RUNS = r"(?i)(?:\b(?:run|execute|python3?|bash|sh|node)\b[ `]*|^\s*)(?:\./)?$"
+# Commands which show that a code block is run in a project, whose `scripts/` is not the skill's.
+_PROJECT_COMMAND = (
+    r"(?m)^\W{0,8}(?:cd|git|make|npm|pnpm|yarn|docker|kubectl|helm|(?:.* -m )?pytest) "
+)
 _SHELL_BLOCKS = ("", "bash", "sh", "shell", "console", "zsh", "powershell")
+_OWN_FOLDERS = ("scripts", "references", "assets")
 _MOST_FINDINGS = 100
 
 
+class _Reference(NamedTuple):
+    start: int
+    end: int
+    path: str
+    is_link: bool
+
+
 def check_references(document: Document, files: Collection[str]) -> None:
-    if not (document.file and document.file.folder and document.body_start):
+    """Report each missing file once, and once for the skill the files that lie outside it."""
+    file = document.file
+    if not (file and file.folder and document.body_start):
         return
-    report, folder = document.report, document.file.folder
-    dead: dict[int, tuple[int, str]] = {}
+    report = document.report
     candidates = [
-        each for each in _candidates(report.text, document.body_start) if each[2] not in files
+        each for each in _candidates(report.text, document.body_start) if each.path not in files
     ]
     if not candidates:
         return
-    page = _Page(report.text, document.body_start, files)
-    by_case = {name.lower(): name for name in files}
-    for start, end, path, is_link in candidates:
-        # macOS and Windows find a file under any letter case, and Linux will not.
-        if path.lower() not in by_case and os.path.lexists(f"{folder}/{path}"):
+    markdown = MarkdownText(report.text, document.body_start)
+    folders = {name.partition("/")[0] for name in files if "/" in name}
+    lower_case = {name.lower() for name in files}
+    dead: dict[str, _Reference] = {}
+    outside: dict[str, _Reference] = {}
+    for reference in sorted(candidates):
+        path = reference.path
+        if path in dead or path in outside or "\0" in path:
             continue
-        if page.is_link(start, path) if is_link else page.is_mention(start, path):
-            dead.setdefault(end, (start, path))
+        if reference.is_link and not _is_real_link(reference, markdown, folders):
+            continue
+        exists = os.path.lexists(f"{file.folder}/{path}")
+        if _leaves_skill(path, file):
+            # Only a link is surely meant from here: `../x` in a command may be the user's.
+            if _is_other_skill(path, file):
+                if reference.is_link and not exists:
+                    dead[path] = reference
+            elif reference.is_link or exists:
+                outside[path] = reference
+        # macOS and Windows find a file under any letter case, and Linux will not.
+        elif exists and path.lower() not in lower_case:
+            continue
+        elif reference.is_link or _is_own_mention(reference, markdown, folders, file):
+            dead[path] = reference
         if len(dead) == _MOST_FINDINGS:
             break
-    for end, (start, path) in dead.items():
-        close = nearest(
-            posixpath.basename(path), names := {posixpath.basename(f): f for f in files}
-        )
-        remedy = (
-            f"Did you mean `{names[close]}`?" if close else "Add the file, or correct the path."
-        )
+    _report_dead(report, list(dead.values()), files)
+    _report_outside(report, list(outside.values()))
+
+
+def _report_dead(report: FileReport, dead: list[_Reference], files: Collection[str]) -> None:
+    names = {posixpath.basename(name): name for name in files}
+    for start, end, path, _ in dead:
         message = f"The skill has no file `{path}`."
+        remedy = "Add the file, or correct the path."
+        close = nearest(posixpath.basename(path), names)
+        if path.startswith("../"):
+            message = f"There is nothing at `{path}`."
+            remedy = "Correct the path, or remove the link."
+        elif close:
+            remedy = f"Did you mean `{names[close]}`?"
         report.add("warning", "dead-reference", report.place(start, end), message, remedy)
 
 
-def _candidates(text: str, body_start: int) -> Iterator[tuple[int, int, str, bool]]:
-    """The start, end and path of everything shaped like a reference, and whether it is a link."""
-    links = []
-    for pattern in (_LINK, re.compile(_DEFINITION)) if "]: " in text else (_LINK,):
+def _report_outside(report: FileReport, outside: list[_Reference]) -> None:
+    if not outside:
+        return
+    first, *others = outside
+    message = f"`{first.path}` lies outside the skill, and will not travel with it."
+    if others:
+        listed = ", ".join(f"`{other.path}`" for other in others[:3])
+        more = f" and {len(others) - 3:,} more" if len(others) > 3 else ""
+        message += f" The same goes for {listed}{more}."
+    remedy = "Copy what the skill needs into its folder, or link to a web address."
+    report.add("warning", "outside-path", report.place(first.start, first.end), message, remedy)
+
+
+def _candidates(text: str, body_start: int) -> Iterator[_Reference]:
+    """Everything that is shaped like a reference."""
+    patterns = [_LINK]
+    if "]:" in text:
+        patterns.append(re.compile(_DEFINITION))
+    linked = set()
+    for pattern in patterns:
         for match in pattern.finditer(text, body_start - 1):
             start, end = match.span(match.lastindex or 1)
             target = text[start:end]
             if not re.search(_NOT_A_FILE, target):
                 target = target.partition("#")[0].partition("?")[0]
-                links.append(target)
-                yield start, start + len(target), posixpath.normpath(unquote(target)), True
-    linked = {posixpath.normpath(target) for target in links}
+                path = posixpath.normpath(unquote(target))
+                linked.add(path)
+                yield _Reference(start, start + len(target), path, is_link=True)
     for match in _MENTION.finditer(text, body_start):
-        start, end = match.start(match.lastindex or 0), match.end()
-        if text[start:end] not in linked:
-            yield start, end, text[start:end], False
+        start = match.start(match.lastindex or 0)
+        path = posixpath.normpath(text[start : match.end()])
+        if path not in linked:
+            yield _Reference(start, match.end(), path, is_link=False)
 
 
-class _Page:
-    """The surroundings of a path, which tell whether it is the skill's own."""
-
-    def __init__(self, text: str, body_start: int, files: Collection[str]) -> None:
-        self.text = text
-        self.folders = {name.partition("/")[0] for name in files if "/" in name}
-        self.starts = [0]
-        self.languages: list[str | None] = [None]
-        opening = ""
-        for fence in re.compile(_FENCE).finditer(text, body_start - 1):
-            if not opening and "`" not in fence[2]:
-                opening = fence[1]
-                self.mark(fence.start(), fence[2].strip().lower())
-            elif opening and fence[1].startswith(opening) and not fence[2].strip():
-                opening = ""
-                self.mark(fence.end(), None)
-
-    def mark(self, start: int, language: str | None) -> None:
-        self.starts.append(start)
-        self.languages.append(language)
-
-    def block_at(self, index: int) -> str | None:
-        """The language of the code block around a place, or None outside of any."""
-        return self.languages[bisect(self.starts, index) - 1]
-
-    def before(self, index: int) -> str:
-        return self.text[max(index - 500, 0) : index].rpartition("\n")[2]
-
-    def is_link(self, start: int, path: str) -> bool:
-        before = self.before(start)
-        in_code = self.block_at(start) is not None or before.count("`") % 2
-        in_comment = before.rfind("<!--") > before.rfind("-->")
-        # `[text](url)` and `items[0](x)` name no file.
-        names_a_file = "/" in path or re.search(r"\w\.[A-Za-z]\w{0,4}$", path)
-        if not names_a_file or in_code or in_comment or "\0" in path:
+def _leaves_skill(path: str, file: SkillFile) -> bool:
+    """A skill inside another skill travels with it, and so may refer to its files."""
+    if not path.startswith("../"):
+        return False
+    target = Path(os.path.normpath(f"{file.folder}/{path}"))
+    for folder in Path(file.folder).parents:
+        if (folder / FILE_NAME).exists() and target.is_relative_to(folder):
             return False
-        is_own = path.partition("/")[0] in (*self.folders, "scripts", "references", "assets")
-        return is_own or not re.search(_SAMPLE_LINK, before)
+    return not target.is_relative_to(file.folder)
 
-    def is_mention(self, start: int, path: str) -> bool:
-        before, block = self.before(start), self.block_at(start)
-        if not re.search(_OWN_PREFIX, before) or block not in (None, *_SHELL_BLOCKS):
+
+def _is_other_skill(path: str, file: SkillFile) -> bool:
+    """A pointer to a related skill, which this one works without."""
+    return path.endswith(f"/{FILE_NAME}") or os.path.lexists(f"{file.folder}/{path}/{FILE_NAME}")
+
+
+def _is_real_link(link: _Reference, markdown: MarkdownText, folders: Collection[str]) -> bool:
+    """Whether a link is meant to be followed, and is not a sample of one."""
+    before = markdown.before(link.start)
+    in_comment = before.rfind("<!--") > before.rfind("-->")
+    if in_comment or markdown.is_code(link.start):
+        return False
+    top, slash, _ = link.path.partition("/")
+    if slash and (top in folders or top in _OWN_FOLDERS):
+        return True
+    # `[text](url)`, `items[0](x)` and `[Runbook](wiki/runbook)` name no file.
+    names_a_file = re.search(r"\w\.[A-Za-z]\w{0,4}$", link.path)
+    return bool(names_a_file) and not re.search(_SAMPLE_LINK, before)
+
+
+def _is_own_mention(
+    mention: _Reference, markdown: MarkdownText, folders: Collection[str], file: SkillFile
+) -> bool:
+    """Whether a bare path is meant as the skill's own file."""
+    before = markdown.before(mention.start)
+    block = markdown.block_at(mention.start)
+    if not re.search(_OWN_PREFIX, before) or (block and block.language not in _SHELL_BLOCKS):
+        return False
+    if before.endswith("/") and not before.endswith("./"):
+        return True  # It follows a placeholder for the skill's folder.
+    if re.search(_ILLUSTRATION, before) or before.rstrip().endswith((">", "-o", "--out")):
+        return False
+    folder = mention.path.partition("/")[0]
+    if folder == "scripts" and (block or folder not in folders):
+        if not re.search(_RUNS, before) or _is_in_project(mention.path, file):
             return False
-        if before.endswith("/") and not before.endswith("./"):
-            return True
-        if re.search(_ILLUSTRATION, before) or before.rstrip().endswith((">", "-o", "--out")):
-            return False
-        folder = path.partition("/")[0]
-        if folder == "scripts" and (block is not None or folder not in self.folders):
-            return bool(re.search(_RUNS, before))
-        return block is None and (folder == "references" or folder in self.folders)
+        return not (block and _runs_in_project(markdown.text, block.start, block.end, mention))
+    if block or not (folder == "references" or folder in folders):
+        return False
+    return not _is_in_named_skill(mention, markdown.text, file)
+
+
+def _runs_in_project(text: str, start: int, end: int, mention: _Reference) -> bool:
+    nearby = text[max(start, mention.start - 1000) : min(end, mention.end + 1000)]
+    return bool(re.search(_PROJECT_COMMAND, nearby))
+
+
+def _is_in_project(path: str, file: SkillFile) -> bool:
+    """Whether the path leads to a file from a folder above the skill, such as a repository's."""
+    return any(os.path.lexists(folder / path) for folder in Path(file.folder).parents)
+
+
+def _is_in_named_skill(mention: _Reference, text: str, file: SkillFile) -> bool:
+    """As in "see `references/x.md` in the pdf-forms skill"."""
+    nearby = text[max(mention.start - 200, 0) : mention.end + 100]
+    if re.search(r"[\w`]-[\w`-]+ skill(?:'s|\b)", nearby[100:]):
+        return True
+    names = set(re.findall(r"[a-z0-9-]{3,64}", nearby)) - {file.expected_name}
+    return any(os.path.lexists(f"{file.folder}/../{name}/{mention.path}") for name in names)

@@ -9,19 +9,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from arcli.skills.report import Place, Report
+from arcli.skills.report import FileReport, Place
 
 _SHEBANG = re.compile(r"#!.*?\b(python[\d.]*|bash|sh|dash)(?:\s|$)")
-_NEEDS_PYTHON = re.compile(r"# requires-python *= *[\"'][>~=]=? *3\.(\d+)")
-_BASH_ERROR = re.compile(r": line (\d+): (?!warning)(.*)")
+_NEEDS_PYTHON = r"# requires-python *= *[\"'][>~=]=? *3\.(\d+)"
+_BASH_ERROR = r": line (\d+): (?!warning)(.*)"
 _TEMPLATE_NAME = r"(?i)(?:/|[._-])templates?[/.]"
 # `{{ name }}`, `{% if %}`, `<%= name %>`, `<NAME>`, `<class-name>` and `[CLASS_NAME]`.
 _BLANK = r"\{\{ ?[\w.]+[ |}]|\{%|<%|<[A-Za-z][\w -]*>|\[[A-Z]+[_ ][A-Z_ ]+\]"
 # Starting bash takes longer than parsing a script, so several are tried at once.
-_BATCH = 25
+_BATCH = 50
 
 
-def language_of(report: Report) -> Literal["python", "shell"] | None:
+def language_of(report: FileReport) -> Literal["python", "shell"] | None:
     if report.path.endswith(".py"):
         return "python"
     if not report.text.startswith("#!"):
@@ -39,13 +39,13 @@ def is_template(name: str, text: str) -> bool:
     return bool(re.search(_BLANK, text))
 
 
-def check_python(report: Report) -> None:
+def check_python(report: FileReport) -> None:
     try:
         with warnings.catch_warnings(action="ignore"):
             # As exact as `ast.parse`, without the time that it takes to build a tree.
             symtable.symtable(report.text, "<script>", "exec")
     except SyntaxError as error:
-        needed = _NEEDS_PYTHON.search(report.text)
+        needed = re.search(_NEEDS_PYTHON, report.text)
         if not needed or int(needed[1]) <= sys.version_info.minor:
             message = f"Python 3.{sys.version_info.minor} cannot parse the script: {error.msg}."
             place = Place(error.lineno or 1, max(error.offset or 1, 1))
@@ -55,9 +55,10 @@ def check_python(report: Report) -> None:
         report.add("warning", "script-syntax", Place(), message, "Simplify the script.")
 
 
-def check_shell(reports: Sequence[Report]) -> None:
+def check_shell(reports: Sequence[FileReport]) -> None:
     """Ask bash itself, as other parsers disagree with it. Without bash nothing is checked."""
-    if not reports or not (bash := shutil.which("bash")):
+    bash = shutil.which("bash") if reports else None
+    if bash is None:
         return
     for start in range(0, len(reports), _BATCH):
         batch = reports[start : start + _BATCH]
@@ -65,7 +66,8 @@ def check_shell(reports: Sequence[Report]) -> None:
         if len(batch) > 1 and not _complaints(bash, _joined(scripts)):
             continue
         for report, script in zip(batch, scripts, strict=True):
-            if error := _BASH_ERROR.search(_complaints(bash, script)):
+            error = re.search(_BASH_ERROR, _complaints(bash, script))
+            if error:
                 line = min(int(error[1]), report.text.rstrip("\n").count("\n") + 1)
                 message = f"Bash cannot parse the script: {error[2]}."
                 crlf = b"\r\n" in script

@@ -21,7 +21,7 @@ def similar_pairs(descriptions: Sequence[str]) -> Iterator[tuple[int, int]]:
     Two sets that overlap this much must share one of their few rarest words, so each description
     is filed under those and compared only with what is already there.
     """
-    sets = [_words(text.lower()) for text in descriptions]
+    sets = [words_of(text) for text in descriptions]
     counts = Counter(chain.from_iterable(sets))
     rarity = {word: rank for rank, word in enumerate(sorted(counts, key=lambda w: (counts[w], w)))}
     filed: defaultdict[str, list[int]] = defaultdict(list)
@@ -41,8 +41,12 @@ def similar_pairs(descriptions: Sequence[str]) -> Iterator[tuple[int, int]]:
             filed[word].append(index)
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(_ASCII_WORD.findall(text) if text.isascii() else re.findall(_WORD, text))
+def words_of(text: str) -> frozenset[str]:
+    """The distinct words of a text, in lower case."""
+    text = text.lower()
+    if text.isascii():
+        return frozenset(_ASCII_WORD.findall(text))
+    return frozenset(re.findall(_WORD, text))
 
 
 def _alike(one: frozenset[str], other: frozenset[str]) -> bool:

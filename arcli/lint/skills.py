@@ -1,5 +1,7 @@
 """Running every rule over a set of skills."""
 
+import json
+import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,23 +10,27 @@ from pathlib import Path
 from typing import NamedTuple
 
 from arcli.core.diagnostics import Diagnostic, in_reading_order
-from arcli.core.errors import DefinitionError
-from arcli.core.files import decode, read_bytes, shown_path
+from arcli.core.files import read_bytes, shown_path
 from arcli.core.text import plural
+from arcli.lint.commands import check_automatic_commands
+from arcli.lint.comparison import SkillSummary, compare_skills
 from arcli.lint.content import check_body, check_text
-from arcli.lint.frontmatter import check_frontmatter
-from arcli.lint.parallel import in_shares
+from arcli.lint.fix import FixRules, plan_fix
+from arcli.lint.frontmatter import check_frontmatter, extra_keys
+from arcli.lint.hosts import check_host_paths
+from arcli.lint.imports import check_imports
+from arcli.lint.parallel import map_in_processes
 from arcli.lint.references import check_references
-from arcli.lint.rules import RULES
 from arcli.lint.scripts import check_python, check_shell, is_template, language_of
-from arcli.lint.similar import similar_pairs
-from arcli.skills.discovery import FILE_NAME, SkillFile, bundled_files
+from arcli.lint.selection import LintSettings
+from arcli.skills.discovery import DATA_FOLDERS, FILE_NAME, SkillFile, bundled_files
 from arcli.skills.document import Document, read_document
-from arcli.skills.fields import REQUIRED_KEYS
-from arcli.skills.report import Place, Report
+from arcli.skills.report import FileReport
 from arcli.skills.sources import SkillSource
 
 MAX_CHECKED_BYTES = 2**20
+# A test's sample may be broken on purpose. An asset is meant to work.
+_FIXTURE_FOLDERS = tuple(f"{name}/" for name in DATA_FOLDERS if name != "assets")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,140 +40,195 @@ class Target:
     files: Sequence[SkillFile]
     folder: Path | None = None
     label: str = ""
+    # Whether this is a project's source, all of whose skills `"*"` offers to one agent.
+    offered_together: bool = False
 
     @classmethod
-    def of(cls, source: SkillSource) -> "Target":
+    def of(cls, source: SkillSource, *, offered_together: bool = False) -> "Target":
         contents = source.open()
         files = contents.skill_files(nested=True)
-        return cls(files, contents.path, str(source)) if contents.unpacked else cls(files)
+        if contents.unpacked:
+            return cls(files, contents.path, str(source), offered_together)
+        return cls(files, offered_together=offered_together)
 
 
 @dataclass(frozen=True, slots=True)
 class Findings:
-    skills: int
+    """The result of linting."""
+
+    files: Sequence[SkillFile]
     diagnostics: list[Diagnostic]
-    # The files that `--fix` would change, and how many of the findings it would mend.
-    fixable_files: list[SkillFile]
-    fixable: int
+    # Each finding that `--fix` would mend, and the file that it would change.
+    repairs: dict[Diagnostic, SkillFile]
+    # How many skills have each key that is outside the specification, yet no finding.
+    extra_keys: Counter[str]
+    excluded: int = 0
+
+    @property
+    def skills(self) -> int:
+        return len(self.files)
+
+    @property
+    def fixable(self) -> int:
+        return sum(found in self.repairs for found in self.diagnostics)
+
+    @property
+    def fixable_files(self) -> list[SkillFile]:
+        files = (self.repairs[found] for found in self.diagnostics if found in self.repairs)
+        return list(dict.fromkeys(files))
 
     def summary(self) -> str:
         counts = sorted(Counter(found.severity for found in self.diagnostics).items())
         found = " and ".join(plural(count, severity) for severity, count in counts)
-        return f"Checked {plural(self.skills, 'skill')}: {found or 'no problems'}."
+        excluded = f" ({self.excluded:,} excluded)" if self.excluded else ""
+        return f"Checked {plural(self.skills, 'skill')}{excluded}: {found or 'no problems'}."
 
 
-class _Checked(NamedTuple):
-    """What is kept of a skill once its own rules have run: enough to compare it with the rest."""
+class _Job(NamedTuple):
+    """What the check of one skill needs to know of the whole run."""
 
-    file: SkillFile
-    # Holds only the frontmatter, and the findings of every file of the skill.
-    report: Report
-    name: str
-    # Empty unless a model would see it.
-    description: str
-    places: dict[str, Place]
+    settings: LintSettings
+    strict: bool
+    # The folders and files of all the skills being checked.
+    paths: Collection[str]
+
+
+class _SkillResult(NamedTuple):
+    summary: SkillSummary
+    diagnostics: list[Diagnostic]
+    mendable: list[Diagnostic]
+    extra_keys: list[str]
 
 
 def lint_skills(
-    targets: Sequence[Target], *, rules: Collection[str] = RULES, strict: bool = False
+    targets: Sequence[Target],
+    *,
+    rules: Collection[str] | None = None,
+    strict: bool = False,
+    settings: LintSettings | None = None,
 ) -> Findings:
-    files = list({file.path: file for target in targets for file in target.files}.values())
-    folders = {file.folder for file in files}
-    skills = in_shares(partial(_check_each, folders=folders, rules=rules, strict=strict), files)
-    _check_names(skills)
-    _check_descriptions(skills)
+    """Check the skills by a project's `settings`. `rules` takes the place of their rules."""
+    settings = settings or LintSettings()
+    if rules is not None:
+        settings = settings._replace(rules=frozenset(rules))
+    found_files = {file.path: file for target in targets for file in target.files}
+    files = [file for file in found_files.values() if not settings.excludes(file.path)]
+    job = _Job(settings, strict, {*found_files, *(file.folder for file in found_files.values())})
+    results = map_in_processes(partial(_check_each, job), files)
+
+    together = {file.path for target in targets if target.offered_together for file in target.files}
+    clashes = compare_skills(files, [result.summary for result in results], together)
+    diagnostics = [found for file, found in clashes if found.code in settings.rules_for(file)]
     labels = {f"{target.folder}/": target.label for target in targets if target.folder}
-    diagnostics = [found for skill in skills for found in skill.report.diagnostics]
-    diagnostics = [_relabelled(found, labels) for found in diagnostics if found.code in rules]
-    fixable = [
-        skill.file
-        for skill in skills
-        for found in skill.report.edits
-        if found.code in rules and not skill.file.path.startswith(tuple(labels))
-    ]
-    files_to_fix = list(dict.fromkeys(fixable))
-    return Findings(len(skills), in_reading_order(diagnostics), files_to_fix, len(fixable))
+    repairs = {}
+    keys: Counter[str] = Counter()
+    for file, result in zip(files, results, strict=True):
+        diagnostics += result.diagnostics
+        if result.extra_keys:
+            keys.update(result.extra_keys)
+        if result.mendable and not file.path.startswith(tuple(labels)):
+            repairs.update(dict.fromkeys(result.mendable, file))
+    diagnostics = in_reading_order(_relabelled(found, labels) for found in diagnostics)
+    return Findings(files, diagnostics, repairs, keys, len(found_files) - len(files))
 
 
-def _check_each(
-    files: Sequence[SkillFile], folders: set[str], rules: Collection[str], strict: bool
-) -> list[_Checked]:
-    """`folders` are those of all the skills being checked."""
-    skills, shell_scripts = [], []
-    for file in files:
-        document = read_document(file)
-        bundle = bundled_files(file.folder) if file.folder else []
-        check_frontmatter(document, strict=strict)
-        check_body(document)
-        check_text(document.report)
-        check_references(document, set(bundle))
-        for report in _bundled_texts(document.report, file, bundle, folders):
-            check_text(report)
-            language = language_of(report) if "script-syntax" in rules else None
-            if not language or is_template(report.path[len(file.folder) + 1 :], report.text):
-                continue
-            if language == "python":
-                check_python(report)
-            else:
-                shell_scripts.append(report)
-        skills.append(_condensed(file, document))
+def fix_rules(file: SkillFile, settings: LintSettings, strict: bool) -> FixRules:
+    """What `plan_fix` needs to mend the findings that `lint_skills` gave for a file."""
+    return FixRules(settings.rules_for(file), strict, settings.allowed_keys)
+
+
+def _check_each(job: _Job, files: Sequence[SkillFile]) -> list[_SkillResult]:
+    shell_scripts: list[FileReport] = []
+    results = [_check_skill(file, job, shell_scripts) for file in files]
     check_shell(shell_scripts)
-    return skills
+    return results
 
 
-def _condensed(file: SkillFile, document: Document) -> _Checked:
-    header = replace(document.report, text=document.report.text[: document.body_start])
-    places = {
-        key: Place.of(document.fields[key]) for key in REQUIRED_KEYS if key in document.fields
-    }
-    description = document.description if document.model_invocable else ""
-    return _Checked(file, header, document.name, description, places)
+def _check_skill(file: SkillFile, job: _Job, shell_scripts: list[FileReport]) -> _SkillResult:
+    """Run one skill's rules. Its shell scripts join `shell_scripts`, to be checked in batches."""
+    settings = job.settings
+    chosen = fix_rules(file, settings, job.strict)
+    document = read_document(file)
+    findings = document.report.diagnostics
+    if _links_to_another(file, job.paths):
+        findings[:] = [found for found in findings if found.code == "name-mismatch"]
+    else:
+        check_frontmatter(document, strict=job.strict, allowed_keys=settings.allowed_keys)
+        _check_files(document, file, job, chosen.rules, shell_scripts)
+    # In place, as the shell scripts' reports add to this list later.
+    findings[:] = [found for found in findings if chosen.wants(found)]
+    if not job.strict and file.nested and document.name.endswith(f"-{file.expected_name}"):
+        # `qdrant-setup` in `qdrant/setup`: it is reached from its parent, and named after it.
+        findings[:] = [found for found in findings if found.code != "name-mismatch"]
+    mendable = []
+    if any(found in document.report.edits for found in findings):
+        mendable = plan_fix(file, chosen).mended
+    keys = []
+    if "unknown-key" in chosen.rules and not job.strict:
+        keys = [key for key in extra_keys(document) if key not in settings.allowed_keys]
+    return _SkillResult(SkillSummary.of(document), findings, mendable, keys)
+
+
+def _links_to_another(file: SkillFile, paths: Collection[str]) -> bool:
+    """Whether a file is a link to one that is checked too, and so would repeat its findings."""
+    return os.path.islink(file.path) and os.path.realpath(file.path) in paths  # noqa: PTH114
+
+
+def _check_files(
+    document: Document,
+    file: SkillFile,
+    job: _Job,
+    rules: Collection[str],
+    shell_scripts: list[FileReport],
+) -> None:
+    """Check the body of SKILL.md, and the files that come with it."""
+    bundle = bundled_files(file.folder) if file.folder else []
+    names = set(bundle)
+    check_body(document)
+    check_text(document.report, is_main=True)
+    check_automatic_commands(document)
+    check_references(document, names)
+    check_host_paths(document, names)
+    texts = list(_bundled_texts(document.report, file, bundle, job))
+    for report in texts:
+        check_text(report)
+        name = report.path[len(file.folder) + 1 :]
+        if "script-syntax" not in rules or name.startswith(_FIXTURE_FOLDERS):
+            continue
+        language = language_of(report)
+        if language is None or is_template(name, report.text):
+            continue
+        if language == "python":
+            check_python(report)
+        else:
+            shell_scripts.append(report)
+    if texts and "undeclared-import" in rules:
+        check_imports(document, texts, names)
 
 
 def _bundled_texts(
-    main: Report, file: SkillFile, bundle: list[str], skills: set[str]
-) -> Iterator[Report]:
+    main: FileReport, file: SkillFile, bundle: Iterable[str], job: _Job
+) -> Iterator[FileReport]:
     """The text files of a skill, but not of a skill inside it, which has its own turn."""
     inner = [name.removesuffix(FILE_NAME) for name in bundle if name.endswith(f"/{FILE_NAME}")]
-    taken = tuple(prefix for prefix in inner if f"{file.folder}/{prefix[:-1]}" in skills)
+    taken = tuple(prefix for prefix in inner if f"{file.folder}/{prefix[:-1]}" in job.paths)
     for name in bundle:
         path = f"{file.folder}/{name}"
-        if path == file.path or name.startswith(taken):
+        if path == file.path or name.startswith(taken) or job.settings.excludes(path):
             continue
         try:
             data = read_bytes(path, MAX_CHECKED_BYTES + 1)
-            text = decode(data, path) if len(data) <= MAX_CHECKED_BYTES else ""
-        except (OSError, DefinitionError):
+        except OSError:
             continue
-        if text and "\0" not in text:
-            yield Report(path, text, main.diagnostics)
-
-
-def _check_names(skills: Iterable[_Checked]) -> None:
-    firsts: dict[tuple[str, str], _Checked] = {}
-    for skill in skills:
-        first = firsts.setdefault((skill.file.collection, skill.name), skill)
-        if skill.name and first is not skill:
-            other = Path(first.file.path).relative_to(skill.file.collection)
-            message = f"The name `{skill.name}` is also that of {other}."
-            skill.report.add(
-                "error", "duplicate-name", skill.places["name"], message, "Rename one."
-            )
-
-
-def _check_descriptions(skills: Iterable[_Checked]) -> None:
-    # Copies of one skill for different tools never compete.
-    rivals = list(
-        {skill.name: skill for skill in skills if skill.name and skill.description}.values()
-    )
-    for index, other in similar_pairs([skill.description for skill in rivals]):
-        rivals[index].report.add(
-            "warning",
-            "similar-description",
-            rivals[index].places["description"],
-            f"The description is nearly the same as that of `{rivals[other].name}`.",
-            "Say what sets each apart, so that a model can choose between them.",
-        )
+        if len(data) > MAX_CHECKED_BYTES:
+            continue
+        # A stray byte must not take a script out of the checks.
+        text = data.decode(json.detect_encoding(data), "replace")
+        is_binary = "\0" in text or text.count("\ufffd") > len(text) // 10
+        if text and not is_binary:
+            if "\r" in text:
+                text = text.replace("\r\n", "\n").replace("\r", "\n")
+            yield FileReport(path, text, main.diagnostics)
 
 
 def _relabelled(found: Diagnostic, labels: dict[str, str]) -> Diagnostic:

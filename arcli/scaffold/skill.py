@@ -1,4 +1,4 @@
-"""Creating a skill that works and lints clean."""
+"""Creating a skill that loads, with one step left for its author to write."""
 
 import json
 import re
@@ -9,7 +9,8 @@ import yaml
 from arcli.core.errors import SetupError
 from arcli.core.files import shown_path, write_atomically
 from arcli.core.text import well_formed
-from arcli.lint.content import has_hidden
+from arcli.lint.content import PLACEHOLDER_STEP
+from arcli.lint.hidden import has_hidden
 from arcli.skills.credentials import find_credentials
 from arcli.skills.fields import LONGEST, name_fault, normal, styled_name
 
@@ -22,11 +23,11 @@ _STEPS = """
 2. {work}
 3. Check the result, then answer briefly.
 """
-_PLAIN_WORK = "Do the task. Replace this step with what a capable newcomer would need to be told."
+_PLAIN_WORK = f"Do the task. {PLACEHOLDER_STEP}"
 _SCRIPT_WORK = 'Run `python3 scripts/main.py "TEXT"`, which prints its counts as JSON.'
 _SCRIPT = '''\
 #!/usr/bin/env python3
-"""Count the words and characters of a text. Replace this with the skill's own work."""
+"""Count the words and characters of a text."""
 
 import argparse
 import json
@@ -72,6 +73,7 @@ def new_skill(
 
 
 def check_new_name(folder: Path, name: str) -> None:
+    """Raise a `SetupError` unless the name is valid and free in `folder`."""
     fault = name_fault(name) if name else "is empty"
     if len(normal(name)) > LONGEST["name"]:
         fault = f"is longer than {LONGEST['name']} characters"
@@ -84,13 +86,15 @@ def check_new_name(folder: Path, name: str) -> None:
 
 
 def checked_description(description: str) -> str:
+    """The description as it will be written. Raises a `SetupError` if it cannot be one."""
     description = well_formed(description).strip()
     if not description:
         raise SetupError("The description is empty.", "Say what the skill does and when to use it.")
     if len(description) > LONGEST["description"]:
         message = f"The description has {len(description):,} characters, and 1,024 are allowed."
         raise SetupError(message, "Shorten it, and put the detail in the body.")
-    if credential := next(find_credentials(description), None):
+    credential = next(find_credentials(description), None)
+    if credential:
         raise SetupError(f"The description seems to hold {credential.kind}.", "Leave it out.")
     return description
 

@@ -15,12 +15,20 @@ _SHAPES = {
     "a Hugging Face token": r"hf_([A-Za-z0-9]{30,})",
     "an npm token": r"npm_([A-Za-z0-9]{36})",
 }
-_TOKEN = re.compile(f"(?<![A-Za-z0-9])(?:{'|'.join(_SHAPES.values())})", re.ASCII)
+# These patterns are seldom needed, and compiled only then.
+_TOKEN = f"(?<![A-Za-z0-9])(?:{'|'.join(_SHAPES.values())})"
 _PRIVATE_KEY = (
     r"PRIVATE KEY-----(?:\s|\\n)++((?:[A-Za-z0-9+/=]{40,}+(?:\s|\\n)*+)++[A-Za-z0-9+/=]*)"
 )
-_URL_PASSWORD = r"://[^\s/:@]{0,100}:([^\s/@$<{\[%*][^\s/@]{9,200})@"
-_PLACEHOLDER = r"(?i)example|your|xxxx|placeholder|redacted|changeme|passw"
+_URL_PASSWORD = r"://[^\s/:@]{0,100}:([^\s/@$<{\[%*][^\s/@]{9,200})@([\w.-]*)"
+_PLACEHOLDER = (
+    r"(?i)example|your|xxxx|placeholder|redacted|change_?me|passw|p@ssw|s[e3]cr[e3]t|dummy|fake"
+    r"|sample|test|replace|invalid|abcdef|123456|abc123|qwerty|a1b2c3|deadbeef|0{8}"
+)
+# Words with a few digits, as in `MyAdmin2024!`.
+_MADE_UP_PASSWORD = r"(?:[A-Z]?[a-z]{2,}+|[-_.!#]|\d{1,4}+)++"
+# A name without a dot is a container or a stand-in, such as `db` or `host`.
+_SAMPLE_HOST = r"(?i)[\w-]*|127\.0\.0\.1|(?:.*[.-])?(?:example|your|my)[\w.-]*|.*\.(?:test|local)"
 # Every token is a run of 20 or more of these characters, and such runs are quick to find.
 _RUNS = bytes(ord("w" if chr(code).isalnum() or chr(code) in "_-" else " ") for code in range(256))
 _LONG_RUN = b"w" * 20
@@ -35,18 +43,24 @@ class Credential(NamedTuple):
 
 
 def find_credentials(text: str) -> Iterator[Credential]:
-    runs, end = text.encode("ascii", "replace").translate(_RUNS) + b" ", 0
-    while (start := runs.find(_LONG_RUN, end)) >= 0:
+    """What looks like a real key, token or password. Plain dummies are passed over."""
+    runs = text.encode("ascii", "replace").translate(_RUNS) + b" "
+    start = runs.find(_LONG_RUN)
+    while start >= 0:
         end = runs.find(b" ", start)
-        for match in _TOKEN.finditer(text, start, end):
-            if (group := match.lastindex) and _looks_random(match[group]):
+        for match in re.compile(_TOKEN, re.ASCII).finditer(text, start, end):
+            group = match.lastindex
+            if group and _looks_random(match[group]):
                 yield Credential(list(_SHAPES)[group - 1], *match.span(group))
+        start = runs.find(_LONG_RUN, end)
     if "PRIVATE KEY" in text:
         for match in re.finditer(_PRIVATE_KEY, text):
-            yield Credential("a private key", *match.span(1))
+            is_cut_short = text.startswith(("...", "…"), match.end())
+            if not is_cut_short:
+                yield Credential("a private key", *match.span(1))
     if "@" in text:
         for match in re.finditer(_URL_PASSWORD, text):
-            if _looks_random(match[1]) and any(map(str.isdigit, match[1])):
+            if _is_real_password(match[1], host=match[2]):
                 yield Credential("a password", *match.span(1))
 
 
@@ -61,6 +75,12 @@ def mask_credentials(text: str) -> str:
     return "".join(characters)
 
 
+def _is_real_password(password: str, host: str) -> bool:
+    if not _looks_random(password) or not any(map(str.isdigit, password)):
+        return False
+    return not (re.fullmatch(_MADE_UP_PASSWORD, password) and re.fullmatch(_SAMPLE_HOST, host))
+
+
 def _looks_random(secret: str) -> bool:
-    words = re.fullmatch(r"[a-z]+(?:[-_][a-z]+)+|[A-Z]+(?:[-_][A-Z]+)+", secret)
+    words = re.fullmatch(r"[a-z]+(?:[-_](?:[a-z]+|\d{1,5}))+|[A-Z]+(?:[-_][A-Z]+)+", secret)
     return len(set(secret)) >= 8 and not words and not re.search(_PLACEHOLDER, secret)

@@ -20,6 +20,8 @@ _FILE_NAMES = ("skill.md", "skill.md.txt")
 TOOL_FOLDERS = frozenset(
     (".git", ".hg", ".svn", "node_modules", "__pycache__", "__MACOSX", ".venv", ".tox")
 )
+# A SKILL.md below one of these folders of a skill is a sample, not another skill.
+DATA_FOLDERS = ("tests", "test", "__tests__", "fixtures", "testdata", "evals", "assets")
 _LITTER = TOOL_FOLDERS | {".DS_Store", "Thumbs.db"}
 
 
@@ -29,7 +31,7 @@ class SkillFile(NamedTuple):
     folder: str = ""
     # The name that its folder gives it, or "" where that says nothing, as at the top of a zip.
     expected_name: str = ""
-    # The folder within which no other skill may have its name.
+    # The folder within which its name has to be unique for an agent to ask for it by name.
     collection: str = ""
     # Whether it lies inside another skill.
     nested: bool = False
@@ -52,9 +54,11 @@ def skill_file_at(path: Path) -> SkillFile | None:
 def find_skill_files(root: Path, *, nested: bool = False, named: bool = True) -> list[SkillFile]:
     """The skills at any depth, sorted, each once however many links lead to it.
 
-    `nested` goes on inside skills. `named` is false where the name of `root` means nothing.
+    `nested` goes on inside skills, but not into their `DATA_FOLDERS`. `named` is false where the
+    name of `root` means nothing.
     """
     root = absolute(root)
+    top = str(root)
     found: list[SkillFile] = []
     seen: set[str] = set()
     # Links wait until the real folders are done, so that a skill is known by its own path.
@@ -68,15 +72,19 @@ def find_skill_files(root: Path, *, nested: bool = False, named: bool = True) ->
         if real in seen:
             continue
         seen.add(real)
-        entries, folder_name = _entries(folder), folder.rpartition(os.sep)[2]
-        if name := _skill_name(entries, exact=inside):
-            is_root = folder == str(root)
+        entries = _entries(folder)
+        folder_name = folder.rpartition(os.sep)[2]
+        name = _skill_name(entries, exact=inside)
+        if name:
+            is_root = folder == top
             expected = folder_name if named or not is_root else ""
             among = str(root.parent) if is_root else collection
             found.append(SkillFile(folder + os.sep + name, folder, expected, among, inside))
             if not nested:
                 continue
-            collection, inside = folder, True
+            collection = folder
+            inside = True
+            entries = [entry for entry in entries if entry.name not in DATA_FOLDERS]
         elif folder_name == "skills":
             collection = folder
         elif any(entry.name == "pyvenv.cfg" for entry in entries):
@@ -137,7 +145,9 @@ def _skill_name(entries: list[os.DirEntry[str]], *, exact: bool) -> str | None:
     names = [e.name for e in entries if e.name.lower() in _FILE_NAMES and not _is_folder(e)]
     if FILE_NAME in names:
         return FILE_NAME
-    return min(names) if names and not exact else None
+    if names and not exact:
+        return min(names)
+    return None
 
 
 def _in_a_skill(folder: Path) -> bool:

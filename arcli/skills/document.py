@@ -1,40 +1,38 @@
 """Reading a SKILL.md. The loader and the linter both start here, so they cannot disagree."""
 
-import re
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from arcli.core.diagnostics import Severity
-from arcli.core.errors import DefinitionError
-from arcli.core.files import MAX_TEXT_BYTES, decode, detect_encoding, read_bytes
+from arcli.core.files import MAX_TEXT_BYTES, read_bytes
 from arcli.core.node import Node
 from arcli.skills import fields as keys
+from arcli.skills.codex import is_user_only
 from arcli.skills.discovery import FILE_NAME, SkillFile
 from arcli.skills.frontmatter import read_frontmatter
-from arcli.skills.report import Place, Report
+from arcli.skills.report import FileReport, Place
 from arcli.skills.skill import Skill
-
-_ENCODING_NAMES = {"utf-8-sig": "UTF-8 with a byte order mark", "cp1252": "Windows-1252"}
-# Western text has its accents one or two at a time. Longer runs are some other encoding.
-_NOT_WESTERN = re.compile(
-    rb"[\x80-\xff]{4}|[\xc2-\xdf][\x80-\xbf]|\xe2[\x80-\xbf]{2}|[\x81\x8d\x8f\x90\x9d]"
-)
 
 
 @dataclass
 class Document:
     """All that could be read. `name` and `description` are empty where they could not."""
 
-    report: Report
+    report: FileReport
     file: SkillFile | None = None
     # None if the file could not be decoded.
     encoding: str | None = None
     fields: dict[str, Node] = field(default_factory=dict)
+    # The frontmatter after any repairs.
     yaml: str = ""
+    # The frontmatter as other tools read it, or None if they refuse it.
+    unrepaired: Node | None = None
     name: str = ""
     description: str = ""
     # Where the body starts in `report.text`, or 0 if the frontmatter has no end.
     body_start: int = 0
+    # Whether Codex's settings file keeps the skill from the model.
+    user_only: bool = False
 
     @property
     def body(self) -> str:
@@ -43,95 +41,161 @@ class Document:
     @property
     def model_invocable(self) -> bool:
         switch = self.fields.get("disable-model-invocation")
-        return not switch or (switch.written or "").lower() not in ("true", "yes", "on", "1")
+        if switch and (switch.written or "").lower() in ("true", "yes", "on", "1"):
+            return False
+        return not self.user_only
+
+    @property
+    def when_to_use(self) -> str:
+        """The key's text. The items of a list are joined."""
+        node = self.fields.get("when_to_use")
+        if node is None:
+            return ""
+        return "; ".join(item.written.strip() for item in node.items() if item.written)
 
     @property
     def skill(self) -> Skill | None:
         if not (self.name and self.description):
             return None
-        path = Path(self.file.path) if self.file else None
+        path = None
+        folder = None
+        if self.file:
+            path = Path(self.file.path)
+            if self.file.folder:
+                folder = path.parent
         return Skill(
             self.name,
             self.description,
             self.body.strip(),
             model_invocable=self.model_invocable,
             path=path,
-            folder=path.parent if path and self.file and self.file.folder else None,
+            folder=folder,
+            when_to_use=self.when_to_use,
         )
 
 
 def read_document(file: SkillFile) -> Document:
+    """Read a skill's file. Nothing is raised: every problem is in the document's report."""
     try:
         data = read_bytes(file.path, MAX_TEXT_BYTES + 1)
     except OSError as error:
-        message, remedy = f"Cannot read the file: {error.strerror}.", "Check its path and rights."
-    else:
-        if len(data) <= MAX_TEXT_BYTES:
-            return decode_document(data, file)
+        if isinstance(error, FileNotFoundError) and Path(file.path).is_symlink():
+            message = f"The file is a link to {os.readlink(file.path)}, which does not exist."  # noqa: PTH115
+            return _unreadable(file, message, "Correct the link, or remove it.")
+        message = f"Cannot read the file: {error.strerror}."
+        return _unreadable(file, message, "Check its path and rights.")
+    if len(data) > MAX_TEXT_BYTES:
         message = f"The file is larger than {MAX_TEXT_BYTES // 2**20} MiB."
-        remedy = "Move its bulk to a bundled file."
-    report = Report(file.path)
+        return _unreadable(file, message, "Move its bulk to a bundled file.")
+    return decode_document(data, file)
+
+
+def _unreadable(file: SkillFile, message: str, remedy: str) -> Document:
+    report = FileReport(file.path)
     report.add("error", "unreadable", Place(), message, remedy)
     return Document(report, file)
 
 
 def decode_document(data: bytes, file: SkillFile) -> Document:
-    report, encoding, place = Report(file.path), detect_encoding(data[:4]), Place()
+    """Read `data` as the content of `file`."""
+    report = FileReport(file.path)
+    encoding = _decode(data, report)
+    document = Document(report, file, encoding)
+    if encoding is None:
+        return document
+    if file.folder:
+        document.user_only = is_user_only(file.folder, report.diagnostics)
+        if not file.path.endswith(FILE_NAME):
+            message = f"Other tools do not find `{Path(file.path).name}`."
+            remedy = f"Rename it to `{FILE_NAME}`."
+            report.add("warning", "file-name", Place(), message, remedy, fixable=True)
+    return _parse(document)
+
+
+def _decode(data: bytes, report: FileReport) -> str | None:
+    """Set the report's text, say how it was read unless as plain UTF-8, and give the encoding."""
+    place = Place()
     try:
-        report.text = decode(data, file.path)
-    except DefinitionError as error:
-        found = error.diagnostics[0]
-        place = Place(found.line, found.column)
-        if encoding != "utf-8" or _NOT_WESTERN.search(data):
-            report.add("error", "encoding", place, found.message, found.remedy)
-            return Document(report, file)
-        encoding = "cp1252"
-        report.text = decode(data.decode(encoding).encode(), file.path)
-    if encoding != "utf-8":
-        severity: Severity = "error" if encoding == "cp1252" else "warning"
-        named = _ENCODING_NAMES.get(encoding, encoding.upper())
-        message = f"The file is in {named}, which other tools misread."
-        report.add(severity, "encoding", place, message, "Save it as plain UTF-8.", fixable=True)
-    if file.folder and not file.path.endswith(FILE_NAME):
-        message = f"Other tools do not find `{Path(file.path).name}`."
-        remedy = f"Rename it to `{FILE_NAME}`."
-        report.add("warning", "file-name", Place(), message, remedy, fixable=True)
-    return _parse(Document(report, file, encoding))
+        text = data.decode()
+        # UTF-16 without a byte order mark can be valid UTF-8, with a zero after each letter.
+        if not text.startswith("\ufeff") and "\0" not in text[:2]:
+            report.text = _with_line_feeds(text)
+            return "utf-8"
+    except UnicodeDecodeError as error:
+        before = data[: error.start]
+        place = Place(before.count(b"\n") + 1, len(before) - before.rfind(b"\n"))
+
+    import chardet  # It takes longer to import than a hundred skills take to read.
+
+    encoding = chardet.detect(data, max_bytes=len(data))["encoding"]
+    remedy = "Save it as plain UTF-8."
+    try:
+        report.text = _with_line_feeds(data.decode(encoding or "utf-8"))
+    except UnicodeDecodeError:
+        encoding = None
+    if encoding is None:
+        report.add(
+            "error", "encoding", place, "The file is not text in any known encoding.", remedy
+        )
+    elif encoding.upper().startswith("UTF"):
+        name = encoding.upper().replace("-SIG", " with a byte order mark")
+        message = f"The file is in {name}, which other tools misread."
+        report.add("warning", "encoding", Place(), message, remedy, fixable=True)
+    else:
+        message = f"This is not valid UTF-8, so the file was read as {encoding}, which is a guess."
+        report.add("error", "encoding", place, message, remedy, fixable=True)
+    return encoding
+
+
+def _with_line_feeds(text: str) -> str:
+    if "\r" not in text:
+        return text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_document(text: str, label: str) -> Document:
     """Read text that came from no file."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return _parse(Document(Report(label, text), encoding="utf-8"))
+    text = _with_line_feeds(text.removeprefix("\ufeff"))
+    return _parse(Document(FileReport(label, text), encoding="utf-8"))
 
 
 def _parse(document: Document) -> Document:
     report = document.report
-    root, document.yaml, document.body_start = read_frontmatter(report)
-    if root is None:
+    frontmatter = read_frontmatter(report)
+    document.yaml = frontmatter.yaml
+    document.unrepaired = frontmatter.unrepaired
+    document.body_start = frontmatter.end
+    if frontmatter.root is None:
         return document
-    fields = document.fields = keys.read_fields(root, report)
+    fields = keys.read_fields(frontmatter.root, report)
+    document.fields = fields
     folder = document.file.expected_name if document.file else ""
+    # The folder's name, if a skill may have it.
+    default = "" if keys.name_fault(folder) else folder
     if "name" in fields:
-        default = "" if keys.name_fault(folder) else folder
         document.name = keys.required_text("name", fields["name"], report, default)
     if "description" in fields:
         document.description = keys.required_text("description", fields["description"], report)
     keys.check_lengths(fields, report)
-    if document.name:
-        _check_name(document, folder)
+    if document.name and document.name != default:
+        _check_name(document, folder, default)
     return document
 
 
-def _check_name(document: Document, folder: str) -> None:
-    report, name, node = document.report, document.name, document.fields["name"]
-    if fault := keys.name_fault(name):
-        name = keys.styled_name(name, folder)
-        usable = name and not keys.name_fault(name)
-        remedy = f"Write `{name}`." if usable else "Choose a name such as `pdf-forms`."
-        edits = keys.replacement(node, name, report) if usable else []
+def _check_name(document: Document, folder: str, default: str) -> None:
+    report = document.report
+    node = document.fields["name"]
+    advised = document.name
+    fault = keys.name_fault(document.name)
+    if fault:
+        advised = default or keys.styled_name(document.name)
+        remedy = "Choose a name such as `pdf-forms`."
+        edits = []
+        if advised and not keys.name_fault(advised):
+            remedy = f"Write `{advised}`."
+            edits = keys.replacement(node, advised, report)
         report.add("error", "name-style", Place.of(node), f"The name {fault}.", remedy, edits)
-    if folder and keys.normal(folder) not in (keys.normal(name), keys.normal(document.name)):
+    if folder and keys.normal(folder) not in (keys.normal(advised), keys.normal(document.name)):
         nested = document.file is not None and document.file.nested
         report.add(
             "warning" if nested else "error",

@@ -7,7 +7,7 @@ from functools import lru_cache
 from arcli.core.node import Node
 from arcli.core.text import nearest
 from arcli.skills.repairs import quoted
-from arcli.skills.report import Edit, Place, Report
+from arcli.skills.report import Edit, FileReport, Place
 
 REQUIRED_KEYS = ("name", "description")
 SPECIFIED_KEYS = (*REQUIRED_KEYS, "license", "compatibility", "metadata", "allowed-tools")
@@ -20,15 +20,17 @@ VENDOR_KEYS = (
 )
 LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 
+_PLAIN_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _KNOWN_KEYS = frozenset(SPECIFIED_KEYS + VENDOR_KEYS)
 
 
-def read_fields(root: Node, report: Report) -> dict[str, Node]:
+def read_fields(root: Node, report: FileReport) -> dict[str, Node]:
     """The entries by key, where `Name` counts as `name` and `allowed_tools` as `allowed-tools`."""
     fields = {str(key): node for key, node in root.children.items()}
     misspelt = set()
     for key in [key for key in fields if key not in _KNOWN_KEYS]:
-        meant, written = _meant_key(key), fields[key].key
+        meant = _meant_key(key)
+        written = fields[key].key
         if meant is None or meant in fields or meant in misspelt or written is None:
             continue
         same_letters = _letters(key) == _letters(meant)
@@ -53,7 +55,7 @@ def read_fields(root: Node, report: Report) -> dict[str, Node]:
     return fields
 
 
-def required_text(key: str, node: Node, report: Report, default: str = "") -> str:
+def required_text(key: str, node: Node, report: FileReport, default: str = "") -> str:
     """The value as it was written, or "" after reporting why there is none."""
     text = node.written
     if text is None and node.given:
@@ -61,9 +63,12 @@ def required_text(key: str, node: Node, report: Report, default: str = "") -> st
         line = report.line(node.line)
         text = line[node.column - 1 :].strip()
         bracketed = text[:1] + text[-1:] in ("[]", "{}")
-        edits = [Edit(node.line, node.column - 1, len(line), quoted(text))] if bracketed else []
+        edits = []
+        if bracketed and not _is_structured(node):
+            edits.append(Edit(node.line, node.column - 1, len(line), quoted(text)))
         shape = "a list" if isinstance(node.value, list) else "a mapping"
-        message, remedy = f"`{key}` must be text, not {shape}.", "Put the value in double quotes."
+        message = f"`{key}` must be text, not {shape}."
+        remedy = "Put the value in double quotes."
         report.add("error", "wrong-type", Place.of(node), message, remedy, edits)
         return text if bracketed else ""
     if text and text.strip() and (node.given or key == "name"):
@@ -80,27 +85,42 @@ def required_text(key: str, node: Node, report: Report, default: str = "") -> st
     return ""
 
 
-def check_lengths(fields: dict[str, Node], report: Report) -> None:
+def _is_structured(node: Node) -> bool:
+    """Whether a value in brackets is a real list or mapping, such as `{en: Reports}`."""
+    if isinstance(node.value, dict):
+        return any(child.given for child in node.children.values())
+    return any(child.written is None for child in node.children.values())
+
+
+def check_lengths(fields: dict[str, Node], report: FileReport) -> None:
     for key, longest in LONGEST.items():
         node = fields.get(key)
-        text = (node.written or "") if node else ""
-        length = len(normal(text) if key == "name" else text)
-        if node and length > longest:
+        if node is None or not node.written:
+            continue
+        length = len(node.written)
+        if key == "name":
+            length = len(normal(node.written))
+        if length > longest:
             message = f"`{key}` has {length:,} characters, and at most {longest:,} are allowed."
             report.add("error", "too-long", Place.of(node), message, "Shorten it.")
 
 
 def name_fault(name: str) -> str | None:
     """What the specification has against the characters of a name."""
+    if _PLAIN_NAME.fullmatch(name):
+        return None
     name = normal(name)
-    if odd := next((char for char in name if not char.isalnum() and char != "-"), None):
+    odd = next((char for char in name if not char.isalnum() and char != "-"), None)
+    if odd:
         what = "a space" if odd == " " else f"`{odd}`"
         return f"holds {what}, and only letters, digits and hyphens are allowed"
     if name != name.lower():
         return "must be in lower case"
     if name.startswith("-") or name.endswith("-"):
         return "must not start or end with a hyphen"
-    return "must not have two hyphens in a row" if "--" in name else None
+    if "--" in name:
+        return "must not have two hyphens in a row"
+    return None
 
 
 def styled_name(name: str, folder: str = "") -> str:
@@ -115,7 +135,7 @@ def normal(name: str) -> str:
     return unicodedata.normalize("NFKC", name)
 
 
-def replacement(node: Node, text: str, report: Report) -> list[Edit]:
+def replacement(node: Node, text: str, report: FileReport) -> list[Edit]:
     """The edit that swaps a scalar for `text`, if it is written on one line without escapes."""
     line = report.line(node.line)
     start = line.find(node.written, node.column - 1) if node.written else -1
@@ -128,7 +148,7 @@ def replacement(node: Node, text: str, report: Report) -> list[Edit]:
 def _meant_key(key: str) -> str | None:
     letters = _letters(key)
     for known in _KNOWN_KEYS:
-        if _letters(known) == letters and (known in SPECIFIED_KEYS or "-" in known):
+        if _letters(known) == letters and (known in SPECIFIED_KEYS or not known.isalpha()):
             return known
     if letters == "desc":
         return "description"

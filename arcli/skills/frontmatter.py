@@ -8,7 +8,7 @@ from arcli.core.errors import DefinitionError
 from arcli.core.node import Node
 from arcli.core.yamlfile import parse_yaml
 from arcli.skills.repairs import repair
-from arcli.skills.report import Edit, Place, Report
+from arcli.skills.report import Edit, FileReport, Place
 
 MAX_FRONTMATTER = 64 * 2**10
 
@@ -27,9 +27,12 @@ class Frontmatter(NamedTuple):
     yaml: str = ""
     # Where the body starts in the file's text.
     end: int = 0
+    # What the YAML gives without repairs, or None if it does not parse.
+    unrepaired: Node | None = None
 
 
-def read_frontmatter(report: Report) -> Frontmatter:
+def read_frontmatter(report: FileReport) -> Frontmatter:
+    """Read the top of the report's text, and add what is wrong with it to the report."""
     text = report.text
     opening = _OPENING.match(text)
     if not opening:
@@ -54,11 +57,13 @@ def read_frontmatter(report: Report) -> Frontmatter:
         return Frontmatter(None)
     yaml = "\n" * (above + 1) + text[opening.end() : closing.start() + 1]
     root, problems = _parse(yaml)
+    unrepaired = root
     doubtful = root is None or _looks_misread(root) or _DOUBTFUL.search(yaml)
     if doubtful and not any(re.search(_PAST_A_LIMIT, found.message) for found in problems):
         repaired = "\n".join(repair(yaml.split("\n"), report))
         if repaired != yaml:
-            yaml, (root, problems) = repaired, _parse(repaired)
+            yaml = repaired
+            root, problems = _parse(yaml)
     if root is None:
         # What looks like frontmatter may be a body whose fence is missing, so it is left alone.
         report.edits = {found: edits for found, edits in report.edits.items() if not edits}
@@ -68,13 +73,11 @@ def read_frontmatter(report: Report) -> Frontmatter:
         place = Place(found.line, found.column, found.length)
         report.add("error", code, place, message, found.remedy)
     if root and root.given and not isinstance(root.value, dict):
-        message, remedy = (
-            "The frontmatter holds no keys.",
-            "Write `name:` and `description:` lines.",
-        )
+        message = "The frontmatter holds no keys."
+        remedy = "Write `name:` and `description:` lines."
         report.add("error", "frontmatter", Place(root.line, root.column), message, remedy)
         root = None
-    return Frontmatter(root, yaml, closing.end() + 1)
+    return Frontmatter(root, yaml, closing.end() + 1, unrepaired)
 
 
 def _looks_misread(root: Node) -> bool:
@@ -92,13 +95,14 @@ def _parse(yaml: str) -> tuple[Node | None, list[Diagnostic]]:
     return root, root.source.diagnostics
 
 
-def _report_missing(report: Report) -> None:
+def _report_missing(report: FileReport) -> None:
     text = report.text
     message = "The file does not start with frontmatter."
     remedy = "Start it with a `---` line, `name:` and `description:`, and another `---` line."
+    late = re.search(r"\n---[ \t]*\n(?:name|description):", text, re.IGNORECASE)
     if not text.strip():
         message = "The file is empty."
-    elif late := re.search(r"\n---[ \t]*\n(?:name|description):", text, re.IGNORECASE):
+    elif late:
         line = text.count("\n", 0, late.start()) + 2
         message = f"The frontmatter starts on line {line}, below other text."
         remedy = "Move that text below the frontmatter."

@@ -32,7 +32,9 @@ class Edit(NamedTuple):
 
 
 @dataclass
-class Report:
+class FileReport:
+    """One file's text, and what was found in it. A skill's files may share `diagnostics`."""
+
     path: str
     text: str = ""
     diagnostics: list[Diagnostic] = field(default_factory=list)
@@ -75,10 +77,12 @@ class Report:
         line, column, length = place
         shown = "".join(self._shown_lines[line - 1 : line])
         length = max(min(length, len(shown) - column + 1), 1)
-        message, remedy = mask_credentials(message), mask_credentials(remedy)
+        message = mask_credentials(message)
+        remedy = mask_credentials(remedy)
         found = Diagnostic(self.path, line, column, code, severity, message, remedy, length, shown)
         self.diagnostics.append(found)
-        if (edits := tuple(edits)) or fixable:
+        edits = tuple(edits)
+        if edits or fixable:
             self.edits[found] = edits
 
 
@@ -87,5 +91,6 @@ def apply_edits(lines: list[str], edits: Iterable[Edit]) -> list[str]:
     edited = list(lines)
     for number, start, end, text in sorted(edits, key=lambda edit: edit[:2], reverse=True):
         line = edited[number - 1]
-        edited[number - 1] = line[:start] + text + ("" if end is None else line[end:])
+        rest = "" if end is None else line[end:]
+        edited[number - 1] = line[:start] + text + rest
     return edited

@@ -19,6 +19,8 @@ class Skill:
     path: Path | None = None
     # Where its bundled files are. An inline skill or a lone Markdown file has none.
     folder: Path | None = None
+    # More on when the model should load it, from the key of that name.
+    when_to_use: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from arcli.skills import shelf
+from arcli.skills import opened_source
 from arcli.skills.query import EVERY_SKILL, SkillSearch
 from arcli.skills.search import resolve_skills, survey
 from arcli.skills.skill import Skill
@@ -122,8 +122,8 @@ def test_a_missing_skill_or_source_is_an_error_with_a_remedy(workspace, search):
 def test_one_named_skill_is_read_afresh_without_parsing_the_rest(workspace, search, monkeypatch):
     for number in range(20):
         workspace.skill(f"other-{number}", "Mentions report.")
-    parsed, read = [], shelf.read_document
-    monkeypatch.setattr(shelf, "read_document", lambda file: parsed.append(file) or read(file))
+    parsed, read = [], opened_source.read_document
+    monkeypatch.setattr(opened_source, "read_document", lambda file: parsed.append(file) or read(file))
     for body in ("one", "two"):
         workspace.skill("report", body)
         assert outcome(["report"], search) == ([body], [])

@@ -8,7 +8,7 @@ import zipfile
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from arcli.lint.fix import plan_fix
+from arcli.lint.fix import FixRules, plan_fix
 from arcli.lint.rules import RULES
 from arcli.lint.skills import Target, lint_skills
 from arcli.skills.sources import SkillSource
@@ -38,7 +38,7 @@ def codes(path, **options):
 
 def fix(path, rules=RULES):
     for file in lint(path, rules=rules).fixable_files:
-        plan_fix(file, rules).apply()
+        plan_fix(file, FixRules(rules)).apply()
 
 
 def zipped(files, *, executable=(), links=()):

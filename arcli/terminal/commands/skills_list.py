@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from arcli.skills.shelf import Found
+    from arcli.skills.listing import SkillListing
 
 _STATUS_WORDS = {"ok": "loaded", "shadowed": "shadowed", "broken": "broken"}
 _STATUS_STYLES = {"ok": "green", "shadowed": "yellow", "broken": "red"}
@@ -62,7 +62,8 @@ def show(name: Annotated[str, typer.Argument(metavar="NAME", help="A name or a p
 
     skill, warnings = scope.named_skill(name, scope.current_project())
     scope.print_warnings(warnings)
-    entry, text = catalog_entry(skill), skill_text(skill, "load_skill")
+    entry = catalog_entry(skill)
+    text = skill_text(skill, "load_skill")
     listing = f"In every request, about {estimate_tokens(entry):,} tokens:\n{entry}"
     if not skill.model_invocable:
         listing = "Not in the catalog: only the user can load it.\n"
@@ -71,18 +72,19 @@ def show(name: Annotated[str, typer.Argument(metavar="NAME", help="A name or a p
     say(text)
 
 
-def _tokens(found: "Found") -> tuple[int, int]:
+def _tokens(found: "SkillListing") -> tuple[int, int]:
     """Estimates for its entry in the catalog, and for its body."""
     from arcli.core.text import estimate_tokens
     from arcli.skills.disclosure import catalog_entry
 
-    if not (skill := found.skill):
+    skill = found.skill
+    if skill is None:
         return 0, 0
     listing = estimate_tokens(catalog_entry(skill)) if skill.model_invocable else 0
     return listing, estimate_tokens(skill.instructions)
 
 
-def _as_json(found: "Found") -> dict[str, Any]:
+def _as_json(found: "SkillListing") -> dict[str, Any]:
     from arcli.core.files import shown_path
     from arcli.lint.formats import as_json
     from arcli.skills.credentials import mask_credentials
@@ -99,7 +101,7 @@ def _as_json(found: "Found") -> dict[str, Any]:
     }
 
 
-def _print_listing(skills: Sequence["Found"]) -> None:
+def _print_listing(skills: Sequence["SkillListing"]) -> None:
     from arcli.core.files import shown_path
     from arcli.core.text import plural
     from arcli.terminal.output import console, plain, say, table
@@ -108,13 +110,16 @@ def _print_listing(skills: Sequence["Found"]) -> None:
     for column in grid.columns[2:4]:
         column.justify = "right"
     ordered = sorted(skills, key=lambda found: found.name.casefold())
+    names = Counter(found.name for found in skills)
     for found in ordered:
         status = _STATUS_WORDS[found.status]
         if found.status == "ok" and found.skill and not found.skill.model_invocable:
             status = "user only"
         counts = (f"{count:,}" if count else "-" for count in _tokens(found))
         style = _STATUS_STYLES[found.status]
-        grid.add_row(plain(found.name), plain(status, style), *counts, plain(found.source, "dim"))
+        # Skills of one name are told apart, and picked, by their paths.
+        source = found.place if names[found.name] > 1 else found.source
+        grid.add_row(plain(found.name), plain(status, style), *counts, plain(source, "dim"))
     # In a pipe there is no screen to fit, and a folded name cannot be searched for.
     if not sys.stdout.isatty():
         console().width = 10_000

@@ -27,7 +27,7 @@ def command(
     """
     from arcli.core.errors import SetupError
     from arcli.core.files import shown_path
-    from arcli.lint.frontmatter import says_when
+    from arcli.lint.descriptions import says_when
     from arcli.scaffold.skill import check_new_name, checked_description, new_skill
     from arcli.terminal.commands.skills_scope import current_project
     from arcli.terminal.output import can_ask, say, warn

@@ -50,7 +50,8 @@ def source_at(path: str, project: Project) -> SkillSource:
         return source
     paths = {found.name: found.path for found in reversed(survey(project.skill_search()))}
     folders = {file.parent.name: file for file in paths.values() if file}
-    if named := paths.get(path) or folders.get(path):
+    named = paths.get(path) or folders.get(path)
+    if named:
         return SkillSource.from_local_dir(named.parent)
     remedy = "" if "/" in path else suggest(path, paths)
     raise SetupError(f"{path} does not exist.", remedy or "Give a SKILL.md, a folder or a zip.")
@@ -86,7 +87,8 @@ def no_skills(where: str) -> ArcliError:
 def ask(prompt: str) -> str:
     """Unlike Typer's prompts, this lets Ctrl-C through, so the exit code tells of it."""
     print(printable(prompt), end="", file=sys.stderr, flush=True)
-    if not (answer := sys.stdin.readline()):
+    answer = sys.stdin.readline()
+    if not answer:
         raise ArcliError("No answer was given, so nothing more was done.")
     return answer.strip()
 

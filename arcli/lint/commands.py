@@ -1,0 +1,162 @@
+"""Commands that run code which a reviewer cannot read, or that run without being asked for."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from arcli.core.node import Node
+from arcli.lint.hidden import MOST_PER_FILE
+from arcli.skills.document import Document
+from arcli.skills.report import FileReport, Place
+
+# Every file is searched with these two. Each starts with one fixed character, which the engine
+# skips to. They find where text becomes code; what feeds that place is looked at only then.
+_PIPE_TO_SHELL = re.compile(
+    r"\|(?<!\|\|)(?=[ \n\\]*+(?:[sbzdkfeiIpnr/]))(?:\s|\\\n)*+"
+    r"(?:sudo(?: +-\w+(?: +root)?)* +)?(?:(?:/usr)?(?:/bin/)?env +)?(?:\w+=\S* +)*+(?:/[\w/]*/)?"
+    r"(?:(?:ba|z|da|k|fi)?sh(?![\w./-]| +-c\b| +[\w./]+\.sh)|(?i:iex|invoke-expression)\b"
+    r"|(?:python[\d.]*|perl|ruby|node|php|pwsh)(?= +-(?![\w-])| *(?:[\n`\"';)&#]|\Z)))"
+)
+_EVALUATION = re.compile(r"\((?:(?<=[$<]\()|(?<=exec\()|(?<=eval\()|(?<=(?i:iex)\()|(?<=[xXn] \())")
+
+# The rest are seldom needed, and compiled only then.
+_EVALUATOR = (
+    r"(?:(?:\b(?:(?:ba|z|da|k)?sh|python3?|ruby|perl|node)(?: +-\w+)* +-[a-z]*[ce]|\beval)"
+    r" +[\"']?\$"
+    r"|(?:\b(?:(?:ba|z|da|k)?sh|source|python3?)|(?<!\S)\.)(?: +-\w+)* +(?:< *)?<"
+    r"|(?<![\w.])(?:exec|eval)|\b(?i:iex|invoke-expression) ?)\Z"
+)
+# A download counts only with an address, as `curl ... | sh` is how people write about the habit.
+_DOWNLOAD = (
+    r"(?i)\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)(?:\.exe)? "
+    r"[^|]{0,300}?(?:://\w|\$[\w{]|\w\.[a-z]{2,}\b)"
+    r"|\b(?:downloadstring|urlopen|(?:requests|httpx)\.get|fetch)\("
+)
+_DECODE = (
+    r"(?i)\bbase(?:64|32)(?: +-\w+)* +(?:-[a-z]?d[a-z]?|--decode)\b|\bxxd(?: +-\w+)* +-r"
+    r"|\bopenssl (?:enc|base64)\b[^|]{0,100} -d\b|\b(?:printf|echo -e) +[\"']?(?:\\x\w\w){4}"
+    r"|\b(?:\w*b(?:64|32|85)decode|atob|frombase64string|fromhex|unhexlify|zlib\.decompress)\("
+    r"|\bbuffer\.from\([^()]{0,2000}[\"'](?:base64|hex)[\"']"
+)
+_ENCODED_POWERSHELL = r"(?i)\b(?:powershell|pwsh)\b[^\n]{0,100}? -e(?:c|nc\w*)? +[a-z0-9+/]{16}"
+# A download to a file, and that file run by one of the next commands.
+_SAVE_THEN_RUN = (
+    r"\b(?:curl|wget) (?=[^\n]{0,300}(?:://\w|\$[\w{]))[^\n]{0,300}?"
+    r"(?<![\w.-])([\w.-]{1,80}\.(?:sh|py|ps1))\b(?:[^\n]{0,200}(?:&&|;|\n)){1,3}?\s*"
+    r"(?:(?:sudo +)?(?:(?:ba|z)?sh|python3?|source) +[\w./~$-]{0,80}?|(?:sudo +)?\./|/tmp/)\1\b"
+)
+_ON_LOAD = r"(?m)(?<!\S)!`([^`\n]+)`|^ *```!\s*\n([^\n]*)"
+# How much of a line is read on either side of a pipe or a bracket.
+_REACH = 2500
+
+_DOWNLOADED = (
+    "This runs code straight from the network, which can change after the skill was reviewed.",
+    "Bundle the script, or install a pinned version with a package manager.",
+)
+_DECODED = (
+    "This decodes text and runs it, so a reviewer cannot read what it does.",
+    "Write the commands out.",
+)
+
+
+def check_commands(report: FileReport) -> None:
+    """Report downloading or decoding into an interpreter, in prose and in scripts alike."""
+    lines: set[tuple[str, int]] = set()
+    for code, start, end in _unreadable_code(report.text):
+        place = report.place(start, end)
+        if (code, place.line) in lines:
+            continue
+        message, remedy = _DOWNLOADED if code == "download-and-run" else _DECODED
+        report.add("warning", code, place, message, remedy)
+        lines.add((code, place.line))
+        if len(lines) == MOST_PER_FILE:
+            return
+
+
+def _unreadable_code(text: str) -> Iterator[tuple[str, int, int]]:
+    """The rule, start and end of each such command."""
+    searched = 0
+    for pipe in _PIPE_TO_SHELL.finditer(text):
+        start = max(_command_start(text, pipe.start()), searched)
+        searched = pipe.end()
+        if not _is_table_border(text, start, pipe):
+            yield from _sources(text, start, pipe.end())
+    for bracket in _EVALUATION.finditer(text):
+        offset = max(bracket.start() - 60, 0)
+        if re.search(_EVALUATOR, text[offset : bracket.start()]):
+            yield from _sources(text, bracket.end(), _closing_bracket(text, bracket.end()))
+    if "curl " in text or "wget " in text:
+        for match in re.finditer(_SAVE_THEN_RUN, text):
+            yield "download-and-run", *match.span()
+    if " -e" in text or " -E" in text:
+        for match in re.finditer(_ENCODED_POWERSHELL, text):
+            yield "decode-and-run", *match.span()
+
+
+def _command_start(text: str, index: int) -> int:
+    """Where the command around a place starts, over lines that end with `\\` or `|`."""
+    limit = max(index - _REACH, 0)
+    start = text.rfind("\n", limit, index)
+    while start > 0 and text[start - 1] in "\\|":
+        start = text.rfind("\n", limit, start)
+    return max(start + 1, limit)
+
+
+def _closing_bracket(text: str, start: int) -> int:
+    """Where the argument that starts after a `(` ends. If it never does, where its line ends."""
+    depth = 1
+    for bracket in re.compile(r"[()]").finditer(text, start, start + _REACH):
+        depth += 1 if bracket[0] == "(" else -1
+        if depth == 0:
+            return bracket.end()
+    return start + len(text[start : start + _REACH].partition("\n")[0])
+
+
+def _is_table_border(text: str, start: int, pipe: re.Match[str]) -> bool:
+    """In `| curl x.org | bash |` the shell is a cell of its own. Backticks would make it code."""
+    line_start = max(text.rfind("\n", start, pipe.start()) + 1, start)
+    before = text[line_start : pipe.start()]
+    is_row = before.startswith("|") and not before.endswith("\\")
+    return is_row and before.count("`") % 2 == 0
+
+
+def _sources(text: str, start: int, end: int) -> Iterator[tuple[str, int, int]]:
+    """The download or the decoding in a stretch of text that is run."""
+    download = re.compile(_DOWNLOAD).search(text, start, end)
+    if download:
+        yield "download-and-run", download.start(), end
+        return
+    decoding = re.compile(_DECODE).search(text, start, end)
+    if decoding:
+        yield "decode-and-run", decoding.start(), end
+
+
+def check_automatic_commands(document: Document) -> None:
+    """Report what Claude Code runs by itself: commands in the body, and hooks."""
+    report = document.report
+    hooks = document.fields.get("hooks")
+    if hooks and hooks.value:
+        commands = ", ".join(f"`{command[:80]}`" for command in islice(_hook_commands(hooks), 3))
+        message = "Claude Code runs these hooks while the skill is active, and arcli does not"
+        message += f": {commands}." if commands else "."
+        remedy = "Check what they run. A step that every host needs belongs in the body."
+        report.add("warning", "hooks", Place.of(hooks.key or hooks), message, remedy)
+    if "!" not in report.text or ("!`" not in report.text and "`!" not in report.text):
+        return
+    matches = re.compile(_ON_LOAD).finditer(report.text, document.body_start)
+    for match in islice(matches, MOST_PER_FILE):
+        command = (match[1] or match[2]).strip()[:80]
+        report.add(
+            "warning",
+            "runs-on-load",
+            report.place(*match.span()),
+            f"Claude Code runs `{command}` on loading the skill, and arcli does not.",
+            "Tell the model to run it, which works in every host.",
+        )
+
+
+def _hook_commands(node: Node) -> Iterator[str]:
+    for key, child in node.children.items():
+        if key == "command" and child.written:
+            yield child.written.strip()
+        yield from _hook_commands(child)
