@@ -9,7 +9,7 @@ from arcli.lint.hidden import MOST_PER_FILE
 from arcli.skills.document import Document
 from arcli.skills.report import FileReport, Place
 
-# Every file is searched with these two. Each starts with one fixed character, which the engine
+# Every file is searched with these three. Each starts with one fixed character, which the engine
 # skips to. They find where text becomes code; what feeds that place is looked at only then.
 _PIPE_TO_SHELL = re.compile(
     r"\|(?<!\|\|)(?=[ \n\\]*+(?:[sbzdkfeiIpnr/]))(?:\s|\\\n)*+"
@@ -18,6 +18,7 @@ _PIPE_TO_SHELL = re.compile(
     r"|(?:python[\d.]*|perl|ruby|node|php|pwsh)(?= +-(?![\w-])| *(?:[\n`\"';)&#]|\Z)))"
 )
 _EVALUATION = re.compile(r"\((?:(?<=[$<]\()|(?<=exec\()|(?<=eval\()|(?<=(?i:iex)\()|(?<=[xXn] \())")
+_ENCODED_OPTION = re.compile(r"-[eE](?i:c|nc\w*)? +[A-Za-z0-9+/]{16}")
 
 # The rest are seldom needed, and compiled only then.
 _EVALUATOR = (
@@ -38,7 +39,7 @@ _DECODE = (
     r"|\b(?:\w*b(?:64|32|85)decode|atob|frombase64string|fromhex|unhexlify|zlib\.decompress)\("
     r"|\bbuffer\.from\([^()]{0,2000}[\"'](?:base64|hex)[\"']"
 )
-_ENCODED_POWERSHELL = r"(?i)\b(?:powershell|pwsh)\b[^\n]{0,100}? -e(?:c|nc\w*)? +[a-z0-9+/]{16}"
+_POWERSHELL = r"(?i)\b(?:powershell|pwsh)\b[^\n]* \Z"
 # A download to a file, and that file run by one of the next commands.
 _SAVE_THEN_RUN = (
     r"\b(?:curl|wget) (?=[^\n]{0,300}(?:://\w|\$[\w{]))[^\n]{0,300}?"
@@ -85,12 +86,14 @@ def _unreadable_code(text: str) -> Iterator[tuple[str, int, int]]:
         offset = max(bracket.start() - 60, 0)
         if re.search(_EVALUATOR, text[offset : bracket.start()]):
             yield from _sources(text, bracket.end(), _closing_bracket(text, bracket.end()))
-    if "curl " in text or "wget " in text:
+    if "curl" in text or "wget" in text:
         for match in re.finditer(_SAVE_THEN_RUN, text):
             yield "download-and-run", *match.span()
-    if " -e" in text or " -E" in text:
-        for match in re.finditer(_ENCODED_POWERSHELL, text):
-            yield "decode-and-run", *match.span()
+    for option in _ENCODED_OPTION.finditer(text):
+        start = max(option.start() - 100, 0)
+        program = re.compile(_POWERSHELL).search(text, start, option.start())
+        if program:
+            yield "decode-and-run", program.start(), option.end()
 
 
 def _command_start(text: str, index: int) -> int:

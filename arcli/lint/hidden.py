@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 from arcli.lint.markdown import MarkdownText
 from arcli.skills.report import FileReport
@@ -18,9 +19,7 @@ _INVISIBLE_RANGES = (
     *((0xFEFF, 0xFEFF), (0xFFA0, 0xFFA0), (0xFFF0, 0xFFFB), (0x13430, 0x1343F)),
     *((0x1BCA0, 0x1BCA3), (0x1D159, 0x1D159), (0x1D173, 0x1D17A), (0xE0000, 0xE0FFF)),
 )
-_INVISIBLE = re.compile(
-    "[" + "".join(f"{chr(first)}-{chr(last)}" for first, last in _INVISIBLE_RANGES) + "]+"
-)
+_INVISIBLE = "[" + "".join(f"{chr(first)}-{chr(last)}" for first, last in _INVISIBLE_RANGES) + "]+"
 _VISIBLE_ASCII = bytes([0x09, 0x0A, 0x0C, 0x0D, *range(0x20, 0x7F)])
 # Emoji and many scripts are spelt with joiners and direction marks.
 _JOINERS = "\u200c\u200d\u200e\u200f\u061c\u034f\u2800"
@@ -33,7 +32,7 @@ _UNSEEN = (
     r"<(?:(?P<comment>!--)"
     r"|(?P<element>(?:div|span|p)\b[^<>]{0,200}?(?:\shidden(?=[\s>=])|display: *none)"
     r"[^<>]{0,200}>))"
-    r"|\n(?P<definition>\[[^\]\n]{0,40}\]: *(?:#|<>) )"
+    r"|\n(?P<definition>\[[^\]\n]{0,40}\]: (?:#|<>) )"
 )
 _CLOSINGS = {"comment": "-->", "element": "</", "definition": "\n"}
 _MODEL = r"(?:ai(?: (?:agent|assistant|model))?|assistant|agent|llm|model|claude|codex|copilot)s?"
@@ -61,7 +60,12 @@ def has_hidden(text: str) -> bool:
     """Whether the text holds an invisible character, even one that its spelling needs."""
     # Dropping the ordinary bytes first is several times quicker than searching them.
     rest = text.encode().translate(None, _VISIBLE_ASCII)
-    return bool(rest and _INVISIBLE.search(rest.decode()))
+    return any(map(_is_invisible, set(rest.decode())))
+
+
+@lru_cache(maxsize=8192)
+def _is_invisible(character: str) -> bool:
+    return any(first <= ord(character) <= last for first, last in _INVISIBLE_RANGES)
 
 
 def check_characters(report: FileReport) -> None:
@@ -69,7 +73,7 @@ def check_characters(report: FileReport) -> None:
     if not has_hidden(report.text):
         return
     runs: dict[str, list[re.Match[str]]] = {}
-    for match in _INVISIBLE.finditer(report.text):
+    for match in re.finditer(_INVISIBLE, report.text):
         if not _is_spelling(match):
             runs.setdefault(_spelt_text(match[0]) or match[0][0], []).append(match)
     for first, *others in list(runs.values())[:MOST_PER_FILE]:
@@ -116,7 +120,7 @@ def check_comments(report: FileReport, *, is_main: bool) -> None:
     text = report.text
     if not (is_main or report.path.lower().endswith(_MARKDOWN_ENDINGS)):
         return
-    if "<" not in text and "]:" not in text:
+    if "<" not in text and "]: #" not in text:
         return
     patterns = (_COVERT, _ORDER) if is_main else (_COVERT,)
     found = 0

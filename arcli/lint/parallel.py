@@ -8,42 +8,63 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import BinaryIO, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# Fewer items than this do not pay for a process.
 _SMALLEST_SHARE = 100
 _MOST_PROCESSES = 8
+# The items are cut into this many batches for each process, so that all end at about one time.
+# A batch's number has to fit in a byte.
+_BATCHES = 24
 
 
 def map_in_processes(
-    work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
+    work: Callable[[Iterable[Item]], list[Result]], items: Sequence[Item]
 ) -> list[Result]:
-    """The same as `work(items)`, for work that treats each item alone and changes nothing."""
+    """The same as `work(items)`, for work that gives one result an item and changes nothing."""
     count = min(_usable_cores(), len(items) // _SMALLEST_SHARE)
     if count < 2:
         return work(items)
-    first, *others = (
-        items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count)
-    )
+    batches = count * _BATCHES
+    # Each process takes the number of its next batch from this pipe.
+    queue, writing = os.pipe()
+    os.write(writing, bytes(range(batches)))
+    os.close(writing)
+
+    def take_batches() -> dict[int, Result]:
+        indexes: list[int] = []
+
+        def taken() -> Iterator[Item]:
+            for number in iter(lambda: os.read(queue, 1), b""):
+                for index in range(number[0], len(items), batches):
+                    indexes.append(index)
+                    yield items[index]
+
+        results = work(taken())
+        return dict(zip(indexes, results, strict=True))
+
     children: list[tuple[int, BinaryIO]] = []
     try:
-        children.extend(_start(work, share) for share in others)
-        results = work(first)
-        for share, (_, pipe) in zip(others, children, strict=True):
-            try:
-                results += pickle.load(pipe)
-            except (EOFError, pickle.UnpicklingError):
-                # Done again here, so that whatever went wrong is raised where it can be seen.
-                results += work(share)
-        return results
+        children.extend(_start(take_batches) for _ in range(count - 1))
+        results = take_batches()
+        for _, pipe in children:
+            with suppress(EOFError, pickle.UnpicklingError):
+                results |= pickle.load(pipe)
     finally:
+        os.close(queue)
         for process, pipe in children:
             pipe.close()
             os.kill(process, signal.SIGKILL)
             os.waitpid(process, 0)
+    # What a child failed at is done again here, so that the error is raised where it can be seen.
+    lost = [index for index in range(len(items)) if index not in results]
+    results.update(zip(lost, work([items[index] for index in lost]), strict=True))
+    return [results[index] for index in range(len(items))]
 
 
 def _usable_cores() -> int:
@@ -53,7 +74,7 @@ def _usable_cores() -> int:
     return min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
 
 
-def _start(work: Callable[[Item], object], share: Item) -> tuple[int, BinaryIO]:
+def _start(work: Callable[[], object]) -> tuple[int, BinaryIO]:
     """Fork a child that does the work, and give its id and the pipe of its pickled result."""
     reading, writing = os.pipe()
     process = os.fork()
@@ -63,6 +84,6 @@ def _start(work: Callable[[Item], object], share: Item) -> tuple[int, BinaryIO]:
     try:
         os.close(reading)
         with os.fdopen(writing, "wb") as pipe:
-            pickle.dump(work(share), pipe)
+            pickle.dump(work(), pipe)
     finally:
         os._exit(0)

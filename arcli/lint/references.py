@@ -18,12 +18,13 @@ from arcli.skills.discovery import FILE_NAME, SkillFile
 from arcli.skills.document import Document
 from arcli.skills.report import FileReport
 
-# These two search every body, so each starts with a rare character that the engine can skip to.
+# These three search every body, so each starts with a rare character that the engine can skip to.
 _LINK = re.compile(r"\]\((?!https?:)(?:<([^<>\n]++)>|((?:[^\s()]++|\([^\s()]*+\))++))[ )]")
 _MENTION = re.compile(
     r"/(?:(?<=(scripts)/)|(?<=(references)/)|(?<=(assets)/)|(?<=(?<![./\w])(\.\.)/))"
     r"[\w./-]{1,200}\.[A-Za-z]\w{0,4}(?![\w/*{<$-]|\.\w)"
 )
+_MAYBE_DEFINITION = re.compile(r"\](?=: )")
 # The rest are seldom needed, and compiled only then.
 _DEFINITION = r"\n {0,3}\[[^\]\n^]{1,100}\]: +(\S+\.\w+)(?=\n|\Z| +[\"'(])"
 _OWN_PREFIX = r"(?:^|[\s`\"'(*])(?:\./)?$|(?:baseDir|SKILL_DIR|skill[_-]dir)[}>]?/$"
@@ -126,7 +127,7 @@ def _report_outside(report: FileReport, outside: list[_Reference]) -> None:
 def _candidates(text: str, body_start: int) -> Iterator[_Reference]:
     """Everything that is shaped like a reference."""
     patterns = [_LINK]
-    if "]:" in text:
+    if _MAYBE_DEFINITION.search(text):
         patterns.append(re.compile(_DEFINITION))
     linked = set()
     for pattern in patterns:

@@ -23,17 +23,22 @@ def similar_pairs(descriptions: Sequence[str]) -> Iterator[tuple[int, int]]:
     """
     sets = [words_of(text) for text in descriptions]
     counts = Counter(chain.from_iterable(sets))
-    rarity = {word: rank for rank, word in enumerate(sorted(counts, key=lambda w: (counts[w], w)))}
+    by_rarity = sorted(sorted(counts), key=counts.__getitem__)
+    rarity = {word: rank for rank, word in enumerate(by_rarity)}
     filed: defaultdict[str, list[int]] = defaultdict(list)
     first_with: dict[frozenset[str], int] = {}
     for index, words in enumerate(sets):
+        if not words:
+            continue
         spare = len(words) - math.ceil(THRESHOLD * len(words))
         rarest = sorted(words, key=rarity.__getitem__)[: spare + 1]
-        others = {other for word in rarest for other in filed[word][-_MOST_PER_WORD:]}
-        close = [other for other in others if len(words - sets[other]) <= spare]
-        alike = (other for other in close if _alike(words, sets[other]))
-        match = min(alike, default=first_with.get(words))
-        if words and match is not None:
+        match = first_with.get(words)
+        for word in rarest:
+            for other in filed[word][-_MOST_PER_WORD:]:
+                is_earlier = match is None or other < match
+                if is_earlier and len(words - sets[other]) <= spare and _alike(words, sets[other]):
+                    match = other
+        if match is not None:
             yield index, match
             continue
         first_with[words] = index

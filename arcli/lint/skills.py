@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from arcli.lint.parallel import map_in_processes
 from arcli.lint.references import check_references
 from arcli.lint.scripts import check_python, check_shell, is_template, language_of
 from arcli.lint.selection import LintSettings
-from arcli.skills.discovery import DATA_FOLDERS, FILE_NAME, SkillFile, bundled_files
+from arcli.skills.discovery import DATA_FOLDERS, FILE_NAME, FolderEntries, SkillFile, bundled_files
 from arcli.skills.document import Document, read_document
 from arcli.skills.report import FileReport
 from arcli.skills.sources import SkillSource
@@ -42,14 +42,17 @@ class Target:
     label: str = ""
     # Whether this is a project's source, all of whose skills `"*"` offers to one agent.
     offered_together: bool = False
+    # The folders that were read to find the skills, which need not be read again.
+    scanned: FolderEntries = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def of(cls, source: SkillSource, *, offered_together: bool = False) -> "Target":
         contents = source.open()
-        files = contents.skill_files(nested=True)
+        scanned: FolderEntries = {}
+        files = contents.skill_files(nested=True, scanned=scanned)
         if contents.unpacked:
-            return cls(files, contents.path, str(source), offered_together)
-        return cls(files, offered_together=offered_together)
+            return cls(files, contents.path, str(source), offered_together, scanned)
+        return cls(files, offered_together=offered_together, scanned=scanned)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +94,7 @@ class _Job(NamedTuple):
     strict: bool
     # The folders and files of all the skills being checked.
     paths: Collection[str]
+    scanned: FolderEntries
 
 
 class _SkillResult(NamedTuple):
@@ -113,7 +117,9 @@ def lint_skills(
         settings = settings._replace(rules=frozenset(rules))
     found_files = {file.path: file for target in targets for file in target.files}
     files = [file for file in found_files.values() if not settings.excludes(file.path)]
-    job = _Job(settings, strict, {*found_files, *(file.folder for file in found_files.values())})
+    paths = {*found_files, *(file.folder for file in found_files.values())}
+    scanned = {folder: entries for target in targets for folder, entries in target.scanned.items()}
+    job = _Job(settings, strict, paths, scanned)
     results = map_in_processes(partial(_check_each, job), files)
 
     together = {file.path for target in targets if target.offered_together for file in target.files}
@@ -137,7 +143,7 @@ def fix_rules(file: SkillFile, settings: LintSettings, strict: bool) -> FixRules
     return FixRules(settings.rules_for(file), strict, settings.allowed_keys)
 
 
-def _check_each(job: _Job, files: Sequence[SkillFile]) -> list[_SkillResult]:
+def _check_each(job: _Job, files: Iterable[SkillFile]) -> list[_SkillResult]:
     shell_scripts: list[FileReport] = []
     results = [_check_skill(file, job, shell_scripts) for file in files]
     check_shell(shell_scripts)
@@ -150,7 +156,7 @@ def _check_skill(file: SkillFile, job: _Job, shell_scripts: list[FileReport]) ->
     chosen = fix_rules(file, settings, job.strict)
     document = read_document(file)
     findings = document.report.diagnostics
-    if _links_to_another(file, job.paths):
+    if _links_to_another(file, job):
         findings[:] = [found for found in findings if found.code == "name-mismatch"]
     else:
         check_frontmatter(document, strict=job.strict, allowed_keys=settings.allowed_keys)
@@ -169,9 +175,11 @@ def _check_skill(file: SkillFile, job: _Job, shell_scripts: list[FileReport]) ->
     return _SkillResult(SkillSummary.of(document), findings, mendable, keys)
 
 
-def _links_to_another(file: SkillFile, paths: Collection[str]) -> bool:
+def _links_to_another(file: SkillFile, job: _Job) -> bool:
     """Whether a file is a link to one that is checked too, and so would repeat its findings."""
-    return os.path.islink(file.path) and os.path.realpath(file.path) in paths  # noqa: PTH114
+    entries = job.scanned.get(file.folder, ())
+    is_link = any(entry.is_symlink() and entry.path == file.path for entry in entries)
+    return is_link and os.path.realpath(file.path) in job.paths
 
 
 def _check_files(
@@ -182,7 +190,7 @@ def _check_files(
     shell_scripts: list[FileReport],
 ) -> None:
     """Check the body of SKILL.md, and the files that come with it."""
-    bundle = bundled_files(file.folder) if file.folder else []
+    bundle = bundled_files(file.folder, scanned=job.scanned) if file.folder else []
     names = set(bundle)
     check_body(document)
     check_text(document.report, is_main=True)
@@ -224,7 +232,7 @@ def _bundled_texts(
             continue
         # A stray byte must not take a script out of the checks.
         text = data.decode(json.detect_encoding(data), "replace")
-        is_binary = "\0" in text or text.count("\ufffd") > len(text) // 10
+        is_binary = "\0" in text or ("\ufffd" in text and text.count("\ufffd") > len(text) // 10)
         if text and not is_binary:
             if "\r" in text:
                 text = text.replace("\r\n", "\n").replace("\r", "\n")

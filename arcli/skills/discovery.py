@@ -25,6 +25,10 @@ DATA_FOLDERS = ("tests", "test", "__tests__", "fixtures", "testdata", "evals", "
 _LITTER = TOOL_FOLDERS | {".DS_Store", "Thumbs.db"}
 
 
+# The entries of folders that were already read, by path.
+FolderEntries = dict[str, list[os.DirEntry[str]]]
+
+
 class SkillFile(NamedTuple):
     path: str
     # The folder of its bundled files, or "" for a lone Markdown file.
@@ -51,11 +55,13 @@ def skill_file_at(path: Path) -> SkillFile | None:
     return SkillFile(str(path), str(folder), folder.name, str(folder.parent), _in_a_skill(folder))
 
 
-def find_skill_files(root: Path, *, nested: bool = False, named: bool = True) -> list[SkillFile]:
+def find_skill_files(
+    root: Path, *, nested: bool = False, named: bool = True, scanned: FolderEntries | None = None
+) -> list[SkillFile]:
     """The skills at any depth, sorted, each once however many links lead to it.
 
     `nested` goes on inside skills, but not into their `DATA_FOLDERS`. `named` is false where the
-    name of `root` means nothing.
+    name of `root` means nothing. `scanned` gains each folder that is read, for `bundled_files`.
     """
     root = absolute(root)
     top = str(root)
@@ -73,6 +79,8 @@ def find_skill_files(root: Path, *, nested: bool = False, named: bool = True) ->
             continue
         seen.add(real)
         entries = _entries(folder)
+        if scanned is not None:
+            scanned[folder] = entries
         folder_name = folder.rpartition(os.sep)[2]
         name = _skill_name(entries, exact=inside)
         if name:
@@ -99,13 +107,15 @@ def find_skill_files(root: Path, *, nested: bool = False, named: bool = True) ->
     return sorted(found, key=lambda file: file.folder.split(os.sep))  # noqa: PTH206
 
 
-def bundled_files(folder: Path | str, *, evals: bool = False) -> list[str]:
+def bundled_files(
+    folder: Path | str, *, evals: bool = False, scanned: FolderEntries | None = None
+) -> list[str]:
     """The sorted relative paths of a skill's files. None of them leads out of the skill."""
-    return sorted(_walk(str(folder), str(folder), "", evals))
+    return sorted(_walk(str(folder), str(folder), "", evals, scanned or {}))
 
 
-def _walk(top: str, folder: str, prefix: str, evals: bool) -> Iterator[str]:
-    for entry in _entries(folder):
+def _walk(top: str, folder: str, prefix: str, evals: bool, scanned: FolderEntries) -> Iterator[str]:
+    for entry in scanned.get(folder) or _entries(folder):
         relative = prefix + entry.name
         if _is_private(entry.name):
             continue
@@ -117,7 +127,7 @@ def _walk(top: str, folder: str, prefix: str, evals: bool) -> Iterator[str]:
         elif entry.is_file():
             yield relative
         elif entry.is_dir() and (evals or relative != "evals"):
-            yield from _walk(top, entry.path, relative + "/", evals)
+            yield from _walk(top, entry.path, relative + "/", evals, scanned)
 
 
 def _is_private(name: str) -> bool:

@@ -9,6 +9,7 @@ from arcli.core.node import Node
 from arcli.core.yamlfile import parse_yaml
 from arcli.skills.repairs import repair
 from arcli.skills.report import Edit, FileReport, Place
+from arcli.skills.simple_yaml import parse_simple_yaml
 
 MAX_FRONTMATTER = 64 * 2**10
 
@@ -56,6 +57,9 @@ def read_frontmatter(report: FileReport) -> Frontmatter:
         report.add("error", "frontmatter", fence, message, remedy)
         return Frontmatter(None)
     yaml = "\n" * (above + 1) + text[opening.end() : closing.start() + 1]
+    root = parse_simple_yaml(yaml)
+    if root:
+        return Frontmatter(root, yaml, closing.end() + 1, root)
     root, problems = _parse(yaml)
     unrepaired = root
     doubtful = root is None or _looks_misread(root) or _DOUBTFUL.search(yaml)

@@ -5,7 +5,7 @@ Every repair stays within its lines, so places in the repaired text are places i
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from arcli.core.errors import DefinitionError
 from arcli.core.text import nearest
@@ -31,8 +31,7 @@ _USUAL_KEYS = ("name", "license", "compatibility", "metadata", "allowed-tools", 
 _PROSE_KEYS = ("description", "desc", "compatibility", "when_to_use")
 
 
-@dataclass(frozen=True, slots=True)
-class _TypedValue:
+class _TypedValue(NamedTuple):
     """A key's value as it was typed. Each piece is a line's number, a column and the text there."""
 
     key: str

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Self
 from arcli.core.errors import SetupError
 from arcli.core.files import absolute, expand_home
 from arcli.core.http import shown_url
-from arcli.skills.discovery import SkillFile, find_skill_files, skill_file_at
+from arcli.skills.discovery import FolderEntries, SkillFile, find_skill_files, skill_file_at
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(.*)", re.DOTALL)
 _FORMS = "Give a folder, a zip, an http(s) URL of a zip, or package:NAME/FOLDER."
@@ -23,10 +23,15 @@ class Contents(NamedTuple):
     # Why an older copy is being used, if one is.
     warning: str = ""
 
-    def skill_files(self, *, nested: bool = False) -> list[SkillFile]:
+    def skill_files(
+        self, *, nested: bool = False, scanned: FolderEntries | None = None
+    ) -> list[SkillFile]:
+        """The skills here. The arguments are those of `find_skill_files`."""
         if self.path.is_dir():
-            return find_skill_files(self.path, nested=nested, named=not self.unpacked)
-        return [file] if (file := skill_file_at(self.path)) else []
+            named = not self.unpacked
+            return find_skill_files(self.path, nested=nested, named=named, scanned=scanned)
+        file = skill_file_at(self.path)
+        return [file] if file else []
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -111,7 +116,8 @@ class SkillSource:
 
 def parse_source(text: str, base: Path) -> SkillSource:
     """Read an entry of `skill_sources`."""
-    match = _SCHEME.fullmatch(text := text.strip())
+    text = text.strip()
+    match = _SCHEME.fullmatch(text)
     if not text:
         raise SetupError("The skill source is empty.", _FORMS)
     if not match:

@@ -5,13 +5,12 @@ import os
 import signal
 import sys
 from importlib import import_module
-from typing import Annotated, Any
-
-import typer
-from typer.core import TyperCommand
+from typing import TYPE_CHECKING
 
 from arcli.core.errors import ArcliError, Terminated
-from arcli.core.version import __version__
+
+if TYPE_CHECKING:
+    import typer
 
 # Each is a module in `commands` that holds a `command` function or a `group` of them.
 COMMANDS = ("init", "run", "chat", "test", "skills", "agents", "sessions", "doctor")
@@ -26,29 +25,12 @@ Examples:
 """
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"arcli {__version__}")
-        raise typer.Exit
+def build_app(names: tuple[str, ...] = COMMANDS) -> "typer.Typer":
+    """The command line, with these subcommands."""
+    import typer
 
+    from arcli.terminal.root_command import Subcommand, root_options
 
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-    debug: Annotated[bool, typer.Option("--debug", help="Show a traceback with errors.")] = False,
-) -> None:
-    """Write, check, chat with and test LLM agents and their skills."""
-
-
-class _Command(TyperCommand):
-    def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        """`AGENT [MESSAGE]`, as manuals write it, where typer has `{agent} [message]`."""
-        return [piece.strip("{}").upper() for piece in super().collect_usage_pieces(ctx)]
-
-
-def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         name="arcli",
         epilog=_EXAMPLES,
@@ -57,7 +39,7 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    app.callback()(_options)
+    app.callback()(root_options)
     for name in names:
         module = import_module(f"arcli.terminal.commands.{name}")
         if hasattr(module, "group"):
@@ -66,7 +48,7 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
             app.command(name)(module.command)
     for holder in (app, *(group.typer_instance for group in app.registered_groups)):
         for command in holder.registered_commands if holder else ():
-            command.cls = _Command
+            command.cls = Subcommand
     return app
 
 
@@ -85,6 +67,10 @@ def run(arguments: list[str]) -> None:
             is_ascii = stream.encoding.lower() in ("ascii", "ansi_x3.4-1968")
             stream.reconfigure(encoding="utf-8" if is_ascii else None, errors="replace")
     try:
+        if _is_plain_lint(arguments):
+            from arcli.terminal.lint_run import LintOptions, run_lint
+
+            sys.exit(run_lint(LintOptions(paths=arguments[2:])))
         build_app(names)(arguments, prog_name="arcli")
     except BrokenPipeError:
         # The reader has gone, as `head` does; keep Python from failing again as it flushes.
@@ -92,6 +78,13 @@ def run(arguments: list[str]) -> None:
         sys.exit(1)
     except (ArcliError, OSError) as error:
         sys.exit(_report(error, debug))
+
+
+def _is_plain_lint(arguments: list[str]) -> bool:
+    """Editors and commit hooks run this all day. With no option to parse, it can skip typer."""
+    # On Windows it is typer that expands `*`.
+    needs_parser = any(argument.startswith("-") or "*" in argument for argument in arguments)
+    return arguments[:2] == ["skills", "lint"] and not needs_parser
 
 
 def _exit_on_signals() -> None:

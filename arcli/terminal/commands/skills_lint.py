@@ -1,21 +1,10 @@
 """`arcli skills lint`."""
 
-import gc
-from collections import Counter
-from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-if TYPE_CHECKING:
-    from arcli.definitions.project import Project
-    from arcli.lint.fix import Fix
-    from arcli.lint.selection import LintSettings
-    from arcli.lint.skills import Findings, Target
-
-_MOST_LISTED_KEYS = 8
 
 
 class Format(StrEnum):
@@ -72,41 +61,20 @@ def command(
         _explain(explain)
         return
 
-    from arcli.core.diagnostics import has_errors
-    from arcli.core.errors import SetupError
-    from arcli.lint.selection import lint_settings
-    from arcli.lint.skills import lint_skills
-    from arcli.terminal.commands.skills_scope import current_project
+    from arcli.terminal.lint_run import LintOptions, run_lint
 
-    if statistics and output in (Format.github, Format.sarif):
-        raise SetupError(f"--statistics has no {output} format.", "Use text or json.")
-    # Linting makes many objects and no cycles, so the collector would only cost time.
-    gc.disable()
-    project = current_project()
-    settings = lint_settings(project.config.lint, project.root)
-    settings = settings._replace(exclude=[*settings.exclude, *(exclude or ())])
-    paths = paths or []
-
-    findings = lint_skills(_targets(paths, project), settings=settings, strict=strict)
-    if diff:
-        _preview(_fixes(findings, settings, strict))
-    if fix and findings.fixable_files:
-        paths = _apply(_fixes(findings, settings, strict), paths)
-        findings = lint_skills(_targets(paths, project), settings=settings, strict=strict)
-    if write_baseline:
-        _write_baseline(findings, write_baseline)
-        return
-    total = len(findings.diagnostics)
-    if baseline:
-        findings = _without_known(findings, baseline)
-    if statistics:
-        _print_statistics(findings, output)
-    else:
-        _print_findings(findings, output)
-    if output is Format.text:
-        _print_summary(findings, known=total - len(findings.diagnostics))
-    failed = has_errors(findings.diagnostics) or (strict and findings.diagnostics)
-    raise typer.Exit(1 if failed else 0)
+    options = LintOptions(
+        paths=paths or (),
+        fix=fix,
+        diff=diff,
+        strict=strict,
+        output=output.value,
+        exclude=exclude or (),
+        baseline=baseline,
+        write_baseline=write_baseline,
+        statistics=statistics,
+    )
+    raise typer.Exit(run_lint(options))
 
 
 def _explain(code: str) -> None:
@@ -118,136 +86,3 @@ def _explain(code: str) -> None:
     if code.lower() not in RULES:
         raise SetupError(f"There is no lint rule `{code}`.", suggest(code, RULES))
     say(RULES[code.lower()].explanation())
-
-
-def _targets(paths: Sequence[str], project: "Project") -> "list[Target]":
-    from dataclasses import replace
-
-    from arcli.lint.skills import Target
-    from arcli.skills.search import search_sources
-    from arcli.terminal.commands import skills_scope as scope
-
-    if not paths:
-        sources = search_sources(replace(scope.project_search(project), home=None))
-        # Without a config file, this may as well be a checkout of somebody's collection.
-        is_project = project.config.path is not None
-        targets = [Target.of(source, offered_together=is_project) for source in sources]
-        if any(target.files for target in targets):
-            return targets
-    targets = []
-    for path in paths or ["."]:
-        source = scope.source_at(path, project)
-        targets.append(Target.of(source))
-        if not targets[-1].files:
-            raise scope.no_skills(str(source) if paths else "this folder")
-    return targets
-
-
-def _fixes(findings: "Findings", settings: "LintSettings", strict: bool) -> "list[Fix]":
-    from arcli.lint.fix import plan_fix
-    from arcli.lint.skills import fix_rules
-
-    return [plan_fix(file, fix_rules(file, settings, strict)) for file in findings.fixable_files]
-
-
-def _preview(fixes: "Sequence[Fix]") -> None:
-    from arcli.core.text import plural
-    from arcli.terminal.output import say
-    from arcli.terminal.render.markdown import print_diff
-
-    for fix in fixes:
-        print_diff(fix.diff())
-    say(f"--fix would change {plural(len(fixes), 'file')}.", stderr=True)
-    raise typer.Exit(1 if fixes else 0)
-
-
-def _apply(fixes: "Sequence[Fix]", paths: Sequence[str]) -> list[str]:
-    """Repair the files, and return `paths` with any new file names."""
-    from arcli.core.files import absolute, shown_path
-    from arcli.terminal.output import say
-
-    for fix in fixes:
-        fix.apply()
-        note = ""
-        if fix.encoding != fix.new_encoding:
-            note = f" (read as {fix.encoding}, saved as UTF-8)"
-        say(f"Fixed {shown_path(fix.new_path)}{note}", "green", stderr=True)
-    renamed = {fix.path: str(fix.new_path) for fix in fixes}
-    return [renamed.get(absolute(path), path) for path in paths]
-
-
-def _write_baseline(findings: "Findings", path: Path) -> None:
-    from arcli.core.text import plural
-    from arcli.lint.baseline import write_baseline
-    from arcli.terminal.output import say
-
-    checked = {file.folder or file.path for file in findings.files}
-    write_baseline(path, findings.diagnostics, checked)
-    count = plural(len(findings.diagnostics), "finding")
-    say(f"Recorded {count} in {path}. To see only new ones, add: --baseline {path}", stderr=True)
-
-
-def _without_known(findings: "Findings", baseline: Path) -> "Findings":
-    from dataclasses import replace
-
-    from arcli.lint.baseline import new_findings
-
-    return replace(findings, diagnostics=new_findings(findings.diagnostics, baseline))
-
-
-def _print_findings(findings: "Findings", output: Format) -> None:
-    from arcli.terminal.output import print_json, say
-    from arcli.terminal.problems import print_diagnostics
-
-    if output is Format.text:
-        print_diagnostics(findings.diagnostics)
-        return
-
-    from arcli.lint import formats
-
-    if output is Format.json:
-        print_json([formats.as_json(found) for found in findings.diagnostics], indent=2)
-    elif output is Format.sarif:
-        print_json(formats.as_sarif(findings.diagnostics), indent=2)
-    else:
-        for found in findings.diagnostics:
-            say(formats.as_github(found))
-
-
-def _print_statistics(findings: "Findings", output: Format) -> None:
-    from arcli.lint.rules import RULES
-    from arcli.terminal.output import print_json, say
-
-    counts = Counter((found.code, found.severity) for found in findings.diagnostics)
-    fixable = Counter(
-        (found.code, found.severity) for found in findings.diagnostics if found in findings.repairs
-    )
-    rows = [
-        {"code": code, "severity": severity, "count": count, "fixable": fixable[code, severity]}
-        for (code, severity), count in counts.most_common()
-    ]
-    if output is Format.json:
-        print_json(rows, indent=2)
-        return
-    for (code, severity), count in counts.most_common():
-        say(f"{count:>6,}  {severity:<7}  {code:<19}  {RULES[code].summary}")
-    if counts:
-        say("")
-
-
-def _print_summary(findings: "Findings", known: int) -> None:
-    from arcli.core.text import plural
-    from arcli.skills.credentials import mask_credentials
-    from arcli.terminal.output import say
-
-    if findings.extra_keys:
-        common = findings.extra_keys.most_common(_MOST_LISTED_KEYS)
-        listed = ", ".join(f"{key[:40]} ({count:,})" for key, count in common)
-        if len(findings.extra_keys) > len(common):
-            listed += f" and {len(findings.extra_keys) - len(common):,} more"
-        say(mask_credentials(f"Keys outside the specification, not counted: {listed}."), "dim")
-    if known:
-        say(f"The baseline hides {plural(known, 'known finding')}.", "dim")
-    say(findings.summary())
-    if findings.fixable:
-        say(f"--fix can repair {findings.fixable:,} of them. Add --diff to see how.")
