@@ -12,7 +12,7 @@ from arcli.skills.report import FileReport, Place
 # Every file is searched with these three. Each starts with one fixed character, which the engine
 # skips to. They find where text becomes code; what feeds that place is looked at only then.
 _PIPE_TO_SHELL = re.compile(
-    r"\|(?<!\|\|)(?=[ \n\\]*+(?:[sbzdkfeiIpnr/]))(?:\s|\\\n)*+"
+    r"\|(?<!\|\|)(?=[ \n\\]*+(?:[sbzdkfeiIpnr/]|[A-Z_]++=))(?:\s|\\\n)*+"
     r"(?:sudo(?: +-\w+(?: +root)?)* +)?(?:(?:/usr)?(?:/bin/)?env +)?(?:\w+=\S* +)*+(?:/[\w/]*/)?"
     r"(?:(?:ba|z|da|k|fi)?sh(?![\w./-]| +-c\b| +[\w./]+\.sh)|(?i:iex|invoke-expression)\b"
     r"|(?:python[\d.]*|perl|ruby|node|php|pwsh)(?= +-(?![\w-])| *(?:[\n`\"';)&#]|\Z)))"

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from arcli.core.diagnostics import Diagnostic
 from arcli.lint.similar import similar_pairs, words_of
 from arcli.skills.discovery import SkillFile
-from arcli.skills.document import Document, read_document
-from arcli.skills.report import Place
+from arcli.skills.document import Document
+from arcli.skills.fields import REQUIRED_KEYS
+from arcli.skills.report import FileReport, Place
 
 
 class SkillSummary(NamedTuple):
@@ -17,12 +18,22 @@ class SkillSummary(NamedTuple):
     name: str
     # Empty unless a model would see it.
     description: str
+    # The file up to its body, and the line, column and length of the two values there.
+    frontmatter: str
+    places: dict[str, tuple[int, int, int]]
 
     @classmethod
     def of(cls, document: Document) -> "SkillSummary":
-        if not document.model_invocable:
-            return cls(document.name, "")
-        return cls(document.name, f"{document.description} {document.when_to_use}".strip())
+        description = ""
+        if document.model_invocable:
+            description = f"{document.description} {document.when_to_use}".strip()
+        # Plain tuples pass between processes several times faster than `Place`s do.
+        places = {
+            key: (node.line, node.column, len(node.written or " "))
+            for key, node in document.fields.items()
+            if key in REQUIRED_KEYS
+        }
+        return cls(document.name, description, document.report.text[: document.body_start], places)
 
 
 def compare_skills(
@@ -48,7 +59,7 @@ def _same_names(
             other = os.path.relpath(first.path, group)
             message = f"The name `{summary.name}` is also that of {other}."
             remedy = "Rename one, or have agents pick one by its path."
-            yield from _finding(file, "name", "duplicate-name", message, remedy)
+            yield file, _finding(file, summary, "name", "duplicate-name", message, remedy)
 
 
 def _similar_descriptions(
@@ -63,7 +74,10 @@ def _similar_descriptions(
         if not _differ_by_subject(summary, other):
             message = f"The description is nearly the same as that of `{other.name}`."
             remedy = "Say what sets each apart, so that a model can choose between them."
-            yield from _finding(file, "description", "similar-description", message, remedy)
+            yield (
+                file,
+                _finding(file, summary, "description", "similar-description", message, remedy),
+            )
 
 
 def _differ_by_subject(one: SkillSummary, other: SkillSummary) -> bool:
@@ -74,10 +88,8 @@ def _differ_by_subject(one: SkillSummary, other: SkillSummary) -> bool:
 
 
 def _finding(
-    file: SkillFile, key: str, code: str, message: str, remedy: str
-) -> Iterator[tuple[SkillFile, Diagnostic]]:
-    """Reading the few files that clash again is quicker than keeping every file's text."""
-    document = read_document(file)
-    if key in document.fields:
-        document.report.add("warning", code, Place.of(document.fields[key]), message, remedy)
-        yield file, document.report.diagnostics[-1]
+    file: SkillFile, summary: SkillSummary, key: str, code: str, message: str, remedy: str
+) -> Diagnostic:
+    report = FileReport(file.path, summary.frontmatter)
+    report.add("warning", code, Place(*summary.places.get(key, (1, 1, 1))), message, remedy)
+    return report.diagnostics[0]

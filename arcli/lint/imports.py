@@ -22,7 +22,7 @@ _MANIFEST = (
 )
 # An install command with its continued lines, inline script metadata, or a list of what is needed.
 _DECLARATION = (
-    r"(?im)(?:\b(?:install|add|npm i)\b|--with\b|\brequires?\b:?)(?:[^\n\\]|\\\n?)*"
+    r"(?im)(?:\b(?:install|add(?= )|npm i|requires)\b|--with\b)(?:[^\n\\]|\\\n?)*"
     r"|^# /// script\n(?:#[^\n]*\n)*"
     r"|^[#* ]*(?:\w+ )?(?:dependencies|requirements|prerequisites)\b[^\n]*\n"
     r"(?:(?!##? )[^\n]*\n){0,25}"

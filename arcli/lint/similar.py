@@ -12,7 +12,8 @@ THRESHOLD = 0.85
 _MOST_PER_WORD = 4
 # Chinese and Japanese have no spaces, so each character counts as a word.
 _WORD = r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+[#+]*"
-_ASCII_WORD = re.compile(r"[a-z0-9_]+[#+]*")
+# Splitting ASCII text at what this turns into spaces is quicker than searching it for words.
+_SPACES = bytes(code if chr(code).isalnum() or chr(code) in "_#+" else 32 for code in range(256))
 
 
 def similar_pairs(descriptions: Sequence[str]) -> Iterator[tuple[int, int]]:
@@ -50,7 +51,7 @@ def words_of(text: str) -> frozenset[str]:
     """The distinct words of a text, in lower case."""
     text = text.lower()
     if text.isascii():
-        return frozenset(_ASCII_WORD.findall(text))
+        return frozenset(text.encode().translate(_SPACES).decode().split())
     return frozenset(re.findall(_WORD, text))
 
 

@@ -26,7 +26,7 @@ _PLACEHOLDER = (
     r"|sample|test|replace|invalid|abcdef|123456|abc123|qwerty|a1b2c3|deadbeef|0{8}"
 )
 # Words with a few digits, as in `MyAdmin2024!`.
-_MADE_UP_PASSWORD = r"(?:[A-Z]?[a-z]{2,}+|[-_.!#]|\d{1,4}+)++"
+_MADE_UP_PASSWORD = r"(?:[A-Z][a-z]++|[a-z]{2,}+|[-_.!#]|\d{1,4}+)++"
 # A name without a dot is a container or a stand-in, such as `db` or `host`.
 _SAMPLE_HOST = r"(?i)[\w-]*|127\.0\.0\.1|(?:.*[.-])?(?:example|your|my)[\w.-]*|.*\.(?:test|local)"
 # Every token is a run of 20 or more of these characters, and such runs are quick to find.

@@ -1,6 +1,8 @@
+from collections import Counter
+
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arcli.lint.rules import RULES
@@ -75,3 +77,85 @@ def test_quotes_inside_quotes_get_a_remedy_that_works_by_hand(workspace):
     workspace.write("report/SKILL.md", document('description: "Use when told "go" twice"'))
     [found] = lint(workspace.path).diagnostics
     assert found.remedy.endswith('inside it as `\\"`.')
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "compatibility:\n  programs:\n    - jq\n  env:\n    - REPORT_DIR   # optional: where",
+        "compatibility:\n  # note: these\n  - jq # a: b",
+        "compatibility:\n  operating system: linux # or: macOS",
+        "description:\n  en: Formats reports.\n  fr: Formate les rapports.",
+        "description: {en: Use when asked}",
+    ],
+)
+def test_a_nested_mapping_or_list_is_never_quoted(workspace, lines):
+    path = workspace.write("report/SKILL.md", document(lines))
+    assert lint(path).fixable == 0
+    fix(path)
+    assert (path.read_bytes(), codes(path)) == (document(lines), ["wrong-type"])
+
+
+def test_only_the_value_at_fault_is_quoted(workspace):
+    nested = "compatibility:\n  needs: []"
+    path = workspace.write("report/SKILL.md", document("description: Use when: told", nested))
+    fix(path)
+    assert path.read_bytes() == document('description: "Use when: told"', nested)
+
+
+@pytest.mark.parametrize(
+    ("folder", "after"), [("report", "report"), ("My_Reports", "monthly-reports")]
+)
+def test_a_badly_styled_name_becomes_its_folders_where_that_is_valid(workspace, folder, after):
+    path = workspace.write(f"{folder}/SKILL.md", document(name="Monthly Reports"))
+    workspace.write("Other_Name/SKILL.md", document("licence: MIT", name="Other_Name"))
+    fix(workspace.path / "Other_Name")
+    # Restyling this name would part it from its folder's, so only the key is mended.
+    other = (workspace / "Other_Name/SKILL.md").read_bytes()
+    assert other == document("license: MIT", name="Other_Name")
+    fix(path)
+    assert path.read_bytes() == document(name=after)
+
+
+def test_a_stray_byte_does_not_get_a_utf8_file_garbled(workspace):
+    before = document(body="Café – naïve") + b"\x92"
+    path = workspace.write("report/SKILL.md", before)
+    fix(path)
+    [found] = lint(path).diagnostics
+    assert (path.read_bytes(), found.code, found.line) == (before, "encoding", 7)
+
+
+_SOUND_VALUES = st.sampled_from(
+    [
+        *(" plain", ' "a: b"', " [a, b] # c: d", " {a: [b]}", " |\n  a: b #1", "\n  - a # b: c"),
+        *("\n  a:\n    - b # c: d\n  e: []", "\n  a: b\n  c: d", "\n  # a: b\n  c: d", "\n- a: b"),
+    ]
+)
+_FAULTS = st.sampled_from(
+    [
+        *("description: Use when: told", "description: Use when #4", "descripton: Use when: x"),
+        *("description: Use when\ntold", "name: My Report", "Name:\treport", "licence: 1.10"),
+    ]
+)
+
+
+@settings(max_examples=200)
+@given(
+    st.dictionaries(
+        st.sampled_from(["compatibility", "metadata", "allowed-tools", "when_to_use", "hooks"]),
+        _SOUND_VALUES,
+    ),
+    st.lists(_FAULTS, max_size=2),
+    st.randoms(),
+)
+def test_a_fix_changes_no_other_value_and_leaves_no_new_finding(workspace, sound, faults, chance):
+    entries = [f"{key}:{value}" for key, value in sound.items()]
+    lines = entries + faults
+    chance.shuffle(lines)
+    path = workspace.write("report/SKILL.md", document(*lines))
+    before = Counter(codes(path))
+    fix(path)
+    assert not Counter(codes(path)) - before
+    assert lint(path).fixable == 0
+    after = path.read_text()
+    assert [entry for entry in entries if f"\n{entry}\n" not in after] == []

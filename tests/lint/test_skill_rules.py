@@ -34,9 +34,12 @@ def test_each_case_lints_as_labelled(workspace, case):
     "rule", [rule for rule in RULES.values() if rule.bad], ids=lambda r: r.code
 )
 def test_each_example_in_the_rules_is_real(skill, rule):
-    [found] = lint(skill(rule.bad)).diagnostics
+    def example(text):
+        return skill(body=text) if rule.in_body else skill(text)
+
+    [found] = lint(example(rule.bad)).diagnostics
     assert (found.code, found.severity) == (rule.code, rule.severity)
-    assert codes(skill(rule.good), strict=True) == []
+    assert codes(example(rule.good), strict=True) == []
 
 
 def test_the_page_of_rules_is_current():
@@ -58,7 +61,8 @@ def test_the_page_of_rules_is_current():
         ("disable-model-invocation: maybe", "wrong-type", 1),
         ("allowed_tools: Read", "misspelt-key", 1),
         ("licence: MIT", "misspelt-key", 1),
-        ("filename: x", "unknown-key", 1),
+        ("verison: x", "unknown-key", 1),
+        ("when-to-use: Asked", "misspelt-key", 1),
     ],
 )
 def test_a_finding_points_at_its_column(skill, line, code, column):
@@ -71,9 +75,48 @@ def test_vendor_keys_pass_unless_strict(skill):
     assert codes(folder, strict=True) == ["unknown-key"] * 2
 
 
+def test_other_keys_are_counted_and_are_errors_only_when_strict(skill):
+    folder = skill("owner: billing", "Author: me", "filename: x")
+    findings = lint(folder)
+    assert (findings.diagnostics, list(findings.extra_keys)) == (
+        [],
+        ["owner", "Author", "filename"],
+    )
+    assert codes(folder, strict=True) == ["unknown-key"] * 3
+
+
+@pytest.mark.parametrize(
+    ("line", "usually", "when_strict"),
+    [
+        ('metadata: {"openclaw": {"requires": {"bins": ["jq"]}}}', [], ["wrong-type"]),
+        ("metadata:\n  ours:\n    a: b", ["wrong-type"], ["wrong-type"]),
+        ("metadata:\n  updated: 2026-03-05", [], ["unquoted-value"]),
+        ("metadata:\n  id: 007", ["unquoted-value"], ["unquoted-value"]),
+        ("description: Use when told. Usage /ship <service>", [], ["upload-refused"]),
+        ("description: Use when a < b and b > c.", [], []),
+        ("description: Reports.\nwhen_to_use: For a summary.", [], ["unknown-key"]),
+    ],
+)
+def test_what_only_strict_reports(skill, line, usually, when_strict):
+    assert codes(skill(line)) == usually
+    assert codes(skill(line), strict=True) == when_strict
+
+
+def test_a_name_that_claude_ai_reserves_is_only_a_warning(workspace):
+    workspace.skill("claude-notes")
+    [found] = lint(workspace.path).diagnostics
+    assert (found.code, found.severity, found.line) == ("upload-refused", "warning", 2)
+
+
+@pytest.mark.parametrize("description", ["Report Builder", "A helpful tool for various PDF tasks."])
+def test_a_title_or_filler_is_vague(skill, description):
+    assert codes(skill(f"description: {description}")) == ["vague-description"]
+
+
 @pytest.mark.parametrize(
     "description",
     [
+        "Turns a sales spreadsheet into a monthly report with totals.",
         "Reports. USE FOR: charts",
         "Use after a build.",
         "Erstellt Berichte und Tabellen.",
@@ -102,10 +145,17 @@ def test_other_ways_to_say_when_pass(skill, description):
         ("Format each entry as: - [Title](./docs/page.md), e.g. [Setup](setup.md).", 0),
         ("Follow a guide such as [this](references/gone.md), and see [that](gone.md).", 2),
         ("Read `references/{topic}.md` or `references/*.md`.", 0),
+        ("Read `references/gone.md`, [then](references/gone.md) `references/gone.md`.", 1),
+        ("```sh\ngit clone https://example.com/x\n./scripts/install.sh\n```", 0),
+        ("Run `python scripts/ours.py`.", 0),
+        ("See `references/forms.md` in the pdf-forms skill.", 0),
+        ("The [runbook](wiki/deploying) has more.", 0),
+        ("See also [tone](../tone/SKILL.md).", 1),
     ],
 )
 def test_dead_references(workspace, skill, body, dead):
     workspace.write("report/references/rules.md", "Rules.")
+    workspace.write("scripts/ours.py")
     assert codes(skill(body=body)) == ["dead-reference"] * dead
 
 
@@ -171,10 +221,13 @@ def test_one_shell_script_cannot_hide_the_fault_of_another(workspace, skill, fir
         ("-----BEGIN PRIVATE KEY" + "-----\n" + "MIIEvQ" * 11, ["credential"]),
         ("sk-your-api-key-goes-here AKIAIOSFODNN7EXAMPLE ghp_" + "x" * 36, []),
         ("task-management-for-teams-2024 postgres://user:password@host", []),
+        ("postgres://admin:SuperSecret123@db.acme.io mysql://app:MyAdmin2024@localhost", []),
+        ("sk-ant-api03-abcdefghijklmnop1234567890 sk-test-Zq8Wm2Kx9Lp4Rt7Vb3Nc5Hd", []),
+        ("postgres://app:" + "Winter2024x9@db.acme.io/app", ["credential"]),
         ("line\n" * 500, []),
         ("line\n" * 501, ["long-body"]),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_what_a_body_should_not_hold(skill, body, expected):
     assert codes(skill(body=body)) == expected
@@ -187,12 +240,34 @@ def test_a_bundled_file_is_searched_once_even_in_a_nested_skill(workspace, skill
     assert found == [("name-mismatch", "warning"), ("credential", "warning")]
 
 
-def test_a_name_may_repeat_between_sources_and_not_within_one(workspace):
-    for under in ("skills", ".claude/skills"):
+def test_a_name_clashes_only_within_one_folder(workspace):
+    for under in ("skills", ".claude/skills", "skills/old", "market/ann", "market/bob"):
         workspace.skill("report", under=under)
     assert codes(workspace.path) == []
-    workspace.skill("report", under="skills/old")
-    assert codes(workspace.path) == ["duplicate-name"]
+    workspace.write("skills/report2/SKILL.md", document())
+    assert codes(workspace.path) == ["duplicate-name", "name-mismatch"]
+
+
+@pytest.mark.parametrize("folder", ["tests/fixtures/bad", "fixtures", "assets/sample"])
+def test_a_fixture_is_data_unless_it_is_named(workspace, skill, folder):
+    sample = workspace.write(f"report/{folder}/SKILL.md", "No frontmatter.")
+    workspace.write("report/tests/broken.py", "import nowhere\ndef f(:")
+    assert codes(skill()) == []
+    assert codes(sample) == codes(sample.parent) == ["frontmatter"]
+
+
+def test_a_link_to_a_skill_that_is_checked_too_repeats_nothing(workspace, skill):
+    folder = skill("description: Reports.")
+    (workspace / "copy/report").mkdir(parents=True)
+    (workspace / "copy/report/SKILL.md").symlink_to(folder / "SKILL.md")
+    assert codes(workspace.path) == codes(workspace / "copy") == ["vague-description"]
+
+
+def test_descriptions_that_differ_as_their_names_do_are_not_alike(workspace):
+    text = "Builds a complete {} server with tools, prompts, tests and docs. Use when asked for it"
+    for language in ("java", "go"):
+        workspace.skill(f"{language}-server", description=text.format(language))
+    assert codes(workspace.path) == []
 
 
 def test_near_identical_descriptions_are_paired(workspace):
@@ -230,4 +305,4 @@ def test_the_public_skills_get_the_findings_that_were_read():
     found = lint(shared("cases/public-skills")).diagnostics
     assert {each.severity for each in found} == {"warning"}
     counts = Counter(each.code for each in found)
-    assert counts == {"vague-description": 41, "name-mismatch": 13, "long-body": 1}
+    assert counts == {"upload-refused": 1, "long-body": 1}

@@ -8,23 +8,27 @@ from hypothesis import strategies as st
 from skills_ref import read_properties, validate
 
 from arcli.core.errors import SetupError
+from arcli.lint.content import PLACEHOLDER_STEP
 from arcli.scaffold.skill import new_skill
 from tests.support.skill_files import TOKEN, codes
 
 
 @given(st.text() | st.text("a :#'\"\\-\n\t\u202e\u2028\x85"))
 @example("a --- b ---- c\n---\n")
-def test_any_description_lints_clean_and_reads_back(workspace, text):
+def test_any_description_is_valid_and_reads_back(workspace, text):
     description = f"{text} Use when asked {text}".strip()
     shutil.rmtree(workspace / "report", ignore_errors=True)
     new_skill(workspace.path, "report", description)
-    assert codes(workspace.path, strict=True) == validate(workspace / "report") == []
+    assert set(codes(workspace.path, strict=True)) - {"upload-refused"} == {"placeholder"}
+    assert validate(workspace / "report") == []
     assert read_properties(workspace / "report").description == description
 
 
 @pytest.mark.parametrize("name", ["123", "no", "null", "café", "1e3"])
-def test_any_allowed_name_lints_clean(workspace, name):
-    new_skill(workspace.path, name, None)
+def test_any_allowed_name_lints_clean_once_the_step_is_written(workspace, name):
+    path, _ = new_skill(workspace.path, name, None)
+    assert codes(workspace.path, strict=True) == ["placeholder"]
+    path.write_text(path.read_text().replace(PLACEHOLDER_STEP, "Add the rows up."))
     assert codes(workspace.path, strict=True) == []
 
 

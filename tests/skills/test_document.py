@@ -1,12 +1,15 @@
 import os
+import sys
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from arcli.core.yamlfile import parse_yaml
 from arcli.skills.discovery import find_skill_files, skill_file_at
 from arcli.skills.document import parse_document, read_document
+from arcli.skills.simple_yaml import parse_simple_yaml
 from tests.support.skill_files import CASES, DESCRIPTION, document
 from tests.support.workspace import shared
 
@@ -124,14 +127,91 @@ def test_frontmatter_past_a_limit_is_refused(lines, cause):
     assert cause in read.report.diagnostics[0].message
 
 
-def test_windows_1252_loads_and_other_legacy_encodings_are_named(workspace):
-    western = workspace.write(
-        "report/SKILL.md", document(body="Café – ok").decode().encode("cp1252")
-    )
-    assert read_document(skill_file_at(western)).skill.instructions == "Café – ok"
-    western.write_bytes(document(body="Сделай отчёт").decode().encode("cp1251"))
-    read = read_document(skill_file_at(western))
-    assert (read.skill, problems(read)) == (None, [("encoding", 6)])
+@pytest.mark.parametrize(
+    ("body", "encoding", "told"),
+    [
+        ("Café – ok", "cp1252", "read as Windows-1252"),
+        ("Сделай отчёт", "cp1251", "which is a guess"),
+        ("レポートを作成します", "shift_jis", "which is a guess"),
+        ("Plain", "utf-16-le", "in UTF-16-LE"),
+        ("Café", "utf-32", "in UTF-32"),
+        ("Café", "utf-8-sig", "byte order mark"),
+    ],
+)
+def test_another_encoding_loads_and_says_how_it_was_read(workspace, body, encoding, told):
+    path = workspace.write("report/SKILL.md", document(body=body).decode().encode(encoding))
+    read = read_document(skill_file_at(path))
+    [found] = read.report.diagnostics
+    assert (read.skill.instructions, found.code) == (body, "encoding")
+    assert told in found.message
+
+
+def test_plain_utf8_never_imports_the_detector(workspace, monkeypatch):
+    monkeypatch.setitem(sys.modules, "chardet", None)
+    path = workspace.write("report/SKILL.md", document(body="Café"))
+    assert read_document(skill_file_at(path)).skill.instructions == "Café"
+
+
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [
+        ("license: MIT", ""),
+        ("when_to_use: Asked for: a summary", "Asked for: a summary"),
+        ("when_to_use:\n  - A summary\n  - A table", "A summary; A table"),
+    ],
+)
+def test_when_to_use_is_read(line, text):
+    assert parsed(line).skill.when_to_use == text
+
+
+@pytest.mark.parametrize(
+    ("content", "invocable", "found"),
+    [
+        ("policy:\n  allow_implicit_invocation: false", False, []),
+        ("\ufeffpolicy:\r\n  allow_implicit_invocation: 'False'\r\n", False, []),
+        ("policy: {allow_implicit_invocation: true}", True, []),
+        ("interface: {display_name: Reports}", True, []),
+        ("policy:\n  allow_implicit_invocation: maybe", True, [("wrong-type", 2)]),
+        ("policy: a: b", True, [("yaml-syntax", 1)]),
+    ],
+)
+def test_codex_can_keep_a_skill_from_the_model(workspace, content, invocable, found):
+    path = workspace.write("report/SKILL.md", document())
+    workspace.write("report/agents/openai.yaml", content.encode())
+    read = read_document(skill_file_at(path))
+    assert (read.skill.model_invocable, problems(read)) == (invocable, found)
+
+
+def _layout(node):
+    children = {key: _layout(child) for key, child in node.children.items()}
+    key = node.key and _layout(node.key)
+    return node.value, node.written, node.line, node.column, key, children
+
+
+_ENTRIES = st.builds(
+    "{}{}:{}".format,
+    st.sampled_from(["", "", "", "  ", "  ", " "]),
+    st.sampled_from(["name", "a-b", "c_1", "d", "true", "1", "-x", "a b"]),
+    st.sampled_from(["", "", " a", " It's é: x", " 'a: #b'", ' "a"', " Null", " 1.10", " a,b [c]"])
+    | st.text("aé :#'\"\\-[&*\t\xa0\x85", max_size=5).map(" a".__add__)
+    | st.text("a :#'\"\\", max_size=5),
+)
+
+
+@settings(max_examples=1000)
+@given(st.lists(_ENTRIES | st.just(""), max_size=4))
+@example(["name: a", "metadata:", "  b: 'c'", "", '  d: "é"', "e: f"])
+def test_the_shortcut_reads_what_the_yaml_parser_would(lines):
+    text = "\n".join(["", *lines, ""])
+    simple = parse_simple_yaml(text)
+    if simple is not None:
+        full = parse_yaml(text, "")
+        assert (_layout(simple), []) == (_layout(full), full.source.diagnostics)
+
+
+def test_the_shortcut_takes_the_usual_frontmatter():
+    simple = parse_simple_yaml("name: a\ndescription: 'B: c'\nmetadata:\n  author: d\n")
+    assert simple.value == {"name": "a", "description": "B: c", "metadata": {"author": "d"}}
 
 
 def test_a_dangling_link_or_a_pipe_is_a_broken_skill(workspace):

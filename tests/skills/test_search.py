@@ -87,12 +87,26 @@ def test_a_repaired_skill_loads_with_a_warning(workspace, search):
 
 
 @pytest.mark.parametrize("base", ["agents", "."])
-def test_one_name_twice_in_a_source_is_an_error(workspace, search, base):
+def test_one_name_twice_in_a_source_cannot_be_asked_for(workspace, search, base):
     workspace.skill("report")
     workspace.write("skills/report-copy/SKILL.md", document())
     search = replace(search, base=workspace / base)
     assert outcome(["report"], search) == ([], [("error", "duplicate-name")])
-    assert [found.status for found in survey(search)] == ["broken", "broken"]
+    assert [found.status for found in survey(search)] == ["ok", "ok"]
+    assert outcome(["*"], search) == ([], [("warning", "duplicate-name")] * 2)
+
+
+@pytest.mark.parametrize("under", ["skills", "vendor"])
+def test_a_path_picks_one_of_two_skills_of_a_name(workspace, search, under):
+    workspace.write("agents/a.yaml")
+    for owner in ("ann", "bob"):
+        workspace.skill("report", owner, under=f"{under}/{owner}")
+    if under == "vendor":
+        search = replace(search, sources=[SkillSource.from_local_dir(workspace / under)])
+    [clash] = resolve_skills(["report"], search).diagnostics
+    assert "such as `ann/report`" in clash.remedy
+    assert outcome(["ann/report"], search) == (["ann"], [])
+    assert outcome(["*", f"../{under}/bob/report"], search) == (["bob"], [])
 
 
 def test_repeats_collapse_and_two_skills_of_one_name_do_not(workspace, search):
@@ -123,7 +137,9 @@ def test_one_named_skill_is_read_afresh_without_parsing_the_rest(workspace, sear
     for number in range(20):
         workspace.skill(f"other-{number}", "Mentions report.")
     parsed, read = [], opened_source.read_document
-    monkeypatch.setattr(opened_source, "read_document", lambda file: parsed.append(file) or read(file))
+    monkeypatch.setattr(
+        opened_source, "read_document", lambda file: parsed.append(file) or read(file)
+    )
     for body in ("one", "two"):
         workspace.skill("report", body)
         assert outcome(["report"], search) == ([body], [])
