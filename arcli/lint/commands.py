@@ -60,16 +60,21 @@ _DECODED = (
 )
 
 
-def check_commands(report: FileReport) -> None:
-    """Report downloading or decoding into an interpreter, in prose and in scripts alike."""
-    lines: set[tuple[str, int]] = set()
+def check_commands(report: FileReport, seen: set[str]) -> None:
+    """Report downloading or decoding into an interpreter, in prose and in scripts alike.
+
+    `seen` holds the commands already reported for this skill, which are not reported again.
+    """
+    lines: set[int] = set()
     for code, start, end in _unreadable_code(report.text):
+        command = report.text[start:end]
         place = report.place(start, end)
-        if (code, place.line) in lines:
+        if command in seen or place.line in lines:
             continue
         message, remedy = _DOWNLOADED if code == "download-and-run" else _DECODED
         report.add("warning", code, place, message, remedy)
-        lines.add((code, place.line))
+        seen.add(command)
+        lines.add(place.line)
         if len(lines) == MOST_PER_FILE:
             return
 
@@ -78,14 +83,16 @@ def _unreadable_code(text: str) -> Iterator[tuple[str, int, int]]:
     """The rule, start and end of each such command."""
     searched = 0
     for pipe in _PIPE_TO_SHELL.finditer(text):
-        start = max(_command_start(text, pipe.start()), searched)
+        start = _command_start(text, pipe.start(), max(pipe.start() - _REACH, searched))
         searched = pipe.end()
         if not _is_table_border(text, start, pipe):
             yield from _sources(text, start, pipe.end())
+    searched = 0
     for bracket in _EVALUATION.finditer(text):
-        offset = max(bracket.start() - 60, 0)
-        if re.search(_EVALUATOR, text[offset : bracket.start()]):
-            yield from _sources(text, bracket.end(), _closing_bracket(text, bracket.end()))
+        before = text[max(bracket.start() - 40, 0) : bracket.start()].rpartition("\n")[2]
+        if bracket.start() >= searched and re.search(_EVALUATOR, before):
+            searched = _closing_bracket(text, bracket.end())
+            yield from _sources(text, bracket.end(), searched)
     if "curl" in text or "wget" in text:
         for match in re.finditer(_SAVE_THEN_RUN, text):
             yield "download-and-run", *match.span()
@@ -96,9 +103,8 @@ def _unreadable_code(text: str) -> Iterator[tuple[str, int, int]]:
             yield "decode-and-run", program.start(), option.end()
 
 
-def _command_start(text: str, index: int) -> int:
+def _command_start(text: str, index: int, limit: int) -> int:
     """Where the command around a place starts, over lines that end with `\\` or `|`."""
-    limit = max(index - _REACH, 0)
     start = text.rfind("\n", limit, index)
     while start > 0 and text[start - 1] in "\\|":
         start = text.rfind("\n", limit, start)
@@ -149,13 +155,12 @@ def check_automatic_commands(document: Document) -> None:
     matches = re.compile(_ON_LOAD).finditer(report.text, document.body_start)
     for match in islice(matches, MOST_PER_FILE):
         command = (match[1] or match[2]).strip()[:80]
-        report.add(
-            "warning",
-            "runs-on-load",
-            report.place(*match.span()),
-            f"Claude Code runs `{command}` on loading the skill, and arcli does not.",
-            "Tell the model to run it, which works in every host.",
-        )
+        place = report.place(*match.span())
+        message = f"Claude Code runs `{command}` on loading the skill, and arcli does not."
+        remedy = "Tell the model to run it, which works in every host."
+        if report.line(place.line).count("`", 0, place.column - 1) % 2:
+            remedy = "If this is no command, reword it so that no backtick follows the `!`."
+        report.add("warning", "runs-on-load", place, message, remedy)
 
 
 def _hook_commands(node: Node) -> Iterator[str]:

@@ -82,9 +82,11 @@ def _similar_descriptions(
 
 def _differ_by_subject(one: SkillSummary, other: SkillSummary) -> bool:
     """As with `java-server` and `go-server`, whose descriptions differ in just that word."""
-    different = words_of(one.description) ^ words_of(other.description)
     subjects = words_of(one.name) ^ words_of(other.name)
-    return not different.isdisjoint(subjects)
+    return any(
+        one.description.lower().count(word) != other.description.lower().count(word)
+        for word in subjects & (words_of(one.description) | words_of(other.description))
+    )
 
 
 def _finding(

@@ -2,9 +2,8 @@
 
 from itertools import islice
 
-from arcli.lint.commands import check_commands
-from arcli.lint.hidden import MOST_PER_FILE, check_characters, check_comments
-from arcli.skills.credentials import find_credentials
+from arcli.lint.hidden import MOST_PER_FILE, check_characters, check_comments, has_hidden
+from arcli.skills.credentials import find_credentials, may_hold_credentials
 from arcli.skills.document import Document
 from arcli.skills.report import FileReport, Place
 
@@ -39,10 +38,12 @@ def check_body(document: Document) -> None:
 
 def check_text(report: FileReport, *, is_main: bool = False) -> None:
     """The checks that apply to bundled files as much as to SKILL.md, which `is_main` marks."""
-    for kind, start, end in islice(find_credentials(report.text), MOST_PER_FILE):
-        message = f"This looks like {kind}."
-        remedy = "Revoke it, and read it from the environment."
-        report.add("warning", "credential", report.place(start, end), message, remedy)
-    check_characters(report)
+    data = report.utf8 or report.text.encode()
+    if may_hold_credentials(data):
+        for kind, start, end in islice(find_credentials(report.text), MOST_PER_FILE):
+            message = f"This looks like {kind}."
+            remedy = "Revoke it, and read it from the environment."
+            report.add("warning", "credential", report.place(start, end), message, remedy)
+    if has_hidden(data):
+        check_characters(report)
     check_comments(report, is_main=is_main)
-    check_commands(report)

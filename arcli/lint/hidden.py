@@ -56,11 +56,11 @@ _ORDER = (
 _MARKDOWN_ENDINGS = (".md", ".markdown", ".mdx", ".md.txt")
 
 
-def has_hidden(text: str) -> bool:
-    """Whether the text holds an invisible character, even one that its spelling needs."""
+def has_hidden(data: bytes) -> bool:
+    """Whether UTF-8 text holds an invisible character, even one that its spelling needs."""
     # Dropping the ordinary bytes first is several times quicker than searching them.
-    rest = text.encode().translate(None, _VISIBLE_ASCII)
-    return any(map(_is_invisible, set(rest.decode())))
+    rest = data.translate(None, _VISIBLE_ASCII)
+    return any(map(_is_invisible, set(rest.decode(errors="replace"))))
 
 
 @lru_cache(maxsize=8192)
@@ -70,8 +70,6 @@ def _is_invisible(character: str) -> bool:
 
 def check_characters(report: FileReport) -> None:
     """Report each invisible character once, and each run of tags, as that spells a text."""
-    if not has_hidden(report.text):
-        return
     runs: dict[str, list[re.Match[str]]] = {}
     for match in re.finditer(_INVISIBLE, report.text):
         if not _is_spelling(match):

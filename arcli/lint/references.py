@@ -39,6 +39,7 @@ _SAMPLE_LINK = (
     r"(?i)(?:\be\.g\.,?|\b(?:for example|such as|like)[,:]?|\b(?:as|format|syntax)\**:)"
     r"[\s*-]*!?\[[^\]]*\]\(<?$"
 )
+_SAMPLE_NAME = r"/(?:file_?name|name|foo|xxx|(?:my|your)[_-]\w+)\.\w+$"
 _RUNS = r"(?i)(?:\b(?:run|execute|python3?|bash|sh|node)\b[ `]*|^\s*)(?:\./)?$"
 # Commands which show that a code block is run in a project, whose `scripts/` is not the skill's.
 _PROJECT_COMMAND = (
@@ -79,19 +80,19 @@ def check_references(document: Document, files: Collection[str]) -> None:
         if reference.is_link and not _is_real_link(reference, markdown, folders):
             continue
         exists = os.path.lexists(f"{file.folder}/{path}")
+        if path.startswith("../") and not (reference.is_link or exists):
+            continue  # In a command, `../x` may well be the user's.
         if _leaves_skill(path, file):
-            # Only a link is surely meant from here: `../x` in a command may be the user's.
-            if _is_other_skill(path, file):
-                if reference.is_link and not exists:
-                    dead[path] = reference
-            elif reference.is_link or exists:
+            if not _is_other_skill(path, file):
                 outside[path] = reference
+            elif not exists:
+                dead[path] = reference
         # macOS and Windows find a file under any letter case, and Linux will not.
         elif exists and path.lower() not in lower_case:
             continue
         elif reference.is_link or _is_own_mention(reference, markdown, folders, file):
             dead[path] = reference
-        if len(dead) == _MOST_FINDINGS:
+        if len(dead) + len(outside) == _MOST_FINDINGS:
             break
     _report_dead(report, list(dead.values()), files)
     _report_outside(report, list(outside.values()))
@@ -186,6 +187,8 @@ def _is_own_mention(
         return False
     if before.endswith("/") and not before.endswith("./"):
         return True  # It follows a placeholder for the skill's folder.
+    if re.search(_SAMPLE_NAME, mention.path):
+        return False
     if re.search(_ILLUSTRATION, before) or before.rstrip().endswith((">", "-o", "--out")):
         return False
     folder = mention.path.partition("/")[0]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from arcli.core.diagnostics import Diagnostic, in_reading_order
 from arcli.core.files import read_bytes, shown_path
 from arcli.core.text import plural
-from arcli.lint.commands import check_automatic_commands
+from arcli.lint.commands import check_automatic_commands, check_commands
 from arcli.lint.comparison import SkillSummary, compare_skills
 from arcli.lint.content import check_body, check_text
 from arcli.lint.fix import FixRules, plan_fix
@@ -194,12 +194,15 @@ def _check_files(
     names = set(bundle)
     check_body(document)
     check_text(document.report, is_main=True)
+    commands: set[str] = set()
+    check_commands(document.report, commands)
     check_automatic_commands(document)
     check_references(document, names)
     check_host_paths(document, names)
     texts = list(_bundled_texts(document.report, file, bundle, job))
     for report in texts:
         check_text(report)
+        check_commands(report, commands)
         name = report.path[len(file.folder) + 1 :]
         if "script-syntax" not in rules or name.startswith(_FIXTURE_FOLDERS):
             continue
@@ -231,12 +234,15 @@ def _bundled_texts(
         if len(data) > MAX_CHECKED_BYTES:
             continue
         # A stray byte must not take a script out of the checks.
-        text = data.decode(json.detect_encoding(data), "replace")
+        encoding = json.detect_encoding(data)
+        text = data.decode(encoding, "replace")
         is_binary = "\0" in text or ("\ufffd" in text and text.count("\ufffd") > len(text) // 10)
         if text and not is_binary:
             if "\r" in text:
                 text = text.replace("\r\n", "\n").replace("\r", "\n")
-            yield FileReport(path, text, main.diagnostics)
+            yield FileReport(
+                path, text, main.diagnostics, utf8=data if encoding == "utf-8" else b""
+            )
 
 
 def _relabelled(found: Diagnostic, labels: dict[str, str]) -> Diagnostic:

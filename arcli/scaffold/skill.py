@@ -104,7 +104,7 @@ def _scalar(text: str) -> str:
     is_simple = re.fullmatch(r"[^\W_][\w ,.;()/'+?-]*", text) and "---" not in text
     if (
         is_simple
-        and not has_hidden(text)
+        and not has_hidden(text.encode())
         and not text[0].isdigit()
         and yaml.safe_load(text) == text
     ):
@@ -112,6 +112,6 @@ def _scalar(text: str) -> str:
     # Some tools end the frontmatter at any `---`, so even that is escaped.
     quoted = json.dumps(text, ensure_ascii=False).replace("---", r"--\x2d")
     return "".join(
-        char if char.isprintable() and not has_hidden(char) else f"\\U{ord(char):08x}"
+        char if char.isprintable() and not has_hidden(char.encode()) else f"\\U{ord(char):08x}"
         for char in quoted
     )

@@ -30,7 +30,7 @@ _MADE_UP_PASSWORD = r"(?:[A-Z][a-z]++|[a-z]{2,}+|[-_.!#]|\d{1,4}+)++"
 # A name without a dot is a container or a stand-in, such as `db` or `host`.
 _SAMPLE_HOST = r"(?i)[\w-]*|127\.0\.0\.1|(?:.*[.-])?(?:example|your|my)[\w.-]*|.*\.(?:test|local)"
 # Every token is a run of 20 or more of these characters, and such runs are quick to find.
-_RUNS = bytes(ord("w" if chr(code).isalnum() or chr(code) in "_-" else " ") for code in range(256))
+_RUNS = re.sub(rb"[^w]", b" ", re.sub(rb"[\w-]", b"w", bytes(range(256))))
 _LONG_RUN = b"w" * 20
 
 
@@ -40,6 +40,11 @@ class Credential(NamedTuple):
     kind: str
     start: int
     end: int
+
+
+def may_hold_credentials(data: bytes) -> bool:
+    """A quick look at UTF-8 text, which rules most files out."""
+    return b"@" in data or b"PRIVATE KEY" in data or _LONG_RUN in data.translate(_RUNS)
 
 
 def find_credentials(text: str) -> Iterator[Credential]:

@@ -120,6 +120,7 @@ def _decode(data: bytes, report: FileReport) -> str | None:
         # UTF-16 without a byte order mark can be valid UTF-8, with a zero after each letter.
         if not text.startswith("\ufeff") and "\0" not in text[:2]:
             report.text = _with_line_feeds(text)
+            report.utf8 = data
             return "utf-8"
     except UnicodeDecodeError as error:
         before = data[: error.start]

@@ -39,6 +39,8 @@ class FileReport:
     text: str = ""
     diagnostics: list[Diagnostic] = field(default_factory=list)
     edits: dict[Diagnostic, tuple[Edit, ...]] = field(default_factory=dict)
+    # The file's bytes if they are UTF-8, as some searches are quicker in those than in `text`.
+    utf8: bytes = b""
 
     @cached_property
     def _lines(self) -> list[str]:

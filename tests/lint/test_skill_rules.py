@@ -149,7 +149,7 @@ def test_other_ways_to_say_when_pass(skill, description):
         ("```sh\ngit clone https://example.com/x\n./scripts/install.sh\n```", 0),
         ("Run `python scripts/ours.py`.", 0),
         ("See `references/forms.md` in the pdf-forms skill.", 0),
-        ("The [runbook](wiki/deploying) has more.", 0),
+        ("The [runbook](wiki/deploying) has more, as has `references/filename.md`.", 0),
         ("See also [tone](../tone/SKILL.md).", 1),
     ],
 )
