@@ -1,0 +1,2 @@
+prompt: Chat.
+model: {context_window: 400}

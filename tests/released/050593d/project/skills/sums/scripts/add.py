@@ -1,0 +1,3 @@
+import sys
+
+print(sum(map(int, sys.argv[1:])))

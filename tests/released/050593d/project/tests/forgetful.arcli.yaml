@@ -1,0 +1,8 @@
+agent: forgetful
+cases:
+  - name: a summary
+    turns:
+      - Tell me more about the weather in spring. Tell me more about the weather in spring. Tell me more about the weather in spring. Tell me more about the weather in spring. Tell me more about the weather in spring. Tell me more about the weather in spring. Tell me more about the weather in spring. Tell me more about the weather in spring. Tell me more about the weather in spring. Tell me more about the weather in spring. Tell me more about the weather in spring. Tell me more about the weather in spring.
+      - Tell me more about the weather in summer. Tell me more about the weather in summer. Tell me more about the weather in summer. Tell me more about the weather in summer. Tell me more about the weather in summer. Tell me more about the weather in summer. Tell me more about the weather in summer. Tell me more about the weather in summer. Tell me more about the weather in summer. Tell me more about the weather in summer. Tell me more about the weather in summer. Tell me more about the weather in summer.
+      - Tell me more about the weather in autumn. Tell me more about the weather in autumn. Tell me more about the weather in autumn. Tell me more about the weather in autumn. Tell me more about the weather in autumn. Tell me more about the weather in autumn. Tell me more about the weather in autumn. Tell me more about the weather in autumn. Tell me more about the weather in autumn. Tell me more about the weather in autumn. Tell me more about the weather in autumn. Tell me more about the weather in autumn.
+    expect: {contains: Windy}
