@@ -218,7 +218,7 @@ def _check_files(
 
 
 def _bundled_texts(
-    main: FileReport, file: SkillFile, bundle: Iterable[str], job: _Job
+    main: FileReport, file: SkillFile, bundle: Sequence[str], job: _Job
 ) -> Iterator[FileReport]:
     """The text files of a skill, but not of a skill inside it, which has its own turn."""
     inner = [name.removesuffix(FILE_NAME) for name in bundle if name.endswith(f"/{FILE_NAME}")]
@@ -236,13 +236,18 @@ def _bundled_texts(
         # A stray byte must not take a script out of the checks.
         encoding = json.detect_encoding(data)
         text = data.decode(encoding, "replace")
-        is_binary = "\0" in text or ("\ufffd" in text and text.count("\ufffd") > len(text) // 10)
-        if text and not is_binary:
+        if text and not _is_binary(name, text):
             if "\r" in text:
                 text = text.replace("\r\n", "\n").replace("\r", "\n")
             yield FileReport(
                 path, text, main.diagnostics, utf8=data if encoding == "utf-8" else b""
             )
+
+
+def _is_binary(name: str, text: str) -> bool:
+    if name.endswith((".md", ".sh")):
+        return False
+    return "\0" in text or ("\ufffd" in text and text.count("\ufffd") > len(text) // 10)
 
 
 def _relabelled(found: Diagnostic, labels: dict[str, str]) -> Diagnostic:

@@ -44,20 +44,19 @@ class Credential(NamedTuple):
 
 def may_hold_credentials(data: bytes) -> bool:
     """A quick look at UTF-8 text, which rules most files out."""
-    return b"@" in data or b"PRIVATE KEY" in data or _LONG_RUN in data.translate(_RUNS)
+    if b"@" in data or b"PRIVATE KEY" in data:
+        return True
+    return any(re.search(_TOKEN, data[start:end].decode()) for start, end in _long_runs(data))
 
 
 def find_credentials(text: str) -> Iterator[Credential]:
     """What looks like a real key, token or password. Plain dummies are passed over."""
-    runs = text.encode("ascii", "replace").translate(_RUNS) + b" "
-    start = runs.find(_LONG_RUN)
-    while start >= 0:
-        end = runs.find(b" ", start)
+    # One byte for each character, so that places in the bytes are places in the text.
+    for start, end in _long_runs(text.encode("ascii", "replace")):
         for match in re.compile(_TOKEN, re.ASCII).finditer(text, start, end):
             group = match.lastindex
             if group and _looks_random(match[group]):
                 yield Credential(list(_SHAPES)[group - 1], *match.span(group))
-        start = runs.find(_LONG_RUN, end)
     if "PRIVATE KEY" in text:
         for match in re.finditer(_PRIVATE_KEY, text):
             is_cut_short = text.startswith(("...", "…"), match.end())
@@ -78,6 +77,18 @@ def mask_credentials(text: str) -> str:
     for _, start, end in found:
         characters[start:end] = re.sub(r"\S", "*", text[start:end])
     return "".join(characters)
+
+
+def _long_runs(data: bytes) -> Iterator[tuple[int, int]]:
+    """The start and end of each run that is long enough to be a token."""
+    runs = data.translate(_RUNS)
+    start = runs.find(_LONG_RUN)
+    while start >= 0:
+        end = runs.find(b" ", start)
+        if end < 0:
+            end = len(runs)
+        yield start, end
+        start = runs.find(_LONG_RUN, end)
 
 
 def _is_real_password(password: str, host: str) -> bool:

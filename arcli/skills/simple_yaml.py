@@ -3,6 +3,8 @@
 It gives what `parse_yaml` would, in a fifth of the time, and declines anything else.
 """
 
+from functools import lru_cache
+
 from arcli.core.node import Node, Source
 
 _NOT_TEXT = ("true", "false", "null")
@@ -52,6 +54,7 @@ def parse_simple_yaml(text: str) -> Node | None:
     return root
 
 
+@lru_cache(maxsize=256)
 def _is_simple_key(name: str) -> bool:
     is_word = name.isascii() and name.replace("-", "_").isidentifier() and name[0].isalpha()
     return is_word and len(name) < 100 and name.lower() not in _NOT_TEXT
