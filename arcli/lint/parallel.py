@@ -27,7 +27,7 @@ def map_in_processes(
     work: Callable[[Iterable[Item]], list[Result]], items: Sequence[Item]
 ) -> list[Result]:
     """The same as `work(items)`, for work that gives one result an item and changes nothing."""
-    count = min(_usable_cores(), len(items) // _SMALLEST_SHARE)
+    count = min(usable_cores(), len(items) // _SMALLEST_SHARE)
     if count < 2:
         return work(items)
     batches = count * _BATCHES
@@ -67,7 +67,8 @@ def map_in_processes(
     return [results[index] for index in range(len(items))]
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
+    """How many processes may work at once. It is 1 where this process must not fork."""
     # Forking is unsafe on macOS, and wherever another thread may hold a lock.
     if sys.platform != "linux" or threading.active_count() > 1:
         return 1

@@ -32,13 +32,16 @@ def similar_pairs(descriptions: Sequence[str]) -> Iterator[tuple[int, int]]:
         if not words:
             continue
         spare = len(words) - math.ceil(THRESHOLD * len(words))
-        rarest = sorted(words, key=rarity.__getitem__)[: spare + 1]
-        match = first_with.get(words)
+        ordered = sorted(words, key=rarity.__getitem__)
+        rarest = ordered[: spare + 1]
+        others: set[int] = set()
         for word in rarest:
-            for other in filed[word][-_MOST_PER_WORD:]:
-                is_earlier = match is None or other < match
-                if is_earlier and len(words - sets[other]) <= spare and _alike(words, sets[other]):
-                    match = other
+            others.update(filed[word][-_MOST_PER_WORD:])
+        # A few rare words rule most out, sooner than all the words would.
+        probe = frozenset(ordered[: spare + 4])
+        close = [other for other in others if len(probe & sets[other]) >= len(probe) - spare]
+        alike = [other for other in close if _alike(words, sets[other])]
+        match = min(alike) if alike else first_with.get(words)
         if match is not None:
             yield index, match
             continue

@@ -95,6 +95,7 @@ class _Job(NamedTuple):
     # The folders and files of all the skills being checked.
     paths: Collection[str]
     scanned: FolderEntries
+    parsed: Collection[str]
 
 
 class _SkillResult(NamedTuple):
@@ -110,8 +111,12 @@ def lint_skills(
     rules: Collection[str] | None = None,
     strict: bool = False,
     settings: LintSettings | None = None,
+    parsed: Collection[str] = (),
 ) -> Findings:
-    """Check the skills by a project's `settings`. `rules` takes the place of their rules."""
+    """Check the skills by a project's `settings`. `rules` takes the place of their rules.
+
+    `parsed` has the paths of Python scripts that are already known to parse.
+    """
     settings = settings or LintSettings()
     if rules is not None:
         settings = settings._replace(rules=frozenset(rules))
@@ -119,7 +124,7 @@ def lint_skills(
     files = [file for file in found_files.values() if not settings.excludes(file.path)]
     paths = {*found_files, *(file.folder for file in found_files.values())}
     scanned = {folder: entries for target in targets for folder, entries in target.scanned.items()}
-    job = _Job(settings, strict, paths, scanned)
+    job = _Job(settings, strict, paths, scanned, parsed)
     results = map_in_processes(partial(_check_each, job), files)
 
     together = {file.path for target in targets if target.offered_together for file in target.files}
@@ -167,7 +172,7 @@ def _check_skill(file: SkillFile, job: _Job, shell_scripts: list[FileReport]) ->
         # `qdrant-setup` in `qdrant/setup`: it is reached from its parent, and named after it.
         findings[:] = [found for found in findings if found.code != "name-mismatch"]
     mendable = []
-    if any(found in document.report.edits for found in findings):
+    if document.report.edits and any(found in document.report.edits for found in findings):
         mendable = plan_fix(file, chosen).mended
     keys = []
     if "unknown-key" in chosen.rules and not job.strict:
@@ -205,6 +210,8 @@ def _check_files(
         check_commands(report, commands)
         name = report.path[len(file.folder) + 1 :]
         if "script-syntax" not in rules or name.startswith(_FIXTURE_FOLDERS):
+            continue
+        if report.path in job.parsed:
             continue
         language = language_of(report)
         if language is None or is_template(name, report.text):

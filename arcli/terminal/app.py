@@ -68,9 +68,7 @@ def run(arguments: list[str]) -> None:
             stream.reconfigure(encoding="utf-8" if is_ascii else None, errors="replace")
     try:
         if _is_plain_lint(arguments):
-            from arcli.terminal.lint_run import LintOptions, run_lint
-
-            sys.exit(run_lint(LintOptions(paths=arguments[2:])))
+            sys.exit(_lint(arguments[2:]))
         build_app(names)(arguments, prog_name="arcli")
     except BrokenPipeError:
         # The reader has gone, as `head` does; keep Python from failing again as it flushes.
@@ -85,6 +83,15 @@ def _is_plain_lint(arguments: list[str]) -> bool:
     # On Windows it is typer that expands `*`.
     needs_parser = any(argument.startswith("-") or "*" in argument for argument in arguments)
     return arguments[:2] == ["skills", "lint"] and not needs_parser
+
+
+def _lint(paths: list[str]) -> int:
+    from arcli.lint.early_parse import parsing_early
+
+    with parsing_early(paths) as parsed_so_far:
+        from arcli.terminal.lint_run import LintOptions, run_lint
+
+        return run_lint(LintOptions(paths=paths), parsed_so_far)
 
 
 def _exit_on_signals() -> None:

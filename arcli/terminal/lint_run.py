@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -37,8 +37,8 @@ class LintOptions(NamedTuple):
     statistics: bool = False
 
 
-def run_lint(options: LintOptions) -> int:
-    """Lint, fix and print as the options say, and return the exit code."""
+def run_lint(options: LintOptions, parsed_so_far: Callable[[], frozenset[str]]) -> int:
+    """Lint, fix and print, and return the exit code. The function is from `parsing_early`."""
     if options.statistics and options.output not in ("text", "json"):
         raise SetupError(f"--statistics has no {options.output} format.", "Use text or json.")
     # Linting makes many objects and no cycles, so the collector would only cost time.
@@ -48,7 +48,8 @@ def run_lint(options: LintOptions) -> int:
     settings = settings._replace(exclude=[*settings.exclude, *options.exclude])
     strict = options.strict
 
-    findings = lint_skills(_targets(options.paths, project), settings=settings, strict=strict)
+    targets = _targets(options.paths, project)
+    findings = lint_skills(targets, settings=settings, strict=strict, parsed=parsed_so_far())
     if options.diff:
         _preview(_fixes(findings, settings, strict))
         return 1 if findings.fixable_files else 0

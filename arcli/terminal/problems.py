@@ -90,11 +90,16 @@ def _parts(found: Diagnostic) -> Iterator[tuple[str, str]]:
         yield f"{found.line} | ", "blue"
         yield f"{before}{marked}{after}\n", ""
         yield f"{margin} | ", "blue"
-        yield " " * cells(before) + "^" * max(cells(marked), 1) + "\n", colour
+        yield " " * _width(before) + "^" * max(_width(marked), 1) + "\n", colour
     if found.remedy:
         yield f"{margin} = help: ", "blue"
         yield f"{found.remedy}\n", ""
     yield "\n", ""
+
+
+def _width(text: str) -> int:
+    # Measuring text that is not ASCII imports Rich, which our own ellipsis is not worth.
+    return cells(text.replace("…", "."))
 
 
 def _excerpt(line: str, start: int, length: int) -> tuple[str, str, str]:

@@ -61,20 +61,23 @@ def command(
         _explain(explain)
         return
 
-    from arcli.terminal.lint_run import LintOptions, run_lint
+    from arcli.lint.early_parse import parsing_early
 
-    options = LintOptions(
-        paths=paths or (),
-        fix=fix,
-        diff=diff,
-        strict=strict,
-        output=output.value,
-        exclude=exclude or (),
-        baseline=baseline,
-        write_baseline=write_baseline,
-        statistics=statistics,
-    )
-    raise typer.Exit(run_lint(options))
+    with parsing_early(paths or ()) as parsed_so_far:
+        from arcli.terminal.lint_run import LintOptions, run_lint
+
+        options = LintOptions(
+            paths=paths or (),
+            fix=fix,
+            diff=diff,
+            strict=strict,
+            output=output.value,
+            exclude=exclude or (),
+            baseline=baseline,
+            write_baseline=write_baseline,
+            statistics=statistics,
+        )
+        raise typer.Exit(run_lint(options, parsed_so_far))
 
 
 def _explain(code: str) -> None:

@@ -158,6 +158,16 @@ def test_a_large_collection_gets_the_same_findings_on_several_cores(workspace, m
     }
 
 
+@pytest.mark.parametrize("arguments", [[], ["skills"], ["--strict"]])
+def test_scripts_parsed_during_start_up_get_the_same_findings(workspace, arguments):
+    workspace.skill("report")
+    workspace.write("skills/report/good.py", "print('\\d')")
+    workspace.write("skills/report/bad.py", "def f(:")
+    done = workspace.run("skills", "lint", *arguments, code=int("--strict" in arguments))
+    assert ("report/bad.py:1" in done.stdout, done.stderr) == (True, "")
+    assert done.stdout.endswith("1 warning.\n")
+
+
 def test_new_keeps_a_vague_description_and_says_so(workspace):
     done = workspace.run("skills", "new", "notes", "-d", "Formats notes.")
     assert "does not say when to use" in done.stderr
