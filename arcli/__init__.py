@@ -6,13 +6,19 @@ The names in `__all__` are the public interface. Each is imported on first use.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from arcli.core import default
 from arcli.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from arcli.agent.context import Context
+    from arcli.agent.limit import Limit
+    from arcli.api.agent import Agent
+    from arcli.api.agents import Agents
+    from arcli.api.conversation import Conversation
+    from arcli.api.loading import load_agent
     from arcli.core.errors import (
         AgentFailed,
         ArcliError,
+        Cancelled,
         DefinitionError,
         ModelError,
         RateLimitTimeout,
@@ -21,19 +27,27 @@ if TYPE_CHECKING:
     )
     from arcli.core.events import (
         AgentFinished,
+        AgentStarted,
+        Compacted,
         Event,
+        FilterApplied,
+        ModelFinished,
+        ModelRetrying,
+        ModelStarted,
+        Notice,
+        Progress,
+        RateLimited,
+        ReasoningDelta,
+        Retrying,
+        RunFailed,
         SkillLoaded,
         TextDelta,
         ToolFinished,
         ToolStarted,
     )
+    from arcli.core.images import Image
     from arcli.core.messages import Message, Usage
-    from arcli.definitions.loading import load_agent
-    from arcli.runtime.agent import Agent
-    from arcli.runtime.context import Context
-    from arcli.runtime.conversation import Conversation
-    from arcli.runtime.group import Agents
-    from arcli.runtime.limits import Limit
+    from arcli.core.questions import ApprovalRequested, ClientToolCalled, InputRequested, Question
     from arcli.skills.skill import Skill, SkillInfo, SkillProvider
     from arcli.skills.sources import SkillSource
     from arcli.tools.function import tool
@@ -42,16 +56,34 @@ __all__ = [
     "Agent",
     "AgentFailed",
     "AgentFinished",
+    "AgentStarted",
     "Agents",
+    "ApprovalRequested",
     "ArcliError",
+    "Cancelled",
+    "ClientToolCalled",
+    "Compacted",
     "Context",
     "Conversation",
     "DefinitionError",
     "Event",
+    "FilterApplied",
+    "Image",
+    "InputRequested",
     "Limit",
     "Message",
     "ModelError",
+    "ModelFinished",
+    "ModelRetrying",
+    "ModelStarted",
+    "Notice",
+    "Progress",
+    "Question",
     "RateLimitTimeout",
+    "RateLimited",
+    "ReasoningDelta",
+    "Retrying",
+    "RunFailed",
     "SetupError",
     "Skill",
     "SkillInfo",
@@ -67,30 +99,31 @@ __all__ = [
     "tool",
 ]
 
-# Cheapest first: a name is taken from the first of these that has it.
-_HOMES = (
-    *("core.errors", "core.events", "core.messages", "skills.skill", "skills.sources"),
-    *("tools.function", "runtime.agent", "runtime.group", "runtime.conversation"),
-    "definitions.loading",
+# A name is taken from the first of these that has it, so the quickest to import come first.
+_MODULES = (
+    "core.errors",
+    "core.messages",
+    "core.events",
+    "core.questions",
+    "skills.skill",
+    "skills.sources",
+    "tools.function",
+    "agent.limit",
+    "api.agent",
+    "api.agents",
+    "api.loading",
 )
-
-
-def _project_host(folder: Any) -> Any:
-    from arcli.definitions.project import open_project
-
-    return open_project(folder).host()
-
-
-default.make_host = _project_host
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in __all__:
-            raise AttributeError(f"module 'arcli' has no attribute {name!r}")
-        modules = (import_module(f"arcli.{home}") for home in _HOMES)
-        globals()[name] = next(vars(module)[name] for module in modules if name in vars(module))
-        return globals()[name]
+        if name in __all__:
+            for module_name in _MODULES:
+                module = import_module(f"arcli.{module_name}")
+                if name in vars(module):
+                    globals()[name] = vars(module)[name]
+                    return globals()[name]
+        raise AttributeError(f"module 'arcli' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -45,10 +45,10 @@ def with_sessions(arguments: str, bench: Bench, count: int) -> Work:
     from arcli import Agent
     from arcli.core.host import Host
     from arcli.core.messages import Message
-    from arcli.runtime.thread import Thread
-    from arcli.sessions.recorder import Recorder
+    from arcli.runtime.state import ConversationState
     from arcli.sessions.session import Setup
     from arcli.sessions.store import Store
+    from arcli.sessions.writer import SessionWriter
 
     data = bench.folder / f"data-{count}"
     if not data.exists():
@@ -57,7 +57,9 @@ def with_sessions(arguments: str, bench: Bench, count: int) -> Work:
         setup = Setup(str(root), "plain", str(root / "agents/plain.yaml"), named=True)
         turn = [Message("user", "A question? " * 5), Message("assistant", "An answer. " * 40)]
         for _ in range(count):
-            Recorder(store).save(Thread(Agent(prompt="p"), Host(root, root), turn * 10), setup)
+            SessionWriter(store).save(
+                ConversationState(Agent(prompt="p"), Host(root, root), turn * 10), setup
+            )
     return in_shell(
         Bench(bench.folder, bench.url, {**bench.env, "XDG_DATA_HOME": str(data)}), arguments
     )

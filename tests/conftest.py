@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from arcli.core import environment
 from arcli.core.secrets import is_secret
 from tests.support.model_server import ModelServer
 from tests.support.workspace import Workspace
@@ -33,6 +34,7 @@ def home(tmp_path_factory):
     yield folder
     os.environ.clear()
     os.environ.update(saved)
+    environment._exported.clear()
 
 
 @pytest.fixture

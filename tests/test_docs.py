@@ -10,6 +10,7 @@ from dataclasses import fields
 import pytest
 from typer.main import get_command
 
+import arcli
 from arcli.core.events import Event
 from arcli.core.yamlfile import parse_yaml
 from arcli.definitions.yaml_agent import KEYS
@@ -87,9 +88,12 @@ def test_the_command_reference_is_current():
 def test_every_key_and_event_is_documented():
     manual = (DOCS / "agents.md").read_text()
     assert [key for key in KEYS if f"`{key}`" not in manual] == []
-    for event in (each for each in Event.__subclasses__() if each.__module__ == Event.__module__):
-        row = re.search(rf"(?m)^\| [^|]*`{event.type}`[^|]*\|(.*)\|$", manual)[1]
-        assert re.findall(r"`(\w+)`", row) == [field.name for field in fields(event)][2:]
+    common = {field.name for field in fields(Event)}
+    for event in (getattr(arcli, name) for name in arcli.__all__):
+        if isinstance(event, type) and issubclass(event, Event) and "type" in vars(event):
+            row = re.search(rf"(?m)^\| [^|]*`{event.type}`[^|]*\|(.*)\|$", manual)[1]
+            printed = [field.name for field in fields(event) if field.metadata.get("stored", True)]
+            assert re.findall(r"`(\w+)`", row) == [name for name in printed if name not in common]
 
 
 def test_ci_runs_the_readmes_test_command():

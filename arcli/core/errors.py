@@ -16,7 +16,9 @@ class ArcliError(Exception):
         self.remedy = remedy
 
     def __str__(self) -> str:
-        return f"{self.message}\n{self.remedy}" if self.remedy else self.message
+        if self.remedy:
+            return f"{self.message}\n{self.remedy}"
+        return self.message
 
 
 class SetupError(ArcliError):
@@ -53,6 +55,9 @@ class RateLimitTimeout(ArcliError):
 class ToolError(ArcliError):
     """A tool could not do its work. The message is written for the model."""
 
+    # A test case supplied the text, so its recording compares it even for a built-in tool.
+    is_stubbed = False
+
 
 class InvalidArguments(ToolError):
     """A call's arguments do not fit the tool, so it was not run."""
@@ -60,6 +65,17 @@ class InvalidArguments(ToolError):
 
 class Refused(ToolError):
     """A guard or the user stopped a call before it ran."""
+
+
+class NotApproved(Refused):
+    """A call needed approval, and did not get it."""
+
+
+class Cancelled(ArcliError):
+    """The turn was cancelled. The conversation can go on."""
+
+    def __init__(self, message: str = "The turn was cancelled.") -> None:
+        super().__init__(message)
 
 
 class AgentFailed(ArcliError):
@@ -84,4 +100,6 @@ def describe(error: BaseException) -> str:
     """Word any exception for a person or a model."""
     if isinstance(error, ArcliError):
         return str(error)
-    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+    if str(error):
+        return f"{type(error).__name__}: {error}"
+    return type(error).__name__

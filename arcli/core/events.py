@@ -3,9 +3,11 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
-from arcli.core.messages import Usage, to_json
+from arcli.core.messages import NOT_STORED, Usage, to_json
+
+E = TypeVar("E", bound="Event")
 
 # `invalid` and `refused` calls never ran.
 ToolStatus = Literal["ok", "error", "invalid", "refused"]
@@ -18,9 +20,20 @@ class Event:
     type: ClassVar[str]
     time: float = field(default_factory=time.time, kw_only=True, compare=False)
     depth: int = field(default=0, kw_only=True)
+    # The turn that emitted it. A nested agent's also names the turn and the call that asked it.
+    run_id: str = field(default="", kw_only=True, compare=False, repr=False)
+    parent_run_id: str = field(default="", kw_only=True, compare=False, repr=False)
+    parent_call_id: str = field(default="", kw_only=True, compare=False, repr=False)
 
     def to_json(self) -> dict[str, Any]:
         return {"type": self.type, **to_json(self, defaults=True)}
+
+
+def with_fields(event: E, **changes: object) -> E:
+    """As `dataclasses.replace`, which is too slow to call for every fragment of text."""
+    copy = object.__new__(type(event))
+    vars(copy).update(vars(event), **changes)
+    return copy
 
 
 @dataclass(frozen=True)
@@ -125,6 +138,10 @@ class ToolFinished(Event):
     result: str
     status: ToolStatus
     duration: float
+    # The media type of each image in the result.
+    images: tuple[str, ...] = ()
+    # Of a tool that raised. It is for the author, so it stays out of JSON that may be passed on.
+    traceback: str = field(default="", compare=False, repr=False, metadata=NOT_STORED)
 
 
 @dataclass(frozen=True)

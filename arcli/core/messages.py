@@ -1,10 +1,15 @@
 """A conversation's messages, in a form that belongs to no provider."""
 
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, field, fields, is_dataclass
+from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
 from typing import Any, Literal, Self
 
+from arcli.core.images import Image
+
 Role = Literal["system", "user", "assistant", "tool"]
+
+# The metadata of a field that `to_json` leaves out.
+NOT_STORED = {"stored": False}
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,15 +24,10 @@ class ToolCall:
 
 
 @dataclass(frozen=True, slots=True)
-class Image:
-    media_type: str
-    base64: str
-
-
-@dataclass(frozen=True, slots=True)
 class Message:
     role: Role
     content: str = ""
+    # Images and PDFs, in a user's message or a tool's result.
     images: tuple[Image, ...] = ()
     # In a user's message: the inputs that the prompt has no place for, which are sent with it.
     inputs: Mapping[str, Any] = field(default_factory=dict)
@@ -44,6 +44,8 @@ class Message:
     provider: str = ""
     reasoning: str = ""
     extra: Mapping[str, Any] = field(default_factory=dict)
+    # `content` without arcli's own wording. None where it has none.
+    bare: str | None = field(default=None, compare=False, repr=False, metadata=NOT_STORED)
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
@@ -53,30 +55,46 @@ class Message:
         return cls(**{**data, "images": images, "tool_calls": calls})
 
 
+def bare_content(message: Message) -> str:
+    """What the user, the author or a tool put into a message, without arcli's wording."""
+    if message.bare is None:
+        return message.content
+    return message.bare
+
+
 @dataclass(frozen=True, slots=True)
 class Usage:
+    # All that the model read, whether or not it came from the provider's cache.
     input_tokens: int = 0
     output_tokens: int = 0
     # In US dollars, where the price is known.
     cost: float | None = None
+    # The parts of `input_tokens` that were read from the cache, and written to it.
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
-        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        cost = self.cost
+        if other.cost is not None:
+            cost = (cost or 0) + other.cost
         return Usage(
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
-            sum(costs) if costs else None,
+            cost,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
         )
 
 
 def to_json(value: Any, *, defaults: bool = False) -> Any:
     """Turn dataclasses into plain data. Fields at their default are left out unless asked for."""
     if is_dataclass(value) and not isinstance(value, type):
-        return {
-            each.name: to_json(getattr(value, each.name), defaults=defaults)
-            for each in fields(value)
-            if defaults or getattr(value, each.name) != _default(each)
-        }
+        data = {}
+        for each in fields(value):
+            item = getattr(value, each.name)
+            if each.metadata.get("stored", True) and (defaults or item != _default(each)):
+                data[each.name] = to_json(item, defaults=defaults)
+        return data
     if isinstance(value, Mapping):
         return {key: to_json(item, defaults=defaults) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -84,5 +102,7 @@ def to_json(value: Any, *, defaults: bool = False) -> Any:
     return value
 
 
-def _default(each: Any) -> Any:
-    return each.default if each.default_factory is MISSING else each.default_factory()
+def _default(each: Field[Any]) -> Any:
+    if each.default_factory is MISSING:
+        return each.default
+    return each.default_factory()

@@ -1,13 +1,18 @@
 """What the loop asks of a model, and how a user describes one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from arcli.core.cancellation import OnCancel, never_cancelled
 from arcli.core.messages import Message, Usage
 
 if TYPE_CHECKING:
     from arcli.core.events import Event
+
+# arcli writes the description and the schema of every kind but the author's own.
+ToolKind = Literal["authors", "built_in", "skill", "agent"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +22,43 @@ class ToolSpec:
     name: str
     description: str
     parameters: Mapping[str, Any]
+    kind: ToolKind = field(default="authors", compare=False)
+    # What the author decided about a tool that arcli words, such as the commands of `bash`.
+    settings: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    # arcli offers it unasked, so a recording does not depend on it.
+    implied: bool = field(default=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class SkillContent:
+    """What loading a skill gives the model, before arcli words it."""
+
+    # The instructions as the author wrote them, and with their placeholders filled in.
+    written: str
+    instructions: str
+    # None where the model is not told of one.
+    folder: Path | None = None
+    # The bundled files, relative to the folder.
+    files: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Ingredients:
+    """What a request was made from, without arcli's wording.
+
+    Recordings compare this, and the embedded model writes its own prompts from it.
+    """
+
+    # The author's prompt, split at each place where the skill catalog stands.
+    prompt: Sequence[str] = ()
+    # The prompt is that of an agent that arcli ships.
+    built_in_prompt: bool = False
+    # For each skill in the catalog: its `name`, `description` and what else is shown of it.
+    catalog: Sequence[Mapping[str, str]] = ()
+    # Gives a loaded skill by its name, or None if it can no longer be found.
+    loaded_skill: Callable[[str], SkillContent | None] = lambda name: None
+    # Unlike the request's own, this is set for any type of output.
+    output_schema: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +69,10 @@ class Request:
     output_schema: Mapping[str, Any] | None = None
     # With "none", the tools are there only because the history mentions them.
     tool_choice: Literal["auto", "none"] = "auto"
+    # None for a request that no agent's prompt is behind, such as one for a summary.
+    ingredients: Ingredients | None = field(default=None, compare=False, repr=False)
+    # A model that blocks tells this how to wake it, and then raises any error.
+    on_cancel: OnCancel = field(default=never_cancelled, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +120,7 @@ class ModelConfig:
     name: str = ""
     api_base: str | None = None
     api_key_env: str | None = None
-    # Only Agent Spec can hold a key itself.
+    # From Agent Spec, or given for one request. Whoever sets it declares it a secret.
     api_key: str | None = field(default=None, repr=False)
     transport: Literal["direct", "litellm"] | None = None
     api: Literal["chat_completions", "responses"] = "chat_completions"
@@ -93,3 +139,18 @@ class ModelConfig:
 
 # A name, a mapping with the keys of YAML's `model`, a model itself, or None for the default.
 ModelChoice = str | Mapping[str, Any] | ModelConfig | Model | None
+
+
+@dataclass
+class ModelOverride:
+    """The model and the key that a caller gave for one turn, nested agents included."""
+
+    # Replaces every agent's own, as `-m` does.
+    model: ModelChoice = None
+    api_key: str | None = field(default=None, repr=False)
+    # The provider and address of the turn's first model. The key is sent to no other.
+    key_scope: str | None = None
+
+
+class OpenModel(Protocol):
+    def __call__(self, choice: ModelChoice, /, override: ModelOverride | None = None) -> Model: ...

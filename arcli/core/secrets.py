@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 
 _SECRET_NAME = re.compile(
@@ -19,6 +20,10 @@ _ENV_TEMPLATE = re.compile(r".*\.(?:example|sample|template|dist)", re.IGNORECAS
 _declared: set[str] = set()
 _private: set[str] = set()
 _values: set[str] = set()
+# The variables of every `.env` that was read. `os.environ` holds only one value for each name.
+_dotenv: set[tuple[str, str]] = set()
+# The keys of the requests that are under way.
+_request_keys: dict[object, str] = {}
 
 
 def declare_secret(name: str) -> None:
@@ -31,9 +36,21 @@ def declare_secret_value(value: str) -> None:
     _values.add(value)
 
 
-def declare_private(name: str) -> None:
-    """Keep this variable from child processes, as with everything that `.env` sets."""
+@contextmanager
+def secret_within(value: str) -> Iterator[None]:
+    """Redact a key during the block only. A service may see more keys than could be kept."""
+    entry = object()
+    _request_keys[entry] = value.strip()
+    try:
+        yield
+    finally:
+        del _request_keys[entry]
+
+
+def declare_dotenv_variable(name: str, value: str) -> None:
+    """Keep a variable that `.env` sets from child processes, and redact it if it is a secret."""
     _private.add(name)
+    _dotenv.add((name, value))
 
 
 def is_secret(name: str) -> bool:
@@ -50,29 +67,34 @@ def is_env_name(file_name: str) -> bool:
     return bool(_ENV_FILE.fullmatch(file_name)) and not _ENV_TEMPLATE.fullmatch(file_name)
 
 
-def child_environment(pass_env: Iterable[str] = ()) -> dict[str, str]:
-    """This process's environment without its secrets, except those that are named."""
+def child_environment(
+    pass_env: Iterable[str] = (), env: Mapping[str, str] = os.environ
+) -> dict[str, str]:
+    """The environment without its secrets, except those that are named."""
     passed = set(pass_env)
     return {
         name: value
-        for name, value in os.environ.items()
-        if name in passed
-        or not (is_secret(name) or name in _private or _URL_PASSWORD.search(value))
+        for name, value in env.items()
+        if name in passed or not _is_withheld(name, value)
     }
+
+
+def _is_withheld(name: str, value: str) -> bool:
+    return is_secret(name) or name in _private or bool(_URL_PASSWORD.search(value))
 
 
 def secret_values() -> list[str]:
     """The value of every known secret, longest first."""
-    secrets = set(_values)
-    for name in filter(is_secret, list(os.environ)):
-        value = os.environ.get(name, "").strip()
+    secrets = {*_values, *list(_request_keys.values())}
+    values = [os.environ.get(name, "") for name in list(os.environ) if is_secret(name)]
+    values += [value for name, value in list(_dotenv) if is_secret(name)]
+    for value in map(str.strip, values):
         secrets.update(_URL_PASSWORD.findall(value))
         # A path says where a secret is kept, and is too common in output to hide.
         if not (value.startswith("/") and os.path.lexists(value)):
             secrets.add(value)
-    return sorted(
-        (each for each in secrets if not _STAND_IN.fullmatch(each)), key=len, reverse=True
-    )
+    real = [each for each in secrets if not _STAND_IN.fullmatch(each)]
+    return sorted(real, key=len, reverse=True)
 
 
 def redact(text: str) -> str:

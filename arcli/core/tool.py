@@ -1,17 +1,27 @@
 """What the loop asks of a tool, and what a tool may ask in return."""
 
-from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
 
-from arcli.core.errors import Refused
-from arcli.core.events import Event
-from arcli.core.model import ToolSpec
-
-if TYPE_CHECKING:
-    from arcli.core.host import ApprovalRequest, Host
+from arcli.core.errors import NotApproved, SetupError, ToolError
+from arcli.core.images import Image, image_label
+from arcli.core.messages import ToolCall
+from arcli.core.model import ToolKind, ToolSpec
+from arcli.core.questions import (
+    NOBODY_TO_ASK,
+    ONLY_IN_PERSON,
+    ApprovalRequest,
+    ApprovalRequested,
+    Decision,
+    InputRequested,
+)
+from arcli.core.run import Run
 
 Arguments = Mapping[str, Any]
+
+_UNATTENDED = "the agent runs unattended (`human_in_the_loop` is false)."
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,23 +30,63 @@ class ToolResult:
     is_error: bool = False
     # The skill whose instructions `text` holds.
     skill: str = ""
+    images: tuple[Image, ...] = ()
+    # For a built-in tool: the lines of `text` that are not arcli's wording, such as a command's
+    # output. A recording compares only these. None means all of them.
+    bare: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+def image_result(path: Path) -> ToolResult:
+    """A result that shows the model an image or a PDF. Raises `ToolError` if it is too large."""
+    try:
+        image = Image.from_file(path)
+    except SetupError as error:
+        raise ToolError(error.message, error.remedy) from None
+    return ToolResult(f"[{image_label(image)}]", images=(image,), bare="")
+
+
+@dataclass(frozen=True)
 class ToolContext:
     """What a tool may use besides its arguments."""
 
-    host: "Host"
+    run: Run
+    # Where commands run and the file tools are confined.
+    workdir: Path
+    # The project's root.
+    root: Path
+    # The project's variables.
+    env: Mapping[str, str]
+    # Files and folders that decide what a model may do, so it cannot write them unasked.
+    protected: Sequence[Path] = ()
     # The request's `Context`, for a user's function that asks for it.
     request: Any = None
     # The agent's `tool_timeout`, in seconds. The tool enforces it, as only it can stop its work.
     timeout: float | None = None
+    # The call that is being run. There is none while a toolbox opens.
+    call: ToolCall = field(default_factory=lambda: ToolCall("", ""))
 
-    def approve(self, request: "ApprovalRequest") -> None:
-        """Return once the user has agreed; raise `Refused` otherwise."""
-        decision = self.host.approve(request)
+    def approve(self, request: ApprovalRequest) -> None:
+        """Return once the user has agreed. Otherwise, raise `NotApproved`."""
+        decision = self._decision(request)
         if not decision.granted:
-            raise Refused(f"Not approved: {decision.reason or 'the user said no.'}")
+            raise NotApproved(f"Not approved: {decision.reason or 'the user said no.'}")
+
+    def ask(self, question: str) -> str | None:
+        """The user's answer, or None where nobody gives one."""
+        answer: str | None = self.run.request(InputRequested(question, self.call.id))
+        return answer
+
+    def _decision(self, request: ApprovalRequest) -> Decision:
+        if self.run.unattended:
+            return Decision(False, _UNATTENDED)
+        call = self.call
+        question = ApprovalRequested(**vars(request), call_id=call.id, arguments=call.arguments)
+        decision: Decision | None = self.run.request(question)
+        if request.in_person and (
+            decision is None or (decision.granted and not decision.in_person)
+        ):
+            return Decision(False, ONLY_IN_PERSON)
+        return decision or Decision(False, NOBODY_TO_ASK)
 
 
 class RequestContext:
@@ -48,33 +98,34 @@ class Tool:
     """A named operation. Wrap one with `dataclasses.replace`.
 
     `run` gets arguments that passed `validate`, or by default the `parameters` schema. It raises
-    `ToolError` to tell the model of a failure. As a generator, it can report events as it goes.
+    `ToolError` to tell the model of a failure, and reports events through `context.run`.
     """
 
     name: str
     description: str
     parameters: Mapping[str, Any]
-    run: Callable[[Arguments, ToolContext], ToolResult | Generator[Event, None, ToolResult]]
+    run: Callable[[Arguments, ToolContext], ToolResult]
     # Returns the arguments to run with, or raises `InvalidArguments`.
     validate: Callable[[Arguments], Arguments] | None = None
     confirm: bool = False
     sensitive: bool = False
+    # Neighbouring calls of such tools run side by side, each on a thread.
+    parallel: bool = False
     # It has no effects of its own, so a test's replay runs it for real.
-    pure: bool = False
+    runs_in_replay: bool = False
+    # These three are described at `ToolSpec`.
+    kind: ToolKind = "authors"
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    implied: bool = False
 
     @property
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.description, self.parameters)
-
-    def call(
-        self, arguments: Arguments, context: ToolContext
-    ) -> Generator[Event, None, ToolResult]:
-        """`run`, as a generator whether or not it is one."""
-        outcome = self.run(arguments, context)
-        return outcome if isinstance(outcome, ToolResult) else (yield from outcome)
+        return ToolSpec(
+            self.name, self.description, self.parameters, self.kind, self.settings, self.implied
+        )
 
 
 class Toolbox(Protocol):
     """A description of tools that become real only when a request starts."""
 
-    def open_tools(self, host: "Host") -> Sequence[Tool]: ...
+    def open_tools(self, context: ToolContext) -> Sequence[Tool]: ...

@@ -1,7 +1,7 @@
 """The built-in agent. It reads freely in the working folder, and asks before anything else."""
 
+from arcli.agent.config import AgentConfig, AnyAgent, Internal
 from arcli.definitions.discovery import ASSISTANT, ASSISTANT_DESCRIPTION
-from arcli.runtime.agent import Agent, AnyAgent
 from arcli.skills.query import EVERY_SKILL
 
 _PROMPT = """
@@ -11,7 +11,7 @@ Use a tool only when the request needs one. The user approves each command and e
 
 
 def assistant() -> AnyAgent:
-    return Agent(
+    return AgentConfig(
         name=ASSISTANT,
         description=ASSISTANT_DESCRIPTION,
         prompt=_PROMPT,
@@ -19,5 +19,5 @@ def assistant() -> AnyAgent:
         skills=(EVERY_SKILL,),
         ask_commands=("*",),
         path=None,
-        _ask_scripts=True,
+        internal=Internal(built_in=True),
     )

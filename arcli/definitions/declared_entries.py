@@ -1,5 +1,6 @@
 """The `http` and `procedure` entries of `tools`. Their modules load only when one is read."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -29,6 +30,7 @@ _CONTRACT = {
     "confirm": keys.switch("Ask the user before each call."),
     "timeout": keys.duration("How long a call may take."),
     "sensitive": keys.switch("Flag the answer of any request that calls it."),
+    "parallel": keys.switch("Run calls that the model makes together side by side."),
 }
 _REQUEST = {
     "url": keys.text("{{name}} is an input, and ${NAME} an environment variable."),
@@ -80,13 +82,13 @@ PROCEDURE_KEYS = {
 
 
 def read_http_entry(node: Node) -> "HttpTool | None":
-    from arcli.definitions.agentspec.sensitive import secrets_in
+    from arcli.definitions.written_secrets import written_secrets
     from arcli.tools.http import HttpTool
 
     values = keys.read_keys(node, HTTP_KEYS, "http", "name")
     request = values.pop("http", {})
     for key, field in SPEC_FIELDS.items():
-        for secret in secrets_in(field, request.get(key)):
+        for secret in written_secrets(field, request.get(key)):
             declare_secret_value(secret)
     if "name" not in values or "url" not in request:
         return None
@@ -134,7 +136,7 @@ def note_unset_variables(fields: Iterable[Node]) -> bool:
         (node, unset_error(name, "A run"))
         for field in fields
         for node in (field, *field.children.values())
-        for name in unset_variables(node.written or "")
+        for name in unset_variables(node.written or "", os.environ)
     ]
     for node, error in unset:
         node.report("note", "needs-variable", error.message, error.remedy)
@@ -151,6 +153,6 @@ def check_identifier(name: str, node: Node) -> None:
 def note_needs(tool: "DeclaredTool", node: Node, code: str) -> None:
     """Say what a run will still need. Opening the tool refuses to go on without it."""
     try:
-        tool.check_ready()
+        tool.check_ready(os.environ)
     except SetupError as error:
         node.report("note", code, error.message, error.remedy)

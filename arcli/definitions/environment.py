@@ -1,36 +1,60 @@
-"""The project's `.env`. The real environment wins over it."""
+"""Reading the project's `.env`. The real environment wins over it."""
 
 import os
+from collections.abc import Sequence
 from io import StringIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from arcli.core.diagnostics import Diagnostic
+from arcli.core.environment import Environment, export
 from arcli.core.files import read_text
-from arcli.core.secrets import declare_private
+from arcli.core.secrets import declare_dotenv_variable
+
+if TYPE_CHECKING:
+    from dotenv.parser import Binding
 
 
-def load_dotenv(path: Path) -> list[Diagnostic]:
-    """Set the file's variables, and give a warning for each line that sets nothing."""
+def load_dotenv(path: Path) -> tuple[Environment, Sequence[Diagnostic]]:
+    """The project's variables, and a warning for each line that sets nothing."""
     if not path.is_file():
-        return []
-    from dotenv.main import resolve_variables
+        return Environment(), []
     from dotenv.parser import parse_stream
+    from dotenv.variables import parse_variables
 
-    pairs, problems = [], []
+    variables: dict[str, str] = {}
+    env = Environment(variables)
+    problems = []
     for binding in parse_stream(StringIO(read_text(path))):
         if binding.key and binding.value is not None and "\0" not in binding.original.string:
-            pairs.append((binding.key, binding.value))
+            value = "".join(atom.resolve(env) for atom in parse_variables(_native(binding.value)))
+            variables[_native(binding.key)] = value
         elif binding.error or binding.key:
-            written = binding.original.string
-            line = binding.original.line + written[: -len(written.lstrip())].count("\n")
-            message, remedy = "This line sets nothing.", "Write NAME=value, closing any quote."
-            # No excerpt, as the line may hold a key.
-            problems.append(
-                Diagnostic(str(path), line, 1, "syntax", "warning", message, remedy, source_line="")
-            )
-    for name, value in resolve_variables(pairs, override=False).items():
-        if name not in os.environ and value is not None:
-            declare_private(name)
-            # Through bytes, which an ASCII locale cannot refuse.
-            os.environ[os.fsdecode(name.encode())] = os.fsdecode(value.encode())
-    return problems
+            problems.append(_sets_nothing(binding, path))
+    real = Environment()
+    for name, value in variables.items():
+        if name not in real:
+            declare_dotenv_variable(name, value)
+            export(name, value)
+    return env, problems
+
+
+def _native(text: str) -> str:
+    """As `os.environ` holds it. It goes through bytes, which an ASCII locale cannot refuse."""
+    return os.fsdecode(text.encode())
+
+
+def _sets_nothing(binding: "Binding", path: Path) -> Diagnostic:
+    written = binding.original.string
+    blank_lines = written[: -len(written.lstrip())].count("\n")
+    return Diagnostic(
+        str(path),
+        line=binding.original.line + blank_lines,
+        column=1,
+        code="syntax",
+        severity="warning",
+        message="This line sets nothing.",
+        remedy="Write NAME=value, closing any quote.",
+        # No excerpt, as the line may hold a key.
+        source_line="",
+    )

@@ -1,53 +1,26 @@
 """From a name or a file to a checked `Agent`, with every problem reported at once."""
 
-import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from arcli.core.diagnostics import Diagnostic, in_reading_order
+from arcli.agent.config import AgentTool, AnyAgent, folder_of_agent
+from arcli.core.diagnostics import in_reading_order
 from arcli.core.errors import SetupError
-from arcli.core.files import absolute, shown_path
+from arcli.core.files import absolute
 from arcli.core.node import Node, Source
-from arcli.core.text import suggest
 from arcli.core.yamlfile import read_yaml
 from arcli.definitions import python_files
 from arcli.definitions.assistant import assistant
+from arcli.definitions.definition import Definition
 from arcli.definitions.discovery import ASSISTANT, locate, split_path
 from arcli.definitions.places import Places
 from arcli.definitions.project import Project, open_project
+from arcli.definitions.python_agent import read_python_agent
 from arcli.definitions.tool_entries import read_tool, reporting_at
 from arcli.definitions.validation import check_declarations, check_skills, check_tool_names
 from arcli.definitions.yaml_agent import read_yaml_agent
-from arcli.runtime.agent import Agent, AnyAgent
-from arcli.runtime.delegation import AgentTool
-from arcli.runtime.group import Agents
-from arcli.skills.skill import Skill
-
-
-@dataclass(frozen=True)
-class Definition:
-    """An agent as its files had it when they were read."""
-
-    # As declared: its skills are looked for at each request.
-    agent: AnyAgent
-    # The same with the skills as they were read, so that an edit takes effect only on a reload.
-    pinned: AnyAgent
-    # Those skills. Empty where a function chooses them for each request.
-    skills: Sequence[Skill]
-    # What to load it by again, from any folder.
-    reference: str
-    # Every file that it was made from: its own, tools' code, skills, and other agents'.
-    files: Sequence[Path]
-    warnings: Sequence[Diagnostic]
-    places: Places
-
-    @property
-    def rights(self) -> list[Path]:
-        """The files and folders that decide what the agent may do."""
-        scripts = (self.agent._folder / each for each in self.agent.allowed_script_dirs)
-        return [*self.files, *scripts, *(skill.folder for skill in self.skills if skill.folder)]
 
 
 @dataclass
@@ -55,6 +28,8 @@ class Loader:
     """Reads each file once, so use a new one to see changes."""
 
     project: Project
+    # What is built: the public `Agent`, which lies in a higher layer.
+    agent_class: type[AnyAgent]
     # `--tools` and `--components`.
     tools: Path | None = None
     components: Path | None = None
@@ -62,7 +37,9 @@ class Loader:
     checking: bool = False
     # Further checks on each agent, whose findings are reported with the loader's own.
     review: Callable[[AnyAgent, Places], None] = lambda agent, places: None
-    _loaded: dict[tuple[Path, str], Definition | None] = field(default_factory=dict)
+    # Both by file and member.
+    _loaded: dict[tuple[Path, str], Definition] = field(default_factory=dict)
+    _being_loaded: set[tuple[Path, str]] = field(default_factory=set)
 
     def load(self, reference: str, base: Path | None = None) -> Definition:
         """Raises `DefinitionError` with all of the agent's problems, or `SetupError`."""
@@ -91,35 +68,39 @@ class Loader:
 
     def _load(self, path: Path, member: str) -> Definition:
         path = absolute(path)
-        if known := self._loaded.get((path, member)):
-            return known
-        is_first = not self._loaded
-        self._loaded[path, member] = None
+        if (path, member) in self._loaded:
+            return self._loaded[path, member]
+        is_first = not (self._loaded or self._being_loaded)
+        self._being_loaded.add((path, member))
         try:
             agent, places, is_spec = self._read(path, member)
             if is_first and not is_spec:
                 agent = self._with_extra_tools(agent)
-            definition = self._complete(agent, f"{path}:{member}" if member else str(path), places)
+            definition = self._complete(agent, _reference(path, member), places)
         finally:
-            del self._loaded[path, member]
+            self._being_loaded.remove((path, member))
         self._loaded[path, member] = definition
         return definition
 
     def _read(self, path: Path, member: str) -> tuple[AnyAgent, Places, bool]:
         if path.suffix.lower() == ".py":
-            return _python_agent(path, member), Places(Source(str(path))), False
+            return read_python_agent(path, member), Places(Source(str(path))), False
         root = read_yaml(path)
         places = Places(root.source)
         if {"component_type", "$component_ref", "$referenced_components"} & root.children.keys():
             from arcli.definitions.agentspec.reader import read_agent_spec
 
-            return read_agent_spec(root, places, self), places, True
+            agent = read_agent_spec(
+                root, places, self.components, self.functions, checking=self.checking
+            )
+            return agent, places, True
         if self.components:
             raise SetupError("--components is for Agent Spec files.", "Leave it out.")
         return read_yaml_agent(root, places), places, False
 
     def _with_extra_tools(self, agent: AnyAgent) -> AnyAgent:
-        extra, own = self.functions().values(), agent.tools
+        extra = self.functions().values()
+        own = agent.tools
         if not extra:
             return agent
         if callable(own):
@@ -131,6 +112,9 @@ class Loader:
     def _complete(self, agent: AnyAgent, reference: str, places: Places) -> Definition:
         """Check what the agent refers to: tools, other agents and skills."""
         files = [path for path in (agent.path, self.components) if path]
+        if not isinstance(agent, self.agent_class):
+            values = {each.name: getattr(agent, each.name) for each in fields(agent)}
+            agent = self.agent_class(**values)
         if not callable(agent.tools):
             entries = [self._link(entry, agent, places, files) for entry in agent.tools]
             agent = replace(agent, tools=[entry for entry in entries if entry is not None])
@@ -141,14 +125,17 @@ class Loader:
         places.source.raise_errors()
         files += [skill.path for skill in skills if skill.path]
         files += python_files.user_code()
+        pinned = agent
+        if not callable(agent.skills):
+            pinned = replace(agent, skills=skills)
         return Definition(
             agent,
-            agent if callable(agent.skills) else replace(agent, skills=skills),
-            skills,
-            reference,
-            tuple(dict.fromkeys(files)),
-            in_reading_order(places.source.diagnostics),
-            places,
+            pinned=pinned,
+            skills=skills,
+            reference=reference,
+            files=tuple(dict.fromkeys(files)),
+            warnings=in_reading_order(places.source.diagnostics),
+            places=places,
         )
 
     def _link(self, entry: Any, agent: AnyAgent, places: Places, files: list[Path]) -> Any:
@@ -156,25 +143,26 @@ class Loader:
         if isinstance(entry, dict) or (isinstance(entry, str) and ":" in entry):
             node = places.of("tools", entry)
             with reporting_at(node, "bad-tool"):
-                read = places.note("tools", self.read_tool(entry, agent._folder), node)
+                read = places.note("tools", self.read_tool(entry, folder_of_agent(agent)), node)
                 return self._link(read, agent, places, files)
             return None
         files += getattr(entry, "code", ())
         if not isinstance(entry, AgentTool) or not isinstance(entry.agent, str):
             return entry
-        if entry.agent == ASSISTANT or any(a.name == entry.agent for a in agent._group or ()):
+        group = agent.internal.group
+        if entry.agent == ASSISTANT or (group and group.named(entry.agent)):
             return entry
         node = places.of("tools", entry, entry.agent)
         with reporting_at(node.children.get("agent", node), "agent-not-found"):
-            path, member = locate(entry.agent, self.project.root, agent._folder)
+            path, member = locate(entry.agent, self.project.root, folder_of_agent(agent))
             path = absolute(path)
             if path == agent.path and not member:
                 raise SetupError("An agent cannot be its own tool.", "Remove this entry.")
             if python_files.is_reading_only():
                 return entry
-            if self._loaded.get((path, member), True) is None:
+            if (path, member) in self._being_loaded:
                 # Each names the other. The circle is refused only if a model really closes it.
-                linked = replace(entry, agent=f"{path}:{member}" if member else str(path))
+                linked = replace(entry, agent=_reference(path, member))
             else:
                 other = self._load(path, member)
                 files += other.files
@@ -184,51 +172,14 @@ class Loader:
         return None
 
 
+def _reference(path: Path, member: str) -> str:
+    if member:
+        return f"{path}:{member}"
+    return str(path)
+
+
 def project_for(reference: str | None, *, trusted: bool = True) -> Project:
     """The project that an agent belongs to: its file's, or else the working folder's."""
     parts = split_path(reference or "")
-    return open_project(parts[0].absolute().parent if parts else None, trusted=trusted)
-
-
-def load_agent(
-    path: str | os.PathLike[str],
-    *,
-    tools: str | os.PathLike[str] | None = None,
-    components: str | os.PathLike[str] | None = None,
-) -> AnyAgent:
-    """Read an agent from YAML, Python (`FILE.py` or `FILE.py:NAME`) or Agent Spec.
-
-    `tools` and `components` are the files that `--tools` and `--components` take. Raises
-    `DefinitionError` with every problem in the agent.
-    """
-    reference = os.fspath(path)
-    given = [None if each is None else Path(each).absolute() for each in (tools, components)]
-    return Loader(project_for(reference), given[0], given[1]).load(reference).agent
-
-
-def _python_agent(path: Path, member: str) -> AnyAgent:
-    agents = _agents_by_variable(path)
-    own = [a for a in agents.values() if a.path == path.resolve()] or list(agents.values())
-    own = list(dict.fromkeys([*own, *(a for a in agents.values() if a._group)]))
-    named = next((agent for agent in own if agent.name == (member or path.stem)), None)
-    wanted = named or (agents.get(member) if member else own[0] if len(own) == 1 else None)
-    if wanted:
-        return replace(wanted, name=path.stem) if wanted.name == "agent" else wanted
-    file = shown_path(path)
-    names = sorted({v if a.name == "agent" else a.name for v, a in agents.items() if a in own})
-    if not names:
-        raise SetupError(f"{file} defines no agent.", "Add `agent = Agent(...)` at its top level.")
-    if member:
-        raise SetupError(f"{file} has no agent `{member}`.", suggest(member, names))
-    choices = ", ".join(f"{file}:{name}" for name in names)
-    raise SetupError(f"{file} defines several agents.", f"Name one of: {choices}")
-
-
-def _agents_by_variable(path: Path) -> dict[str, AnyAgent]:
-    """Run the file. A group's member has the group's skills, so it stands in for the original."""
-    values = vars(python_files.run_file(path))
-    groups = [each for each in values.values() if isinstance(each, Agents)]
-    members = {given: made for group in groups for given, made in group._members.items()}
-    agents = {name: members.get(a, a) for name, a in values.items() if isinstance(a, Agent)}
-    # One that was made inside `Agents(...)` has only its name.
-    return {a.name: a for a in reversed(members.values()) if a not in agents.values()} | agents
+    start = parts[0].absolute().parent if parts else None
+    return open_project(start, trusted=trusted)

@@ -1,21 +1,16 @@
-"""A project: its root, the config in force, and the host that its agents run in."""
+"""A project: its root, the config in force, and its variables."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from arcli.core.diagnostics import Diagnostic
-from arcli.core.folders import config_folder, data_folder
-from arcli.definitions.config import FILE_NAME, Config, config_file, read_config, user_config_file
+from arcli.core.environment import Environment
+from arcli.core.folders import config_folder
+from arcli.definitions.config import Config, config_file, read_config, user_config_file
 from arcli.definitions.environment import load_dotenv
 from arcli.skills.query import SkillSearch
-
-if TYPE_CHECKING:
-    from arcli.core.host import Host
-
-_GRANT_RIGHTS = (FILE_NAME, "arcli.lock", ".env", "agents", "skills", ".agents", ".claude")
+from arcli.skills.sources import SkillSource
 
 
 @dataclass(frozen=True)
@@ -26,45 +21,27 @@ class Project:
     # None where the user's own skills are to be ignored.
     home: Path | None
     warnings: Sequence[Diagnostic] = ()
+    # The real environment over the project's `.env`.
+    env: Mapping[str, str] = field(default_factory=Environment, repr=False, compare=False)
+
+    @property
+    def skill_sources(self) -> Sequence[SkillSource]:
+        return self.config.skill_sources
 
     def skill_search(self) -> SkillSearch:
-        sources = self.config.skill_sources
-        return SkillSearch(self.root, self.root, self.home, project_sources=sources)
-
-    def host(self, model: str | None = None, *, protect: Sequence[Path] = ()) -> "Host":
-        """`model` overrides every agent's own. A model may not write `protect` unasked."""
-        from arcli.core.host import Host
-        from arcli.definitions.loading import Loader
-        from arcli.definitions.model_choice import Models
-
-        @cache
-        def find_agent(name: str) -> Any:
-            return Loader(self).load(name).agent
-
-        def read_tool(entry: Any, folder: Path) -> Any:
-            return Loader(self).read_tool(entry, folder)
-
-        protected = [self.root / name for name in _GRANT_RIGHTS]
-        protected += filter(None, [self.config.path, config_folder(), data_folder()])
-        return Host(
-            workdir=Path.cwd(),
-            root=self.root,
-            home=self.home,
-            skill_sources=self.config.skill_sources,
-            protected=(*protected, *protect),
-            open_model=Models(self.config, model).open,
-            find_agent=find_agent,
-            read_tool=read_tool,
-        )
+        return SkillSearch(self.root, self.root, self.home, project_sources=self.skill_sources)
 
 
 def find_root(start: Path | None = None) -> Path:
     """The nearest folder with an `arcli.yaml`: above `start`, or else above the working folder."""
-    starts = [start.absolute(), Path.cwd()] if start else [Path.cwd()]
-    for folder in (each for start in starts for each in (start, *start.parents)):
-        if config_file(folder) and folder != config_folder():
-            return folder
-    return starts[0].parent if starts[0].name == "agents" else Path.cwd()
+    start = (start or Path.cwd()).absolute()
+    for first in (start, Path.cwd()):
+        for folder in (first, *first.parents):
+            if config_file(folder) and folder != config_folder():
+                return folder
+    if start.name == "agents":
+        return start.parent
+    return Path.cwd()
 
 
 def open_project(
@@ -84,5 +61,8 @@ def open_project(
         skill_sources=(*users.skill_sources, *own.skill_sources),
         lint=own.lint if own.lint.given else users.lint,
     )
-    warnings = load_dotenv(root / ".env") if trusted else []
-    return Project(root, config, Path.home() if user_config else None, warnings)
+    home = Path.home() if user_config else None
+    if not trusted:
+        return Project(root, config, home)
+    env, warnings = load_dotenv(root / ".env")
+    return Project(root, config, home, warnings, env)

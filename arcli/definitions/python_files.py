@@ -136,19 +136,22 @@ def explain(error: BaseException, path: Path | None = None) -> Diagnostic | None
     place = str(path), 1, 1
     if frames:
         place = frames[-1].filename, frames[-1].lineno or 1, (frames[-1].colno or 0) + 1
-    message, remedy = describe(error), "Correct the code. --debug shows the whole traceback."
+    message = describe(error)
+    remedy = "Correct the code. --debug shows the whole traceback."
     if isinstance(error, ArcliError):
-        message, remedy = error.message, error.remedy
+        message = error.message
+        remedy = error.remedy
     elif isinstance(error, ModuleNotFoundError):
         remedy = f"Install it for the Python that runs arcli: {sys.executable}"
-    elif isinstance(error, TypeError) and message.startswith("TypeError: Agent.__init__() got"):
+    elif message.startswith("TypeError: AgentConfig.__init__() got an unexpected"):
         from dataclasses import fields
 
-        from arcli.runtime.agent import Agent
+        from arcli.agent.config import AgentConfig
 
         wrong = message.split("'")[1]
-        known = (field.name for field in fields(Agent) if field.name[0] != "_")
-        message, remedy = f"`Agent` has no field `{wrong}`.", suggest(wrong, known)
+        known = {field.name for field in fields(AgentConfig)} - {"internal"}
+        message = f"`Agent` has no field `{wrong}`."
+        remedy = suggest(wrong, known)
     for frame in reversed(frames[-9:-1]):
         message += f"\n  from {shown_path(frame.filename)}:{frame.lineno}: {frame.line}"
     return Diagnostic(*place, "python-error", "error", message, remedy)
@@ -165,17 +168,19 @@ def _run(folder: Path, load: Callable[[], ModuleType], path: Path | None) -> Mod
     sys.path.append(root)
     before = set(sys.modules)
     # Bytecode is matched by whole seconds, so it could hide an edit made within one.
-    wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    skipped_bytecode = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True
     try:
         return load()
     except (DefinitionError, Terminated):
         raise
     except (Exception, SystemExit) as error:
-        if problem := explain(error, path):
+        problem = explain(error, path)
+        if problem:
             raise DefinitionError([problem]) from error
         raise SetupError(describe(error), "Install the module, or name a file.") from error
     finally:
-        sys.dont_write_bytecode = wrote_bytecode
+        sys.dont_write_bytecode = skipped_bytecode
         with suppress(ValueError):
             del sys.path[-1 - sys.path[::-1].index(root)]
         for name in sys.modules.keys() - before:

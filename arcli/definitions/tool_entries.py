@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from arcli.agent.config import AgentTool
 from arcli.core.errors import DefinitionError, SetupError
 from arcli.core.node import Node
 from arcli.core.text import suggest
+from arcli.core.tool import Tool
 from arcli.definitions import keys
 from arcli.definitions.declared_entries import (
     HTTP_KEYS,
@@ -16,15 +18,15 @@ from arcli.definitions.declared_entries import (
     read_procedure_entry,
 )
 from arcli.definitions.python_files import find_function
-from arcli.runtime.delegation import AgentTool
 from arcli.runtime.toolset import built_in_tools
 from arcli.tools.function import checked_name, tool
-from arcli.tools.mcp import MCP_SCHEMA, read_mcp
+from arcli.tools.mcp.entry import MCP_SCHEMA, read_mcp
 
 _COMMON = {
     "name": keys.text("The name that the model sees."),
     "description": keys.text("What the model is told about it."),
     "confirm": keys.switch("Ask the user before each call."),
+    "parallel": keys.switch("Run calls that the model makes together side by side."),
 }
 _FUNCTION_KEYS = {
     "function": keys.text("FILE.py:function, package.module:function, or a built-in tool."),
@@ -84,17 +86,38 @@ def _function_tool(node: Node, options: dict[str, Any]) -> Any:
     if not name or (name == "bash" and not options):
         return name or None
     if ":" not in name:
-        if built_in := built_in_tools().get(name):
-            options.pop("timeout", None)
-            return replace(built_in, **options) if options else name
-        remedy = f"{suggest(name, built_in_tools())} A function of yours is FILE.py:{name}."
-        node.error("unknown-tool", f"There is no built-in tool `{name}`.", remedy)
-    elif function := read_function(node):
+        return _built_in_tool(node, options)
+    function = read_function(node)
+    if function:
         with reporting_at(node, "bad-tool"):
             found = tool(function, **options)
             checked_name(found)  # Reads the signature now, to report on it here.
             return found
     return None
+
+
+def _built_in_tool(node: Node, options: dict[str, Any]) -> Tool | str | None:
+    name = node.text()
+    if name not in built_in_tools():
+        remedy = f"{suggest(name, built_in_tools())} A function of yours is FILE.py:{name}."
+        node.error("unknown-tool", f"There is no built-in tool `{name}`.", remedy)
+        return None
+    options.pop("timeout", None)
+    if not options:
+        return name
+    return adjust_built_in(name, **options)
+
+
+def adjust_built_in(original: str, **changes: Any) -> Tool:
+    """A built-in tool, with the name, the description or other fields that an author gave it."""
+    built_in = built_in_tools()[original]
+    adjusted = replace(built_in, **changes)
+    settings = {}
+    if adjusted.name != built_in.name:
+        settings["tool"] = built_in.name
+    if adjusted.description != built_in.description:
+        settings["description"] = adjusted.description
+    return replace(adjusted, settings=settings)
 
 
 def _read_agent_entry(node: Node) -> AgentTool | None:

@@ -3,16 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+from arcli.agent.config import AgentConfig, AgentTool, AnyAgent
+from arcli.agent.shapes import input_shape, output_shape
 from arcli.core.errors import SetupError
 from arcli.core.text import suggest
-from arcli.definitions.model_choice import as_config
 from arcli.definitions.places import Places
 from arcli.definitions.project import Project
 from arcli.definitions.python_files import is_reading_only
 from arcli.definitions.tool_entries import reporting_at
-from arcli.runtime.agent import Agent, AnyAgent
-from arcli.runtime.delegation import AgentTool, tool_name
-from arcli.runtime.shapes import input_shape, output_shape
+from arcli.runtime.delegation import tool_name
 from arcli.runtime.skillset import find_skills, skill_search
 from arcli.runtime.toolset import TOOL_NAME, built_in_tools, has_shell
 from arcli.skills.skill import Skill
@@ -23,7 +22,7 @@ def check_skills(agent: AnyAgent, project: Project, places: Places) -> tuple[Ski
     """Read the skills that the agent lists, placing each problem that lies in no file of theirs."""
     if callable(agent.skills) or not agent.skills:
         return ()
-    search = skill_search(agent, project.host())
+    search = skill_search(agent, project)
     if is_reading_only() and any(s.is_remote for s in (*search.sources, *search.project_sources)):
         return ()
     found = find_skills(agent.skills, search)
@@ -43,8 +42,8 @@ def check_skills(agent: AnyAgent, project: Project, places: Places) -> tuple[Ski
 
 
 def check_declarations(agent: AnyAgent, places: Places) -> None:
-    """What a Python agent declares with types and mappings, which only a request would read."""
-    for key, read in (("inputs", input_shape), ("output", output_shape), ("model", as_config)):
+    """What a Python agent declares with types, which only a request would read."""
+    for key, read in (("inputs", input_shape), ("output", output_shape)):
         try:
             read(getattr(agent, key))
         except SetupError as error:
@@ -54,7 +53,9 @@ def check_declarations(agent: AnyAgent, places: Places) -> None:
 def check_tool_names(agent: AnyAgent, has_skills: bool, places: Places) -> None:
     if callable(agent.tools):
         return
-    reserved: dict[str, str] = {agent.skill_tool: "the skill loader"} if has_skills else {}
+    reserved: dict[str, str] = {}
+    if has_skills:
+        reserved[agent.skill_tool] = "the skill loader"
     if has_shell(agent, has_skills):
         reserved["bash"] = "the shell"
     for entry in agent.tools:
@@ -77,13 +78,15 @@ def check_tool_names(agent: AnyAgent, has_skills: bool, places: Places) -> None:
 def _tool_name(entry: Any, agent: AnyAgent) -> str | None:
     """None where only a request can tell, as with an MCP server."""
     if isinstance(entry, str):
-        if not agent._group and entry not in built_in_tools():
+        if not agent.internal.group and entry not in built_in_tools():
             raise SetupError(f"There is no tool named `{entry}`.", suggest(entry, built_in_tools()))
         return None if entry == "*" else entry
-    if isinstance(entry, Agent):
+    if isinstance(entry, AgentConfig):
         return tool_name(entry)
     if isinstance(entry, AgentTool):
-        return entry.name or (None if isinstance(entry.agent, str) else tool_name(entry.agent))
+        if isinstance(entry.agent, str):
+            return entry.name or None
+        return entry.name or tool_name(entry.agent)
     if callable(entry):
         return checked_name(tool(entry))
     return getattr(entry, "name", None)

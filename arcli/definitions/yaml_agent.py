@@ -5,6 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from arcli.agent.config import SKILL_TOOLS, TOOL_ERROR_MODES, AgentConfig, AnyAgent
+from arcli.agent.fields import check_function
+from arcli.agent.limit import Limit
+from arcli.agent.rules import Recovery, Replace
 from arcli.core.node import Node
 from arcli.core.schema import Schema
 from arcli.core.text import PLACEHOLDER, suggest
@@ -14,10 +18,6 @@ from arcli.definitions.model_entry import MODEL_KEY
 from arcli.definitions.places import Places, report_within
 from arcli.definitions.schema_entry import SCHEMA_SCHEMA, read_inputs, read_schema
 from arcli.definitions.tool_entries import TOOL_SCHEMA, read_function, read_tool, reporting_at
-from arcli.runtime.agent import SKILL_TOOLS, TOOL_ERROR_MODES, Agent, AnyAgent
-from arcli.runtime.fields import check_function
-from arcli.runtime.filters import Recovery, Replace
-from arcli.runtime.limits import Limit
 from arcli.skills.skill import Skill, SkillInfo
 from arcli.tools.shell.policy import Sandbox
 
@@ -208,4 +208,4 @@ def read_yaml_agent(root: Node, places: Places) -> AnyAgent:
             report_within(root["prompt"], slot, "bad-placeholder", message, remedy)
     if undeclared or "prompt" not in values:
         values["prompt"] = ""
-    return Agent(**{"name": path.stem, **values}, path=path)
+    return AgentConfig(**{"name": path.stem, **values}, path=path)

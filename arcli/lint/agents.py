@@ -4,14 +4,15 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from arcli.agent.config import AgentConfig, AnyAgent
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import DefinitionError, SetupError
 from arcli.definitions.discovery import ASSISTANT, split_path
 from arcli.definitions.loading import Loader, project_for
 from arcli.definitions.places import Places
-from arcli.runtime.agent import AnyAgent
 from arcli.tools.contract_kinds import ContractedServer
-from arcli.tools.mcp import McpServer, StdioTransport
+from arcli.tools.mcp.server import McpServer
+from arcli.tools.mcp.settings import StdioTransport
 from arcli.tools.shell.policy import ANY_LINE, entry_words, launches_programs, steers_commands
 
 # The shell has these built in, so they need not be installed.
@@ -22,7 +23,7 @@ def check_agent(reference: str, tools: Path | None, components: Path | None) -> 
     """Everything about an agent, found by the loader that a run uses."""
     try:
         project = project_for(reference)
-        loader = Loader(project, tools, components, checking=True, review=_review)
+        loader = Loader(project, AgentConfig, tools, components, checking=True, review=_review)
         return [*project.warnings, *loader.load(reference).warnings]
     except DefinitionError as error:
         return list(error.diagnostics)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Literal
 
+from arcli.agent.config import AgentConfig
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import DefinitionError, SetupError, missing_extra
 from arcli.core.files import shown_path
@@ -107,7 +108,7 @@ def _config(project: Project) -> Iterator[Finding]:
 
 def _model(project: Project) -> Iterator[Finding]:
     try:
-        model = Models(project.config).choose(None)
+        model = Models(project.config, project.env).choose(None)
     except SetupError as error:
         yield Finding("Model", "warning", error.message, error.remedy)
         return
@@ -138,7 +139,7 @@ def _agents(project: Project) -> Iterator[Finding]:
             continue
         try:
             with reading_only():
-                Loader(project, checking=True).load(str(agent.path))
+                Loader(project, AgentConfig, checking=True).load(str(agent.path))
         except DefinitionError as error:
             problems.update(each for each in error.diagnostics if each.severity == "error")
     yield from (_found("Agents", each) for each in sorted(problems, key=lambda d: (d.path, d.line)))

@@ -2,7 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 from urllib.parse import parse_qsl, urlsplit
 
@@ -39,6 +40,8 @@ class Endpoint:
     # None leaves the address to litellm.
     base: str | None
     key_variable: str | None
+    # The project's variables.
+    env: Mapping[str, str] = field(repr=False, compare=False)
 
     @property
     def timeout(self) -> float:
@@ -89,16 +92,17 @@ class Endpoint:
         return {400: "Check the model's name and settings.", 401: key, 403: key, 404: missing}
 
     def read_key(self) -> str | None:
-        """The key to send, if there is one. From now on it is redacted everywhere."""
+        """The key to send, if there is one. One from a variable is redacted from now on."""
         name, key = self.key_variable, self.config.api_key
         if name:
             declare_secret(name)
-            key = os.environ.get(name, "")
+            key = self.env.get(name, "")
             if not key.strip():
                 raise _missing_key(self.config.name, name)
         if not (key := (key or "").strip()):
             return None
-        declare_secret_value(key)
+        if name:
+            declare_secret_value(key)
         if odd := re.search(r"[^ -~]", key):
             what = "a line break" if odd[0] in "\r\n" else f"the character U+{ord(odd[0]):04X}"
             raise SetupError(
@@ -109,20 +113,22 @@ class Endpoint:
         return key
 
 
-def resolve(config: ModelConfig) -> Endpoint:
-    prefix, model = _split(config)
+def resolve(config: ModelConfig, env: Mapping[str, str] = os.environ) -> Endpoint:
+    prefix, model = _split(config, env)
     if not model:
         raise SetupError(
             f"The model name `{config.name}` is incomplete.", "Write it as PROVIDER/MODEL."
         )
     if model.startswith("responses/"):  # This is how litellm's names ask for that API.
         config, model = replace(config, api="responses"), model.removeprefix("responses/")
-    route = _route(config, prefix, model)
-    base = _base(config, prefix, route)
-    return Endpoint(config, route, prefix, model, base, _key_variable(config, prefix, base))
+    route = _route(config, prefix, model, env)
+    base = _base(config, prefix, route, env)
+    return Endpoint(
+        config, route, prefix, model, base, _key_variable(config, prefix, base, env), env
+    )
 
 
-def _split(config: ModelConfig) -> tuple[str, str]:
+def _split(config: ModelConfig, env: Mapping[str, str]) -> tuple[str, str]:
     """The provider and the model that a name stands for."""
     name = config.name.strip()
     prefix, slash, model = name.partition("/")
@@ -141,7 +147,7 @@ def _split(config: ModelConfig) -> tuple[str, str]:
         raise SetupError(f"Cannot tell which provider serves the model `{name}`.", remedy)
     if ":" in name and not misspelt:
         return "ollama", name
-    if any(map(os.environ.get, _BASE_VARIABLES)):
+    if any(map(env.get, _BASE_VARIABLES)):
         return "openai", name
     # litellm knows a few more providers, but takes seconds to say that it does not know one.
     if slash and (not misspelt or prefix.startswith(_COMMON_PREFIXES)):
@@ -169,7 +175,7 @@ def unknown_provider(name: str) -> SetupError:
     return SetupError(f"Cannot tell which provider serves the model `{name}`.", remedy)
 
 
-def _route(config: ModelConfig, prefix: str, model: str) -> Route:
+def _route(config: ModelConfig, prefix: str, model: str, env: Mapping[str, str]) -> Route:
     if config.transport == "litellm":
         return "litellm"
     if prefix == "ollama" and config.api != "responses":
@@ -177,16 +183,16 @@ def _route(config: ModelConfig, prefix: str, model: str) -> Route:
     compatible = prefix in ("openai", "ollama") or (config.api_base and prefix not in _OWN_PROTOCOL)
     if not compatible and config.transport != "direct":
         return "litellm"
-    if config.api == "responses" or (prefix == "openai" and _needs_responses(config, model)):
+    if config.api == "responses" or (prefix == "openai" and _needs_responses(config, model, env)):
         return "responses"
     return "direct"
 
 
-def _needs_responses(config: ModelConfig, model: str) -> bool:
+def _needs_responses(config: ModelConfig, model: str, env: Mapping[str, str]) -> bool:
     if not config.api_base and (listing := look_up(model)) and listing.needs_responses_api:
         return True
     version = re.match(r"gpt-(\d+)(?:\.(\d+))?", model)
-    if not version or not _is_official("openai", _base(config, "openai", "direct") or ""):
+    if not version or not _is_official("openai", _base(config, "openai", "direct", env) or ""):
         return False
     # From 5.4 on, OpenAI's chat completions refuse tools while the model reasons, and from 5.6 on
     # models reason unless they are told not to.
@@ -194,13 +200,13 @@ def _needs_responses(config: ModelConfig, model: str) -> bool:
     return effort != "none" and (int(version[1]), int(version[2] or 0)) >= (5, 4 if effort else 6)
 
 
-def _base(config: ModelConfig, prefix: str, route: Route) -> str | None:
+def _base(config: ModelConfig, prefix: str, route: Route, env: Mapping[str, str]) -> str | None:
     if prefix == "ollama":
-        return _ollama_base(config) + ("/v1" if route == "responses" else "")
+        return _ollama_base(config, env) + ("/v1" if route == "responses" else "")
     if config.api_base:
         return _checked(config.api_base, "api_base")
     for name in _BASE_VARIABLES if prefix == "openai" else ():
-        if value := os.environ.get(name, "").strip():
+        if value := env.get(name, "").strip():
             return _checked(value, name)
     if route == "litellm":
         return None
@@ -212,9 +218,9 @@ def _base(config: ModelConfig, prefix: str, route: Route) -> str | None:
     return BY_PREFIX[prefix].direct_base
 
 
-def _ollama_base(config: ModelConfig) -> str:
+def _ollama_base(config: ModelConfig, env: Mapping[str, str]) -> str:
     """Read an address as Ollama's own client does: the scheme, host and port are all optional."""
-    variables = ((name, os.environ.get(name)) for name in ("OLLAMA_API_BASE", "OLLAMA_HOST"))
+    variables = ((name, env.get(name)) for name in ("OLLAMA_API_BASE", "OLLAMA_HOST"))
     named = [("api_base", config.api_base), *variables]
     setting, address = next(((name, value.strip()) for name, value in named if value), ("", ""))
     if "://" not in address:
@@ -245,7 +251,9 @@ def _checked(address: str, setting: str) -> str:
     return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions")).geturl()
 
 
-def _key_variable(config: ModelConfig, prefix: str, base: str | None) -> str | None:
+def _key_variable(
+    config: ModelConfig, prefix: str, base: str | None, env: Mapping[str, str]
+) -> str | None:
     if config.api_key:
         return None
     # An address in a file must not be able to collect the user's usual key.
@@ -253,7 +261,7 @@ def _key_variable(config: ModelConfig, prefix: str, base: str | None) -> str | N
         return config.api_key_env
     provider = BY_PREFIX[prefix]
     for name in (provider.key_variable, provider.other_variable):
-        if os.environ.get(name, "").strip():
+        if env.get(name, "").strip():
             return name
     return provider.key_variable if base is None or _is_official(prefix, base) else None
 

@@ -1,6 +1,5 @@
 """The route to Ollama's own API, the only one of its APIs that can set the context size."""
 
-import os
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from itertools import count
@@ -27,7 +26,7 @@ def context_window(endpoint: Endpoint) -> int:
     for size in (
         config.parameters.get("num_ctx"),
         config.context_window,
-        os.environ.get("OLLAMA_CONTEXT_LENGTH"),
+        endpoint.env.get("OLLAMA_CONTEXT_LENGTH"),
     ):
         if str(size).isdecimal() and (tokens := int(str(size))):
             return tokens

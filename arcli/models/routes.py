@@ -1,5 +1,7 @@
 """Opening a model: its name picks a route, and every route gets the same treatment."""
 
+import os
+from collections.abc import Mapping
 from typing import Protocol
 
 from arcli.core.errors import SetupError
@@ -12,7 +14,7 @@ from arcli.models.providers import PROVIDERS
 from arcli.models.retrying import Stream, with_retries
 from arcli.models.wire import Json
 
-__all__ = ["PROVIDERS", "is_local", "key_variable", "open_model", "warm_up"]
+__all__ = ["PROVIDERS", "is_local", "key_scope", "key_variable", "open_model", "warm_up"]
 
 
 class Route(Protocol):
@@ -48,13 +50,13 @@ class RemoteModel:
         )
 
 
-def open_model(config: ModelConfig) -> Model:
+def open_model(config: ModelConfig, env: Mapping[str, str] = os.environ) -> Model:
     """Check the name and the key. Nothing heavy is imported and nothing is contacted."""
     if is_local(config):
         from arcli.models.local.backend import open_local
 
         return open_local(config)
-    endpoint = resolve(config)
+    endpoint = resolve(config, env)
     if endpoint.route == "ollama":
         from arcli.models.ollama import OllamaRoute
 
@@ -70,27 +72,35 @@ def open_model(config: ModelConfig) -> Model:
     return RemoteModel(endpoint, DirectRoute(endpoint))
 
 
-def warm_up(config: ModelConfig) -> None:
+def warm_up(config: ModelConfig, env: Mapping[str, str] = os.environ) -> None:
     """Start importing litellm on a thread, if this model needs it."""
-    endpoint = _endpoint_if_any(config)
+    endpoint = _endpoint_if_any(config, env)
     if endpoint and endpoint.route == "litellm":
         from arcli.models.litellm_route import load_in_background
 
         load_in_background()
 
 
-def key_variable(config: ModelConfig) -> str | None:
+def key_variable(config: ModelConfig, env: Mapping[str, str] = os.environ) -> str | None:
     """The variable that this model's key must be in, where it needs one and arcli knows which."""
-    endpoint = _endpoint_if_any(config)
+    endpoint = _endpoint_if_any(config, env)
     return endpoint.key_variable if endpoint else None
+
+
+def key_scope(config: ModelConfig, env: Mapping[str, str]) -> str:
+    """The provider and the address. Models with the same scope may be sent the same key."""
+    endpoint = _endpoint_if_any(config, env)
+    if endpoint is None:
+        return ""
+    return f"{endpoint.prefix} {endpoint.base}"
 
 
 def is_local(config: ModelConfig) -> bool:
     return config.name.partition("/")[0] == "local" and not config.api_base
 
 
-def _endpoint_if_any(config: ModelConfig) -> Endpoint | None:
+def _endpoint_if_any(config: ModelConfig, env: Mapping[str, str]) -> Endpoint | None:
     try:
-        return None if is_local(config) else resolve(config)
+        return None if is_local(config) else resolve(config, env)
     except SetupError:
         return None  # `open_model` reports it.

@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from arcli.core.messages import Image, Message, ToolCall
+from arcli.core.images import Image
+from arcli.core.messages import Message, ToolCall
 from arcli.core.model import Request, ToolSpec
 from arcli.core.text import well_formed
 

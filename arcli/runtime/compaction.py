@@ -1,20 +1,15 @@
 """Summarising older messages, so that a long conversation still fits the model."""
 
 import json
-import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from arcli.core.events import (
-    Compacted,
-    Event,
-    ModelFinished,
-    ModelStarted,
-    ReasoningDelta,
-    TextDelta,
-)
+from arcli.core.events import Compacted, ReasoningDelta, TextDelta
+from arcli.core.images import image_label
 from arcli.core.messages import Message
-from arcli.core.model import Model, Reply, Request, ToolSpec
+from arcli.core.model import Model, Request, ToolSpec
+from arcli.core.run import Run
 from arcli.core.text import estimate_tokens, keep_ends
+from arcli.runtime.asking import ask_model
 from arcli.runtime.history import Summary, for_the_model, is_turn_start, message_tokens
 from arcli.runtime.plan import Plan
 
@@ -22,8 +17,9 @@ from arcli.runtime.plan import Plan
 _NEARLY_FULL = 0.8
 _KEPT_VERBATIM = 0.3
 _SUMMARISED_AT_ONCE = 0.5
+_SHORTEST_PASSAGE = 500
 
-INSTRUCTIONS = (
+_INSTRUCTIONS = (
     "Summarise this conversation so that an assistant can carry on from the summary alone. "
     "Keep the user's goals and preferences, decisions, facts, names, numbers, paths, what tools "
     "did and found, and what is still open. Be brief. Write only the summary."
@@ -38,58 +34,74 @@ def request_tokens(request: Request) -> int:
     return sum(map(message_tokens, request.messages)) + sum(map(tool_tokens, request.tools))
 
 
-def compact_if_due(plan: Plan, model: Model, request: Request) -> Generator[Event, None, bool]:
-    thread, rule, window = plan.thread, plan.thread.agent._summarise, model.context_window
+def compact_if_due(plan: Plan, model: Model, request: Request) -> bool:
+    """Summarise if the window is nearly full or the agent's rule says so. Say whether it did."""
+    window = model.context_window
     if window is not None and request_tokens(request) > window * _NEARLY_FULL:
-        return (yield from compact(plan, model))
-    if rule and rule.is_due(thread.messages[thread.summary.covers if thread.summary else 0 :]):
-        return (yield from compact(plan, model, keep=max(rule.keep, 1)))
+        return compact(plan, model)
+    state = plan.scope.state
+    rule = state.agent.internal.summary_rule
+    if rule and rule.is_due(state.messages[_covered(state.summary) :]):
+        return compact(plan, model, keep=max(rule.keep, 1))
     return False
 
 
-def compact(
-    plan: Plan, model: Model, *, refused: bool = False, keep: int | None = None
-) -> Generator[Event, None, bool]:
-    """Summarise all but the newest messages, and say whether there was anything to summarise."""
-    thread = plan.thread
+def compact(plan: Plan, model: Model, *, refused: bool = False, keep: int | None = None) -> bool:
+    """Summarise all but the newest messages, and say whether there was anything to summarise.
+
+    `refused` means that the provider found the request too long. `keep` is a number of messages.
+    """
+    state = plan.scope.state
     before = request_tokens(plan.request())
     window = model.context_window or before
     if refused:
         window = min(window, before)
-    start = thread.summary.covers if thread.summary else 0
+    start = _covered(state.summary)
     if keep is None:
-        end = _cut(thread.messages, start, window * _KEPT_VERBATIM)
+        end = _cut_by_tokens(state.messages, start, window * _KEPT_VERBATIM)
     else:
-        end = max(len(thread.messages) - keep, start)
-        while keep and end > start and thread.messages[end].role == "tool":
-            end -= 1  # A result stays with its call.
+        end = _cut_by_count(state.messages, start, keep)
+    older = state.messages[start:end]
     # With no reply among them, the older messages are only the current request and its skills.
-    if not any(message.role == "assistant" for message in thread.messages[start:end]):
+    if not any(message.role == "assistant" for message in older):
         return False
-    summary = thread.summary.text if thread.summary else ""
-    room = (
-        max(int(window * _SUMMARISED_AT_ONCE), 500) if model.context_window or refused else before
-    )
-    for passage in _passages(thread.messages[start:end], room):
-        summary = yield from _summarise(model, summary, passage)
-    thread.summary = Summary(summary, end)
-    yield Compacted(end - start, before, request_tokens(plan.request()))
+    room = before
+    if model.context_window or refused:
+        room = max(int(window * _SUMMARISED_AT_ONCE), _SHORTEST_PASSAGE)
+    summary = state.summary.text if state.summary else ""
+    for passage in _passages(older, room):
+        summary = _summarise(model, summary, passage, plan.scope.run)
+    state.summary = Summary(summary, end)
+    plan.scope.run.emit(Compacted(end - start, before, request_tokens(plan.request())))
     return True
 
 
-def _cut(messages: Sequence[Message], start: int, budget: float) -> int:
+def _covered(summary: Summary | None) -> int:
+    return summary.covers if summary else 0
+
+
+def _cut_by_count(messages: Sequence[Message], start: int, keep: int) -> int:
+    end = max(len(messages) - keep, start)
+    while keep and end > start and messages[end].role == "tool":
+        end -= 1  # A result stays with its call.
+    return end
+
+
+def _cut_by_tokens(messages: Sequence[Message], start: int, budget: float) -> int:
     """Where the verbatim part begins: at a turn if one fits, and never between call and result."""
-    turn, reply, spent = None, None, 0
+    turns: list[int] = []
+    replies: list[int] = []
+    spent = 0
     for index in reversed(range(start, len(messages))):
         message = messages[index]
         spent += message_tokens(message)
-        if spent > budget and (turn, reply) != (None, None):
+        if spent > budget and (turns or replies):
             break
         if is_turn_start(message):
-            turn = index
+            turns.append(index)
         elif message.role == "assistant":
-            reply = index
-    return next((index for index in (turn, reply) if index is not None), start)
+            replies.append(index)
+    return min(turns or replies, default=start)
 
 
 def _passages(messages: Sequence[Message], tokens: int) -> Iterator[str]:
@@ -100,7 +112,8 @@ def _passages(messages: Sequence[Message], tokens: int) -> Iterator[str]:
         line = keep_ends(_as_line(message), tokens * 3)
         if lines and spent + estimate_tokens(line) > tokens:
             yield "\n\n".join(lines)
-            lines, spent = [], 0
+            lines = []
+            spent = 0
         lines.append(line)
         spent += estimate_tokens(line)
     yield "\n\n".join(lines)
@@ -113,17 +126,14 @@ def _as_line(message: Message) -> str:
         f"(calls {call.name} with {json.dumps(call.arguments)})" for call in message.tool_calls
     ]
     speaker = f"Result of {message.tool}" if message.role == "tool" else message.role.title()
-    return " ".join([f"{speaker}:", for_the_model(message, {}).content, *calls])
+    images = [f"[{image_label(image)}]" for image in message.images if message.role == "user"]
+    return " ".join([f"{speaker}:", for_the_model(message, {}).content, *images, *calls])
 
 
-def _summarise(model: Model, so_far: str, passage: str) -> Generator[Event, None, str]:
-    text = f"Summary of what came before:\n{so_far}\n\n{passage}" if so_far else passage
-    yield ModelStarted(model.name, 0)
-    started = time.monotonic()
-    for item in model.stream(Request([Message("system", INSTRUCTIONS), Message("user", text)])):
-        if isinstance(item, Reply):
-            reply = item
-        elif not isinstance(item, TextDelta | ReasoningDelta):
-            yield item
-    yield ModelFinished(model.name, reply.usage, time.monotonic() - started, 0)
-    return reply.message.content
+def _summarise(model: Model, so_far: str, passage: str, run: Run) -> str:
+    if so_far:
+        passage = f"Summary of what came before:\n{so_far}\n\n{passage}"
+    # The passage repeats messages that a recording has compared already.
+    messages = [Message("system", _INSTRUCTIONS, bare=""), Message("user", passage, bare="")]
+    hidden = (TextDelta, ReasoningDelta)
+    return ask_model(model, Request(messages), run, round=0, hidden=hidden).content

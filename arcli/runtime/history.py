@@ -4,13 +4,18 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from arcli.core.messages import Message
+from arcli.core.images import image_label
+from arcli.core.messages import Message, ToolCall, bare_content
 from arcli.core.text import estimate_tokens
 
 INTERRUPTED = "The call was interrupted before it gave a result. It may have had effects."
+MOST_IMAGES = 6
+
 # Providers want a user's message even where the prompt holds the whole request.
 _GO_AHEAD = "Follow the instructions above."
 _IMAGE_TOKENS = 1_000
+# Leaving an image out spoils the provider's cache from there on, so several go at once.
+_IMAGES_DROPPED_AT_ONCE = 3
 
 
 @dataclass(frozen=True)
@@ -21,20 +26,6 @@ class Summary:
     covers: int
 
 
-@dataclass(frozen=True)
-class SummaryRule:
-    """Summarise once either figure is passed, however large the window, keeping the newest."""
-
-    max_messages: int | None
-    max_characters: int | None
-    keep: int
-
-    def is_due(self, messages: Sequence[Message]) -> bool:
-        size = sum(len(message.content) for message in messages)
-        figures = ((len(messages), self.max_messages), (size, self.max_characters))
-        return any(most is not None and figure > most for figure, most in figures)
-
-
 def is_turn_start(message: Message) -> bool:
     return message.role == "user" and not message.skill
 
@@ -43,16 +34,16 @@ def last_turn_start(messages: Sequence[Message]) -> int | None:
     return next((at for at in reversed(range(len(messages))) if is_turn_start(messages[at])), None)
 
 
-def summarised(messages: Sequence[Message], summary: Summary | None) -> list[Message]:
+def with_summary(messages: Sequence[Message], summary: Summary | None) -> list[Message]:
     """The summary, what must survive it, and the messages after it."""
     if summary is None:
         return list(messages)
-    covered, rest = messages[: summary.covers], messages[summary.covers :]
-    skills = {message.skill: message for message in covered if message.skill}
+    covered = messages[: summary.covers]
+    rest = messages[summary.covers :]
     inputs = next((message.inputs for message in reversed(covered) if message.inputs), {})
-    kept = [Message("user", f"A summary of our conversation so far:\n\n{summary.text}")]
-    if inputs:
-        kept[0] = replace(kept[0], inputs=inputs)
+    text = f"A summary of our conversation so far:\n\n{summary.text}"
+    kept = [Message("user", text, inputs=inputs, bare=summary.text)]
+    skills = {message.skill: message for message in covered if message.skill}
     kept += [Message("user", message.content, skill=name) for name, message in skills.items()]
     if rest and rest[0].role != "user":
         # The cut fell inside a turn, whose request is still wanted word for word.
@@ -60,23 +51,28 @@ def summarised(messages: Sequence[Message], summary: Summary | None) -> list[Mes
     return [*kept, *rest]
 
 
-def answered(messages: Iterable[Message]) -> Iterator[Message]:
-    """Give every call a result and drop results without a call, as providers insist."""
-    pending: dict[str, str] = {}
+def fill_missing_results(messages: Iterable[Message]) -> Iterator[Message]:
+    """Give every call one result, in the order of the calls, as providers insist.
+
+    A result without a call is dropped.
+    """
+    calls: Sequence[ToolCall] = ()
+    results: dict[str, Message] = {}
     for message in messages:
         if message.role == "tool":
-            if pending.pop(message.call_id, None) is not None:
-                yield message
+            results.setdefault(message.call_id, message)
             continue
-        yield from _interrupted(pending)
-        pending = {call.id: call.name for call in message.tool_calls}
+        for call in calls:
+            yield results.get(call.id) or _interrupted(call)
+        calls = message.tool_calls
+        results = {}
         yield message
-    yield from _interrupted(pending)
+    for call in calls:
+        yield results.get(call.id) or _interrupted(call)
 
 
-def _interrupted(pending: Mapping[str, str]) -> Iterator[Message]:
-    for call_id, tool in pending.items():
-        yield Message("tool", INTERRUPTED, call_id=call_id, tool=tool, is_error=True)
+def _interrupted(call: ToolCall) -> Message:
+    return Message("tool", INTERRUPTED, call_id=call.id, tool=call.name, is_error=True, bare="")
 
 
 def for_the_model(message: Message, skill_texts: Mapping[str, str]) -> Message:
@@ -93,18 +89,51 @@ def for_the_model(message: Message, skill_texts: Mapping[str, str]) -> Message:
             parts.append(message.content)
         return replace(message, content="\n\n".join(parts), inputs={})
     if message.role == "user" and not message.content and not message.images:
-        return replace(message, content=_GO_AHEAD)
+        return replace(message, content=_GO_AHEAD, bare="")
     return message
 
 
-def rewritten(message: Message, changes: Sequence[Callable[[str], str | None]]) -> Message:
+def apply_history_maps(message: Message, changes: Sequence[Callable[[str], str | None]]) -> Message:
     """Apply `ctx.map_history` to what the user or the model said."""
     if message.role == "tool" or message.skill or not message.content:
         return message
     text: str | None = message.content
     for change in changes:
-        text = text and change(text)
-    return replace(message, content=text or "")
+        if text:
+            text = change(text)
+    if text == message.content:
+        return message
+    return replace(message, content=text or "", bare=None)
+
+
+def without_old_images(messages: list[Message]) -> list[Message]:
+    """Leave out all but the newest few images, which are large and paid for with each request.
+
+    Those of the current turn's request stay, as do those that the model has yet to see.
+    """
+    excess = sum(len(message.images) for message in messages) - MOST_IMAGES
+    if excess <= 0:
+        return messages
+    to_drop = excess + -excess % _IMAGES_DROPPED_AT_ONCE
+    request = last_turn_start(messages)
+    replies = [at for at, message in enumerate(messages) if message.role == "assistant"]
+    kept = list(messages)
+    for at, message in enumerate(messages[: max(replies, default=0)]):
+        if message.images and to_drop and at != request:
+            count = min(to_drop, len(message.images))
+            kept[at] = _without_images(message, count)
+            to_drop -= count
+    return kept
+
+
+def _without_images(message: Message, count: int) -> Message:
+    notes = [f"[No longer shown: {image_label(image)}.]" for image in message.images[:count]]
+    return replace(
+        message,
+        content="\n".join([message.content, *notes]).lstrip(),
+        images=message.images[count:],
+        bare=bare_content(message),
+    )
 
 
 def is_blank(message: Message) -> bool:

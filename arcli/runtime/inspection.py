@@ -1,31 +1,32 @@
 """What a front end does with a conversation between turns."""
 
 import json
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn, TypeVar
+from typing import NoReturn
 
+from arcli.agent.context import Break, Retry
 from arcli.core.diagnostics import has_errors
 from arcli.core.errors import AgentFailed, ArcliError, DefinitionError, SetupError, describe
 from arcli.core.events import Event, ModelFinished, SkillLoaded
-from arcli.core.messages import Image, Message
+from arcli.core.images import Image
+from arcli.core.messages import Message
 from arcli.core.model import Request
+from arcli.core.run import Run
 from arcli.core.text import estimate_tokens
 from arcli.runtime.compaction import compact, tool_tokens
-from arcli.runtime.context import Break, Retry
 from arcli.runtime.history import message_tokens
 from arcli.runtime.intake import check_inputs, message_input, take_in
 from arcli.runtime.plan import Plan, make_plan
 from arcli.runtime.skillset import find_skills, request_skills, skill_search
-from arcli.runtime.thread import Thread
-from arcli.runtime.turn import choose_model, new_context
+from arcli.runtime.state import ConversationState
+from arcli.runtime.turn import choose_model, new_scope
 from arcli.skills.disclosure import skill_text
-
-T = TypeVar("T")
+from arcli.skills.skill import Skill
 
 
 @dataclass(frozen=True)
-class Part:
+class RequestPart:
     """A piece of what the model gets. `tokens` is an estimate."""
 
     label: str
@@ -33,23 +34,29 @@ class Part:
     tokens: int
 
 
-def preview(thread: Thread, text: str | None = None, images: Sequence[Image] = ()) -> Plan:
-    """Evaluate the agent as for a turn, without calling a model or a tool, or changing `thread`.
+def preview(
+    state: ConversationState, text: str | None = None, images: Sequence[Image] = ()
+) -> Plan:
+    """Evaluate the agent as for a turn, without calling a model or a tool, or changing `state`.
 
     With no `text`, the plan is for the conversation as it stands.
     """
-    draft = replace(thread, messages=list(thread.messages))
+    draft = replace(state, messages=list(state.messages))
+    host = draft.host
+    message = text or ""
     if text is not None:
-        draft.host = replace(draft.host, open_model=_refuse_model)
-    ctx = new_context(draft)
-    slot = message_input(draft.agent, draft.inputs)
-    ctx.message = text or ""
-    ctx.inputs = check_inputs(draft, "(the next message)" if text is None and slot else ctx.message)
+        host = replace(host, open_model=_refuse_model)
+        inputs = check_inputs(draft, text)
+    elif message_input(draft.agent, draft.inputs):
+        inputs = check_inputs(draft, "(the next message)")
+    else:
+        inputs = check_inputs(draft, "")
+    scope = new_scope(draft, Run(), host, history=draft.messages, message=message, inputs=inputs)
     try:
-        message = _finish(take_in(draft, ctx, images))
+        user_message = take_in(scope, images)
         if text is not None:
-            draft.messages.append(message)
-        return _finish(make_plan(draft, ctx))
+            draft.messages.append(user_message)
+        return make_plan(scope)
     except Break as signal:
         raise ArcliError(f"The agent would answer without a model: {signal.text}") from None
     except Retry:
@@ -60,61 +67,67 @@ def preview(thread: Thread, text: str | None = None, images: Sequence[Image] = (
         raise AgentFailed(describe(error)) from error
 
 
-def request_parts(request: Request, catalog: str) -> list[Part]:
+def request_parts(request: Request, catalog: str) -> list[RequestPart]:
     """A request in the order it is sent. The catalog's share of the system message is named."""
     parts = []
     for message in request.messages:
-        label = {"tool": f"result of {message.tool}"}.get(message.role, message.role)
-        if message.skill:
-            label = f"skill {message.skill}"
-        elif message.role == "system" and catalog:
-            label = f"system (~{estimate_tokens(catalog):,} for the skill catalog)"
         calls = [f"{call.name} {json.dumps(call.arguments)}" for call in message.tool_calls]
         images = [f"({image.media_type})" for image in message.images]
         text = "\n".join(filter(None, (message.content, *calls, *images)))
-        parts.append(Part(label, text, message_tokens(message)))
+        parts.append(RequestPart(_label(message, catalog), text, message_tokens(message)))
     for tool in request.tools:
         text = f"{tool.description}\n{json.dumps(tool.parameters, ensure_ascii=False)}"
-        parts.append(Part(f"tool {tool.name}", text, tool_tokens(tool)))
+        parts.append(RequestPart(f"tool {tool.name}", text, tool_tokens(tool)))
     return parts
 
 
-def load_skill(thread: Thread, name: str) -> SkillLoaded:
+def _label(message: Message, catalog: str) -> str:
+    if message.skill:
+        return f"skill {message.skill}"
+    if message.role == "tool":
+        return f"result of {message.tool}"
+    if message.role == "system" and catalog:
+        return f"system (~{estimate_tokens(catalog):,} for the skill catalog)"
+    return message.role
+
+
+def load_skill(state: ConversationState, name: str) -> SkillLoaded:
     """Load a skill on the user's word: one of the agent's, or any other that can be found."""
-    ctx = new_context(thread)
-    ctx.inputs = thread.inputs
-    skills = [skill for skill in request_skills(ctx, ()).skills if skill.name == name]
-    if not skills:
-        found = find_skills([name], skill_search(thread.agent, thread.host))
-        if has_errors(found.diagnostics) or not found.skills:
-            missing = next((d for d in found.diagnostics if not d.path), None)
-            if missing or not found.diagnostics:
-                raise SetupError(f"There is no skill `{name}`.", missing.remedy if missing else "")
-            raise DefinitionError(found.diagnostics)
-        skills = list(found.skills)
-    skill = skills[0]
-    if not any(message.skill == skill.name for message in thread.messages):
-        text = skill_text(skill, thread.agent.skill_tool)
-        thread.messages.append(Message("user", text, skill=skill.name))
+    skill = _find_skill(state, name)
+    if skill.name not in state.loaded_skills():
+        text = skill_text(skill, state.agent.skill_tool)
+        state.messages.append(Message("user", text, skill=skill.name))
     return SkillLoaded(skill.name)
 
 
-def compact_now(thread: Thread) -> Iterator[Event]:
-    """Summarise the whole conversation. No `Compacted` event means that there was nothing to."""
-    plan = replace(preview(thread), thread=thread)
-    for event in compact(plan, choose_model(plan.ctx), keep=0):
+def _find_skill(state: ConversationState, name: str) -> Skill:
+    scope = new_scope(state, Run(), state.host, history=state.messages, inputs=state.inputs)
+    for skill in request_skills(scope.ctx, state.host, ()).skills:
+        if skill.name == name:
+            return skill
+    found = find_skills([name], skill_search(state.agent, state.host))
+    if found.skills and not has_errors(found.diagnostics):
+        return found.skills[0]
+    # A problem that lies in no file says that nothing has this name.
+    remedies = [problem.remedy for problem in found.diagnostics if not problem.path]
+    if remedies or not found.diagnostics:
+        raise SetupError(f"There is no skill `{name}`.", *remedies[:1])
+    raise DefinitionError(found.diagnostics)
+
+
+def compact_now(state: ConversationState, run: Run) -> bool:
+    """Summarise the whole conversation, and say whether there was anything to summarise."""
+
+    def count_usage(event: Event) -> None:
         if isinstance(event, ModelFinished):
-            thread.usage += event.usage
-        yield event
+            state.usage += event.usage
+
+    plan = preview(state)
+    plan.scope.state = state
+    plan.scope.run = run
+    run.listen(count_usage)
+    return compact(plan, choose_model(plan.scope), keep=0)
 
 
-def _refuse_model(choice: object) -> NoReturn:
+def _refuse_model(*choice: object, **options: object) -> NoReturn:
     raise ArcliError("A filter or the prompt asks another agent, and a dry run calls no model.")
-
-
-def _finish(events: Generator[Any, None, T]) -> T:
-    while True:
-        try:
-            next(events)
-        except StopIteration as end:
-            return end.value  # type: ignore[no-any-return]

@@ -1,22 +1,22 @@
 """Taking in a request: its message and inputs are checked, filtered and made one message."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from arcli.agent.config import AnyAgent
+from arcli.agent.shapes import input_shape, json_types
 from arcli.core.errors import ArcliError
-from arcli.core.events import Event
-from arcli.core.messages import Image, Message
-from arcli.runtime.agent import AnyAgent
-from arcli.runtime.context import Context
+from arcli.core.images import Image
+from arcli.core.messages import Message
+from arcli.core.text import PLACEHOLDER
 from arcli.runtime.filters import apply_filters, filter_value
-from arcli.runtime.prompt import placeholders
-from arcli.runtime.shapes import json_types
-from arcli.runtime.thread import Thread
+from arcli.runtime.scope import Scope
+from arcli.runtime.state import ConversationState
 
 
 def message_input(agent: AnyAgent, inputs: Mapping[str, Any]) -> str | None:
     """The input that the message fills: the one required string that is still unset."""
-    shape = agent._inputs
+    shape = input_shape(agent.inputs)
     unset = [
         name
         for name in shape.missing(inputs)
@@ -26,45 +26,64 @@ def message_input(agent: AnyAgent, inputs: Mapping[str, Any]) -> str | None:
 
 
 def placed_inputs(agent: AnyAgent) -> list[str]:
-    return placeholders(agent.prompt) if isinstance(agent.prompt, str) else []
+    """The inputs that the prompt shows."""
+    if not isinstance(agent.prompt, str):
+        return []
+    return PLACEHOLDER.findall(agent.prompt)
 
 
-def check_inputs(thread: Thread, text: str) -> dict[str, Any]:
+def check_inputs(state: ConversationState, text: str) -> dict[str, Any]:
     """Every input of this request, with the message and the defaults filled in."""
-    slot = message_input(thread.agent, thread.inputs) if text else None
-    return thread.agent._inputs.check_inputs({**thread.inputs, **({slot: text} if slot else {})})
+    inputs = dict(state.inputs)
+    filled = message_input(state.agent, inputs)
+    if text and filled:
+        inputs[filled] = text
+    return input_shape(state.agent.inputs).check_inputs(inputs)
 
 
-def take_in(
-    thread: Thread, ctx: Context, images: Sequence[Image]
-) -> Generator[Event, None, Message]:
+def take_in(scope: Scope, images: Sequence[Image]) -> Message:
     """Filter `ctx.message` and `ctx.inputs`, and give the message for the transcript."""
-    agent, filters = thread.agent, thread.agent.filter_input
-    slot = message_input(agent, thread.inputs) if ctx.message else None
+    ctx = scope.ctx
+    filled = None
     if ctx.message:
-        text = yield from apply_filters(filters, ctx.message, "input", ctx)
+        filled = message_input(scope.agent, scope.state.inputs)
+        text = apply_filters(scope.agent.filter_input, ctx.message, "input", scope)
         if not text:
             raise ArcliError("The input filters left nothing to send, so no model was called.")
         ctx.message = text
+    inputs = {**ctx.inputs, **_filter_inputs(scope, filled)}
+    if filled:
+        inputs[filled] = ctx.message
+    ctx.inputs = inputs
+    return _user_message(scope, filled, tuple(images))
+
+
+def _filter_inputs(scope: Scope, filled: str | None) -> Mapping[str, Any]:
+    state = scope.state
     # A default is the author's own text. Anything else came from the user, if only by way of a
     # validator or a computed field.
-    defaults = agent._inputs.with_defaults({})
+    defaults = input_shape(scope.agent.inputs).with_defaults({})
     given = {
         name: value
-        for name, value in ctx.inputs.items()
-        if name != slot and (name in thread.inputs or (name, value) not in defaults.items())
+        for name, value in scope.ctx.inputs.items()
+        if name != filled and (name in state.inputs or (name, value) not in defaults.items())
     }
-    filtered = yield from filter_value(filters, given, ctx)
-    thread.filtered_inputs = {name: filtered[name] for name in filtered if name in thread.inputs}
-    ctx.inputs = {**ctx.inputs, **filtered, **({slot: ctx.message} if slot else {})}
+    filtered: Mapping[str, Any] = filter_value(scope.agent.filter_input, given, scope)
+    state.filtered_inputs = {name: filtered[name] for name in filtered if name in state.inputs}
+    return filtered
 
-    placed = placed_inputs(agent)
-    loose = {name: value for name, value in ctx.inputs.items() if name not in placed}
-    if len(loose) == 1 and not agent._inputs.adapter and (slot in loose or not ctx.message):
-        (only,) = loose.values()
+
+def _user_message(scope: Scope, filled: str | None, images: tuple[Image, ...]) -> Message:
+    """The inputs that the prompt does not show go with the message."""
+    ctx = scope.ctx
+    placed = placed_inputs(scope.agent)
+    unplaced = {name: value for name, value in ctx.inputs.items() if name not in placed}
+    is_typed = input_shape(scope.agent.inputs).adapter is not None
+    if len(unplaced) == 1 and not is_typed and (filled in unplaced or not ctx.message):
+        (only,) = unplaced.values()
         if isinstance(only, str):
-            return Message("user", only, tuple(images))
-    already_sent = next((m.inputs for m in reversed(thread.messages) if m.inputs), {})
-    if loose == already_sent and ctx.message and slot not in loose:
-        loose = {}
-    return Message("user", ctx.message, tuple(images), inputs=loose)
+            return Message("user", only, images)
+    already_sent = next((each.inputs for each in reversed(scope.state.messages) if each.inputs), {})
+    if unplaced == already_sent and ctx.message and filled not in unplaced:
+        unplaced = {}
+    return Message("user", ctx.message, images, inputs=unplaced)

@@ -1,52 +1,44 @@
 """The loop: ask the model, run its calls, add the results, and ask again within a bound."""
 
-import time
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
 
-from arcli.core.errors import ArcliError, ContextWindowExceeded, ModelError
-from arcli.core.events import (
-    Event,
-    ModelFinished,
-    ModelStarted,
-    ReasoningDelta,
-    Retrying,
-    TextDelta,
-)
+from arcli.core.errors import ArcliError, Cancelled, ContextWindowExceeded, ModelError
+from arcli.core.events import Event, ReasoningDelta, Retrying, TextDelta
 from arcli.core.messages import Message
-from arcli.core.model import Model, Reply, Request
-from arcli.runtime.calls import run_call
+from arcli.core.model import Model, Request
+from arcli.runtime.asking import ask_model
 from arcli.runtime.compaction import compact, compact_if_due
 from arcli.runtime.plan import Plan
+from arcli.runtime.rounds import run_calls
 
 MAX_REPAIRS = 2
 
 
-def run_loop(plan: Plan, model: Model) -> Generator[Event, None, Message]:
+def run_loop(plan: Plan, model: Model) -> Message:
     """Give the model's final message. Everything before it is added to the transcript."""
-    agent, transcript = plan.thread.agent, plan.thread.messages
-    repair: tuple[Message, ...] = ()
+    agent = plan.scope.agent
+    repair: Sequence[Message] = ()
     repairs = 0
     for number in range(1, agent.max_rounds + 1):
-        reply = yield from _ask_within_window(plan, model, number, repair)
+        reply = _ask_within_window(plan, model, number, repair)
         repair = ()
         if reply.tool_calls:
-            # Output filters judge answers. Remarks between calls are dropped, so none slips past.
-            transcript.append(replace(reply, content="") if agent.filter_output else reply)
-            for call in reply.tool_calls:
-                yield from run_call(call, plan)
+            if agent.filter_output:
+                # Filters see only the answer. Text between calls is dropped, so none slips past.
+                reply = replace(reply, content="")
+            plan.scope.state.messages.append(reply)
+            run_calls(reply.tool_calls, plan)
             continue
         try:
-            return _conforming(reply, plan)
+            return _validated(reply, plan)
         except ValueError as problem:
             repairs += 1
             if repairs > MAX_REPAIRS:
-                raise _unfit(problem, plan) from None
-            yield Retrying("the answer does not fit the declared output", repairs)
+                raise _invalid_output(problem, plan) from None
+            plan.scope.run.emit(Retrying("the answer does not fit the declared output", repairs))
             correction = f"That answer does not fit the schema: {problem}. Send the corrected JSON."
-            repair = reply, Message("user", correction)
+            repair = (reply, Message("user", correction, bare=""))
     raise ArcliError(
         f"The model gave no answer within {agent.max_rounds} rounds.",
         "Raise `max_rounds`, or make the prompt say when to stop calling tools.",
@@ -55,58 +47,48 @@ def run_loop(plan: Plan, model: Model) -> Generator[Event, None, Message]:
 
 def is_held_back(plan: Plan) -> bool:
     """Whether the answer must be filtered or validated before anybody sees it."""
-    return bool(plan.thread.agent.filter_output or plan.output)
+    return bool(plan.scope.agent.filter_output or plan.output)
 
 
-def _conforming(reply: Message, plan: Plan) -> Message:
-    return replace(reply, content=plan.output.tidy(reply.content)) if plan.output else reply
+def _validated(reply: Message, plan: Plan) -> Message:
+    if plan.output is None:
+        return reply
+    return replace(reply, content=plan.output.tidy(reply.content))
 
 
-def _unfit(problem: ValueError, plan: Plan) -> ModelError:
+def _invalid_output(problem: ValueError, plan: Plan) -> ModelError:
     # The problem may quote the answer, which no output filter has seen.
-    detail = "" if plan.thread.agent.filter_output else f": {problem}"
+    detail = "" if plan.scope.agent.filter_output else f": {problem}"
     return ModelError(
         f"The model's answer does not fit the declared output{detail}.",
         "Simplify the output, describe its fields, or use a stronger model.",
     )
 
 
-def _ask_within_window(
-    plan: Plan, model: Model, number: int, repair: tuple[Message, ...]
-) -> Generator[Event, None, Message]:
+def _ask_within_window(plan: Plan, model: Model, number: int, repair: Sequence[Message]) -> Message:
     request = plan.request(*repair)
-    if (yield from compact_if_due(plan, model, request)):
+    if compact_if_due(plan, model, request):
         request = plan.request(*repair)
     while True:
         try:
-            return (yield from _ask(plan, model, number, request))
+            return _ask(plan, model, number, request)
         except ContextWindowExceeded:
-            if not (yield from compact(plan, model, refused=True)):
+            if not compact(plan, model, refused=True):
                 raise
             request = plan.request(*repair)
 
 
-def _ask(
-    plan: Plan, model: Model, number: int, request: Request
-) -> Generator[Event, None, Message]:
-    yield ModelStarted(model.name, number, tuple(plan.tools))
-    started, shown = time.monotonic(), []
-    hidden: tuple[type[Event], ...] = (TextDelta,) if is_held_back(plan) else ()
-    if plan.thread.agent.filter_output:
+def _ask(plan: Plan, model: Model, number: int, request: Request) -> Message:
+    hidden: tuple[type[Event], ...] = ()
+    if is_held_back(plan):
+        hidden += (TextDelta,)
+    if plan.scope.agent.filter_output:
         hidden += (ReasoningDelta,)
+    shown: list[str] = []
     try:
-        with closing(cast("Generator[Event | Reply]", model.stream(request))) as stream:
-            for item in stream:
-                if isinstance(item, Reply):
-                    reply = item
-                elif not isinstance(item, hidden):
-                    if isinstance(item, TextDelta):
-                        shown.append(item.text)
-                    yield item
-    except (KeyboardInterrupt, GeneratorExit, SystemExit):
+        return ask_model(model, request, plan.scope.run, round=number, hidden=hidden, shown=shown)
+    except (Cancelled, KeyboardInterrupt, SystemExit):
+        # The user has read this much, so the model should know that it said it.
         if shown:
-            plan.thread.messages.append(Message("assistant", "".join(shown), is_error=True))
+            plan.scope.state.messages.append(Message("assistant", "".join(shown), is_error=True))
         raise
-    calls = len(reply.message.tool_calls)
-    yield ModelFinished(model.name, reply.usage, time.monotonic() - started, calls)
-    return reply.message

@@ -6,17 +6,13 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from textwrap import dedent
 from typing import Any
 
+from arcli.agent.context import Context
 from arcli.core.errors import SetupError
 from arcli.core.schema import Schema
 from arcli.core.text import PLACEHOLDER, as_text
-from arcli.runtime.context import Context
 
 _SLOT = re.compile(rf"{PLACEHOLDER.pattern}|\$SKILLS\b")
 _CATALOG_MARK = "\0catalog\0"
-
-
-def placeholders(template: str) -> list[str]:
-    return PLACEHOLDER.findall(template)
 
 
 def write_prompt(prompt: str | Callable[[Context], str | Iterable[str]], ctx: Context) -> str:
@@ -24,11 +20,17 @@ def write_prompt(prompt: str | Callable[[Context], str | Iterable[str]], ctx: Co
     if isinstance(prompt, str):
         text = _fill(dedent(prompt).strip(), ctx.inputs, ctx.skills)
     else:
-        text = _join(prompt(ctx))
-        # The catalog's unindented lines would otherwise keep the rest from being dedented.
-        marked = text.replace(ctx.skills, _CATALOG_MARK) if ctx.skills else text
-        text = dedent(marked).replace(_CATALOG_MARK, ctx.skills)
-    return (text if ctx.skills in text else f"{text.strip()}\n\n{ctx.skills}").strip()
+        text = _dedent_around(_join(prompt(ctx)), ctx.skills)
+    if ctx.skills not in text:
+        text = f"{text.strip()}\n\n{ctx.skills}"
+    return text.strip()
+
+
+def _dedent_around(text: str, catalog: str) -> str:
+    """The catalog's unindented lines would otherwise keep the rest from being dedented."""
+    if not catalog:
+        return dedent(text)
+    return dedent(text.replace(catalog, _CATALOG_MARK)).replace(_CATALOG_MARK, catalog)
 
 
 def output_instruction(schema: Schema) -> str:
@@ -39,7 +41,12 @@ def output_instruction(schema: Schema) -> str:
 
 
 def _fill(template: str, inputs: Mapping[str, Any], catalog: str) -> str:
-    return _SLOT.sub(lambda slot: as_text(inputs[slot[1]]) if slot[1] else catalog, template)
+    def value(slot: re.Match[str]) -> str:
+        if slot[1] is None:
+            return catalog
+        return as_text(inputs[slot[1]])
+
+    return _SLOT.sub(value, template)
 
 
 def _join(result: str | Iterable[str] | None) -> str:

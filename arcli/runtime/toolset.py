@@ -1,19 +1,19 @@
 """The tools of one request: the agent's own, and those that its skills bring."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from arcli.agent.config import AgentConfig, AgentTool, AnyAgent, folder_of_agent
+from arcli.agent.fields import as_sandbox, as_tuple
 from arcli.core.errors import SetupError
 from arcli.core.files import expand_home
 from arcli.core.text import suggest
 from arcli.core.tool import Tool
-from arcli.runtime.agent import Agent, AnyAgent
-from arcli.runtime.context import Context
-from arcli.runtime.delegation import AgentTool, agent_tool
-from arcli.runtime.fields import as_sandbox, as_tuple
+from arcli.runtime.delegation import agent_tool
+from arcli.runtime.scope import Scope
 from arcli.skills.disclosure import skill_tool
 from arcli.skills.skill import Skill
 from arcli.tools.function import FunctionTool
@@ -28,19 +28,30 @@ def built_in_tools() -> Mapping[str, Tool]:
     return FILE_TOOLS
 
 
-def request_tools(
-    ctx: Context, skills: Sequence[Skill], loaded_skills: Callable[[], Sequence[str]]
-) -> dict[str, Tool]:
-    agent = ctx.agent
-    declared = agent.tools(ctx) if callable(agent.tools) else agent.tools
-    entries = [*as_tuple(declared), *ctx._added_tools]
-    unique = {entry if isinstance(entry, str) else id(entry): entry for entry in entries}
-    named_bash = unique.pop("bash", None)
-    tools = [tool for entry in unique.values() for tool in _expand(entry, ctx)]
+def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
+    """Every tool that the model is offered, by name."""
+    agent = scope.agent
+    declared = agent.tools(scope.ctx) if callable(agent.tools) else agent.tools
+    entries = [*as_tuple(declared), *scope.additions.tools]
+    unique = {_identity(entry): entry for entry in entries}
+    lists_bash = unique.pop("bash", None)
+    tools = [tool for entry in unique.values() for tool in _expand(entry, scope)]
     if skills:
-        tools.append(replace(skill_tool(skills, agent.skill_tool), pure=True))
-    if named_bash or has_shell(agent, bool(skills)):
-        tools.append(_bash(agent, skills, loaded_skills))
+        tools.append(skill_tool(skills, agent.skill_tool))
+    if lists_bash or has_shell(agent, bool(skills)):
+        tools.append(_bash(scope, skills))
+    if agent.internal.built_in:
+        tools = [replace(tool, implied=tool.kind != "authors") for tool in tools]
+    _check_names(tools, agent)
+    return {tool.name: scope.host.wrap_tool(tool) for tool in tools}
+
+
+def _identity(entry: Any) -> str | int:
+    """An entry that is listed twice is offered once."""
+    return entry if isinstance(entry, str) else id(entry)
+
+
+def _check_names(tools: Sequence[Tool], agent: AnyAgent) -> None:
     by_name: dict[str, Tool] = {}
     for tool in tools:
         if not TOOL_NAME.fullmatch(tool.name):
@@ -53,7 +64,6 @@ def request_tools(
                 f"Two tools of `{agent.name}` are named `{tool.name}`.",
                 "Give one another `name`, or give an MCP server `only` or `prefix`.",
             )
-    return {name: ctx._host.wrap_tool(tool) for name, tool in by_name.items()}
 
 
 def has_shell(agent: AnyAgent, has_skills: bool) -> bool:
@@ -61,52 +71,54 @@ def has_shell(agent: AnyAgent, has_skills: bool) -> bool:
     return bool(granted) or (has_skills and agent.skill_tool == "load_skill")
 
 
-def _expand(entry: Any, ctx: Context) -> Iterator[Tool]:
+def _expand(entry: Any, scope: Scope) -> Iterator[Tool]:
     if isinstance(entry, Tool):
         yield entry
     elif isinstance(entry, FunctionTool):
         yield entry.as_tool
-    elif isinstance(entry, Agent | AgentTool):
-        yield agent_tool(entry if isinstance(entry, AgentTool) else AgentTool(entry), ctx)
+    elif isinstance(entry, AgentTool):
+        yield agent_tool(entry, scope)
+    elif isinstance(entry, AgentConfig):
+        yield agent_tool(AgentTool(entry), scope)
     elif isinstance(entry, Mapping) or (isinstance(entry, str) and ":" in entry):
-        yield from _expand(ctx._host.read_tool(entry, ctx.agent._folder), ctx)
+        yield from _expand(scope.host.read_tool(entry, folder_of_agent(scope.agent)), scope)
     elif isinstance(entry, str):
-        yield from _named(entry, ctx)
+        yield from _named(entry, scope)
     elif hasattr(entry, "open_tools"):
-        yield from ctx._host.open_toolbox(entry, ctx._host)
+        yield from scope.host.open_toolbox(entry, scope.tool_context())
     elif callable(entry):
         yield FunctionTool(entry).as_tool
     else:
         raise SetupError(f"{entry!r} is not a tool.", "Give a function, an agent or a name.")
 
 
-def _named(name: str, ctx: Context) -> list[Tool]:
-    group = ctx.agent._group
-    shared = [tool for entry in (group._tools if group else ()) for tool in _expand(entry, ctx)]
-    if name == "*" and group:
-        return shared
-    known = {**built_in_tools(), **{tool.name: tool for tool in shared}}
+def _named(name: str, scope: Scope) -> list[Tool]:
+    group = scope.agent.internal.group
+    known = dict(built_in_tools())
+    if group:
+        shared = [tool for entry in group.tools for tool in _expand(entry, scope)]
+        if name == "*":
+            return shared
+        known.update((tool.name, tool) for tool in shared)
     if name not in known:
         raise SetupError(f"There is no tool named `{name}`.", suggest(name, [*known, "bash"]))
     return [known[name]]
 
 
-def _bash(
-    agent: AnyAgent, skills: Sequence[Skill], loaded_skills: Callable[[], Sequence[str]]
-) -> Tool:
+def _bash(scope: Scope, skills: Sequence[Skill]) -> Tool:
     from arcli.tools.shell.tool import bash_tool
 
     folders = {skill.name: skill.folder for skill in skills if skill.folder}
 
     def loaded_folders() -> list[Path]:
-        return [folders[name] for name in loaded_skills() if name in folders]
+        return [folders[name] for name in scope.state.loaded_skills() if name in folders]
 
-    return bash_tool(shell_policy(agent), list(folders.values()), loaded_folders)
+    return bash_tool(shell_policy(scope.agent), list(folders.values()), loaded_folders)
 
 
 def shell_policy(agent: AnyAgent) -> ShellPolicy:
     def absolute(paths: Sequence[str | Path]) -> tuple[Path, ...]:
-        return tuple(agent._folder / expand_home(path) for path in as_tuple(paths))
+        return tuple(folder_of_agent(agent) / expand_home(path) for path in as_tuple(paths))
 
     sandbox = as_sandbox(agent.sandbox)
     return ShellPolicy(
@@ -117,5 +129,5 @@ def shell_policy(agent: AnyAgent) -> ShellPolicy:
         allow_redirects=agent.allow_redirects,
         pass_env=agent.pass_env,
         sandbox=replace(sandbox, write=absolute(sandbox.write)),
-        ask_scripts=agent._ask_scripts,
+        ask_scripts=agent.internal.built_in,
     )

@@ -1,11 +1,14 @@
 """One turn: the loop, with filters, the limit and recovery wrapped around it."""
 
 import time
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from arcli.agent.context import Attempt, Break, Context, Retry, Signal
+from arcli.agent.shapes import output_shape
 from arcli.core.errors import AgentFailed, ArcliError, describe
 from arcli.core.events import (
     AgentFinished,
@@ -17,185 +20,262 @@ from arcli.core.events import (
     RunFailed,
     TextDelta,
 )
-from arcli.core.host import Decision, Host
-from arcli.core.messages import Image, Message, Usage
+from arcli.core.host import Host
+from arcli.core.images import Image
+from arcli.core.logs import log_error
+from arcli.core.messages import Message, Usage
 from arcli.core.model import Model
+from arcli.core.run import Listener, Run
 from arcli.core.secrets import redact
 from arcli.core.text import well_formed
-from arcli.runtime.agent import AnyAgent
-from arcli.runtime.context import Attempt, Break, Context, Retry, Signal
+from arcli.runtime.delegation import ask_agent
 from arcli.runtime.filters import apply_filters
-from arcli.runtime.history import answered
+from arcli.runtime.history import fill_missing_results
 from arcli.runtime.intake import check_inputs, take_in
 from arcli.runtime.limits import take_permit
 from arcli.runtime.loop import is_held_back, run_loop
 from arcli.runtime.plan import Plan, make_plan
-from arcli.runtime.thread import Thread
+from arcli.runtime.scope import Scope
+from arcli.runtime.state import ConversationState
 from arcli.tools.function import result_text
 
 WITHHELD = "[This message was withheld by an input filter.]"
 
-_UNATTENDED = Decision(False, "the agent runs unattended (`human_in_the_loop` is false).")
-
 
 def run_turn(
-    thread: Thread, text: str, *, images: Sequence[Image] = (), context: Iterable[object] = ()
-) -> Generator[Event, None, None]:
-    """Yield a turn's events. However it ends, the transcript is one that providers accept."""
-    with closing(_Turn(thread, well_formed(text), images, tuple(context)).run()) as events:
-        for event in events:
-            _notify(thread.agent, event)
-            yield event
+    state: ConversationState,
+    run: Run,
+    text: str,
+    *,
+    images: Sequence[Image] = (),
+    context: Iterable[object] = (),
+    host: Host | None = None,
+) -> AgentFinished:
+    """Answer a message, and give the last event. Raises `AgentFailed` or `Cancelled`.
+
+    However it ends, the transcript is one that providers accept. `host` replaces the state's.
+    """
+    turn = _Turn(state, run, host or state.host, well_formed(text), images, tuple(context))
+    return turn.take()
 
 
-def answer_of(events: Iterable[Event], watch: Callable[[Event], object] | None = None) -> str:
-    answer = ""
-    for event in events:
-        if watch:
-            watch(event)
-        if isinstance(event, AgentFinished):
-            answer = event.text
-    return answer
-
-
-def new_context(
-    thread: Thread, objects: Iterable[object] = (), attempt: Attempt | None = None
-) -> Context:
-    return Context(
-        thread.agent,
-        _host_for(thread.agent, thread.host),
-        objects=(*objects, *thread.context),
-        callers=thread.callers,
+def new_scope(
+    state: ConversationState,
+    run: Run,
+    host: Host,
+    *,
+    history: Sequence[Message],
+    message: str = "",
+    inputs: Mapping[str, Any],
+    objects: Iterable[object] = (),
+    attempt: Attempt | None = None,
+) -> Scope:
+    scope = Scope(state, run, host, run_turn)
+    scope.ctx = Context(
+        state.agent,
+        history=history,
+        message=message,
+        inputs=inputs,
         attempt=attempt,
-        messages=thread.messages,
+        objects=(*objects, *state.context),
+        env=host.env,
+        additions=scope.additions,
+        ask_agent=partial(ask_agent, scope),
     )
+    return scope
 
 
-def choose_model(ctx: Context) -> Model:
-    choice = ctx.agent.model
-    return ctx._host.open_model(choice(ctx) if callable(choice) else choice)
+def choose_model(scope: Scope) -> Model:
+    choice = scope.agent.model
+    if callable(choice):
+        choice = choice(scope.ctx)
+    return scope.host.open_model(choice)
+
+
+def logging_errors(on_event: Callable[[Event], object]) -> Listener:
+    """An `on_event` as a listener. Its errors are logged, and do not stop the turn."""
+
+    def listener(event: Event) -> None:
+        try:
+            on_event(event)
+        except Exception as error:
+            log_error("`on_event` failed", error, always=True)
+
+    return listener
 
 
 class _Turn:
     def __init__(
-        self, thread: Thread, text: str, images: Sequence[Image], objects: tuple[object, ...]
+        self,
+        state: ConversationState,
+        run: Run,
+        host: Host,
+        text: str,
+        images: Sequence[Image],
+        objects: tuple[object, ...],
     ) -> None:
-        self.thread, self.agent = thread, thread.agent
-        self.text, self.images, self.objects = text, images, objects
-        self.start = len(thread.messages)
-        self.broke = self.sensitive = False
+        self.state = state
+        self.agent = state.agent
+        self.run = run
+        self.host = host
+        self.text = text
+        self.images = images
+        self.objects = objects
+        # Where this turn's messages begin in the transcript.
+        self.start = len(state.messages)
+        self.usage = Usage()
+        self.broke = False
+        self.sensitive = False
         # What is reported if every try fails.
         self.first_error: Exception | None = None
 
-    def run(self) -> Generator[Event, None, None]:
-        name, started, usage = self.agent.name, time.monotonic(), Usage()
-        yield AgentStarted(name)
+    def take(self) -> AgentFinished:
+        name = self.agent.name
+        started = time.monotonic()
+        self.listen()
+        self.run.emit(AgentStarted(name))
         try:
-            with closing(self.try_until_settled()) as events:
-                for event in events:
-                    if isinstance(event, ModelFinished):
-                        usage += event.usage
-                    yield event
+            self.try_until_done()
         except Exception as error:
-            yield RunFailed(name, redact(describe(error)), usage, time.monotonic() - started)
+            duration = time.monotonic() - started
+            # In a cancelled run, this raises `Cancelled`.
+            self.run.emit(RunFailed(name, redact(describe(error)), self.usage, duration))
             if isinstance(error, ArcliError):
                 raise AgentFailed(error.message, error.remedy) from error
             raise AgentFailed(describe(error)) from error
         finally:
-            self.answer_pending_calls()
-            self.thread.usage += usage
-        answer = self.thread.messages[-1].content
-        duration = time.monotonic() - started
-        output = self.as_output(answer)
-        yield AgentFinished(name, answer, output, usage, duration, self.broke, self.sensitive)
+            self.close_transcript()
+        answer = self.state.messages[-1].content
+        finished = AgentFinished(
+            name,
+            text=answer,
+            output=self.as_output(answer),
+            usage=self.usage,
+            duration=time.monotonic() - started,
+            broke=self.broke,
+            sensitive=self.sensitive,
+        )
+        self.run.emit(finished)
+        return finished
 
-    def try_until_settled(self) -> Generator[Event, None, None]:
+    def listen(self) -> None:
+        if not self.agent.human_in_the_loop:
+            self.run.unattended = True
+        if self.agent.on_event:
+            self.run.listen(logging_errors(self.agent.on_event))
+        self.run.listen(self.count_usage)
+
+    def count_usage(self, event: Event) -> None:
+        """Nested agents' requests count too."""
+        if isinstance(event, ModelFinished):
+            self.usage += event.usage
+            self.state.usage += event.usage
+
+    def try_until_done(self) -> None:
         """Try, and try again for as long as the author asks to."""
-        inputs = check_inputs(self.thread, self.text)
+        inputs = check_inputs(self.state, self.text)
         attempt = Attempt()
         while True:
-            ctx = new_context(self.thread, self.objects, attempt)
-            ctx.messages, ctx.message, ctx.inputs = ctx.messages[: self.start], self.text, inputs
+            scope = new_scope(
+                self.state,
+                self.run,
+                self.host,
+                history=self.state.messages[: self.start],
+                message=self.text,
+                inputs=inputs,
+                objects=self.objects,
+                attempt=attempt,
+            )
             try:
-                return (yield from self.try_or_recover(ctx))
+                self.try_or_recover(scope)
+                return
             except Break as signal:
                 self.broke = True
-                self.thread.truncate(self.start + 1)
-                yield from ctx._take_events()
-                return (yield from self.reply_for_the_author(signal.text))
+                self.state.truncate(self.start + 1)
+                self.reply_for_the_author(signal.text)
+                return
             except Retry as signal:
                 attempt = signal.attempt
-                self.answer_pending_calls()
+                self.close_transcript()
                 if not signal.keep_results:
-                    self.thread.truncate(self.start)
-                yield from ctx._take_events()
-                yield Retrying(redact(attempt.reason or "the agent asked to"), attempt.count)
+                    self.state.truncate(self.start)
+                reason = redact(attempt.reason or "the agent asked to")
+                self.run.emit(Retrying(reason, attempt.count))
             finally:
-                self.sensitive |= ctx._sensitive
+                self.sensitive |= scope.sensitive
 
-    def try_or_recover(self, ctx: Context) -> Generator[Event, None, None]:
+    def try_or_recover(self, scope: Scope) -> None:
         # Outside the recovery, as no handler can supply a missing model or key.
-        model = choose_model(ctx)
+        model = choose_model(scope)
         try:
-            return (yield from self.try_once(ctx, model))
+            self.try_once(scope, model)
+            return
         except Exception as error:
+            self.run.check()
             _pass_on_signal(error)
             self.first_error = self.first_error or error
-            if (yield from self.recover(error, ctx)):
-                return None
+            if self.recover(error, scope):
+                return
         raise self.first_error
 
-    def try_once(self, ctx: Context, model: Model) -> Generator[Event, None, None]:
-        transcript = self.thread.messages
-        message = yield from take_in(self.thread, ctx, self.images)
+    def try_once(self, scope: Scope, model: Model) -> None:
+        transcript = self.state.messages
+        message = take_in(scope, self.images)
         if len(transcript) == self.start:
             if transcript[-1:] == [message]:  # It was kept after a failure, and is sent again.
                 self.start -= 1
             else:
                 transcript.append(message)
-        if self.agent.limit and ctx._host.rate_limited:
-            yield from take_permit(self.agent.limit, ctx)
-        plan = yield from make_plan(self.thread, ctx)
-        reply = yield from run_loop(plan, model)
-        if filters := self.agent.filter_output:
-            text = (yield from apply_filters(filters, reply.content, "output", ctx)) or ""
+        if self.agent.limit and self.host.rate_limited:
+            take_permit(self.agent.limit, scope)
+        plan = make_plan(scope)
+        reply = run_loop(plan, model)
+        if self.agent.filter_output:
+            text = apply_filters(self.agent.filter_output, reply.content, "output", scope) or ""
             _check_filtered(text, plan)
             # Built anew, since reasoning and opaque fields may repeat what a filter removed.
             reply = Message("assistant", text)
         transcript.append(reply)
         if is_held_back(plan):
-            yield TextDelta(reply.content)
+            self.run.emit(TextDelta(reply.content))
 
-    def recover(self, error: Exception, ctx: Context) -> Generator[Event, None, bool]:
+    def recover(self, error: Exception, scope: Scope) -> bool:
         """Let `on_fail` answer, and say whether it did."""
+        if self.agent.on_fail is None:
+            return False
         try:
-            text = self.agent.on_fail(error, ctx) if self.agent.on_fail else None
+            text = self.agent.on_fail(error, scope.ctx)
         except Exception as second:
             _pass_on_signal(second)
-            yield Notice(redact(f"`on_fail` failed too: {describe(second)}"))
+            self.run.emit(Notice(redact(f"`on_fail` failed too: {describe(second)}")))
             return False
-        yield from ctx._take_events()
-        if text is not None:
-            cause = redact(describe(error)).partition("\n")[0]
-            yield Notice(f"`on_fail` answered after this error: {cause}")
-            self.answer_pending_calls()
-            yield from self.reply_for_the_author(text)
-        return text is not None
+        if text is None:
+            return False
+        cause = redact(describe(error)).partition("\n")[0]
+        self.run.emit(Notice(f"`on_fail` answered after this error: {cause}"))
+        self.close_transcript()
+        self.reply_for_the_author(text)
+        return True
 
-    def reply_for_the_author(self, reply: object) -> Generator[Event, None, None]:
+    def reply_for_the_author(self, reply: object) -> None:
         text = result_text(reply)  # A typed agent's author may well give the typed answer.
-        if len(self.thread.messages) == self.start:
-            # The filters did not get to pass the message, so no later turn may send it.
-            content = WITHHELD if self.agent.filter_input else self.text
-            self.thread.messages.append(Message("user", content))
-        self.thread.messages.append(Message("assistant", text, is_error=True))
-        yield TextDelta(text)
+        if len(self.state.messages) == self.start:
+            message = Message("user", self.text)
+            if self.agent.filter_input:
+                # The filters did not get to pass the message, so no later turn may send it.
+                message = replace(message, content=WITHHELD, bare="")
+            self.state.messages.append(message)
+        self.state.messages.append(Message("assistant", text, is_error=True))
+        self.run.emit(TextDelta(text))
 
-    def answer_pending_calls(self) -> None:
-        self.thread.messages[self.start :] = answered(self.thread.messages[self.start :])
+    def close_transcript(self) -> None:
+        """Give a result to each call of this turn that has none."""
+        messages = self.state.messages
+        messages[self.start :] = fill_missing_results(messages[self.start :])
 
     def as_output(self, answer: str) -> Any:
-        if shape := self.agent._output:
+        shape = output_shape(self.agent.output)
+        if shape:
             with suppress(ValueError):  # An author's own reply need not fit.
                 return shape.dump(shape.parse(answer))
         return answer
@@ -216,19 +296,3 @@ def _check_filtered(answer: str, plan: Plan) -> None:
             f"The output filters left an answer that does not fit the declared output: {problem}.",
             "They are given its JSON as text, and must keep that valid.",
         ) from None
-
-
-def _host_for(agent: AnyAgent, host: Host) -> Host:
-    if agent.human_in_the_loop:
-        return host
-    return replace(host, approve=lambda request: _UNATTENDED, ask=lambda question: None)
-
-
-def _notify(agent: AnyAgent, event: Event) -> None:
-    try:
-        if agent.on_event:
-            agent.on_event(event)
-    except Exception:
-        import logging
-
-        logging.getLogger("arcli").exception("`on_event` of %s failed", agent.name)

@@ -8,21 +8,21 @@ from datetime import UTC, datetime
 from typing import Any
 
 from arcli.core.messages import Message, to_json
-from arcli.sessions.session import Heading, Session
+from arcli.sessions.session import Session, SessionSummary
 from arcli.sessions.store import storable
 
 FORMAT = 1
 
 
-def heading_json(heading: Heading) -> dict[str, Any]:
-    times = {"created": _timestamp(heading.created), "updated": _timestamp(heading.updated)}
-    return {**asdict(heading), **times}
+def heading_json(overview: SessionSummary) -> dict[str, Any]:
+    times = {"created": _timestamp(overview.created), "updated": _timestamp(overview.updated)}
+    return {**asdict(overview), **times}
 
 
 def as_json(session: Session, messages: Sequence[Message]) -> str:
     document = {
         "format": FORMAT,
-        **heading_json(session.heading),
+        **heading_json(session.overview),
         "model": session.setup.model or None,
         "inputs": session.inputs,
         "usage": asdict(session.usage),
@@ -33,21 +33,21 @@ def as_json(session: Session, messages: Sequence[Message]) -> str:
 
 
 def as_markdown(session: Session, messages: Sequence[Message]) -> str:
-    heading = session.heading
+    overview = session.overview
     facts = {
-        "Session": heading.id,
-        "Agent": heading.agent,
+        "Session": overview.id,
+        "Agent": overview.agent,
         "Model": session.setup.model,
-        "Started": _timestamp(heading.created),
+        "Started": _timestamp(overview.created),
         "Inputs": _compact(session.inputs) if session.inputs else "",
     }
     blocks = [
-        f"# {heading.title}",
+        f"# {overview.title}",
         "\n".join(f"- {name}: {value}" for name, value in facts.items() if value),
     ]
     speaker = ""
     for message in messages:
-        if speaker != (speaker := "You" if message.role == "user" else heading.agent):
+        if speaker != (speaker := "You" if message.role == "user" else overview.agent):
             blocks.append(f"## {speaker}")
         blocks += _blocks(message)
     document: str = storable("\n\n".join(blocks) + "\n")

@@ -26,7 +26,7 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Heading:
+class SessionSummary:
     """A session as a listing shows it. Times are seconds since 1970."""
 
     id: str
@@ -40,7 +40,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Session:
-    heading: Heading
+    overview: SessionSummary
     setup: Setup
     inputs: Mapping[str, Any] = field(default_factory=dict)
     summary: Summary | None = None

@@ -13,15 +13,18 @@ from arcli.core.secrets import redact
 from arcli.core.text import well_formed
 from arcli.runtime.history import Summary
 from arcli.sessions.database import Database
-from arcli.sessions.session import Heading, Session, Setup
+from arcli.sessions.session import Session, SessionSummary, Setup
 
 MAX_PROMPTS = 1_000
 MAX_PROMPT_CHARS = 100_000
 MAX_SEARCH_WORDS = 100
 
-_HEADING = "id, root, agent, title, turns, created, updated"
+_SUMMARY_COLUMNS = "id, root, agent, title, turns, created, updated"
 # LIKE knows the two cases of ASCII letters only.
 _SAYS = "EXISTS (SELECT 1 FROM messages WHERE session = id AND role != 'tool' AND has(content, ?))"
+
+
+StoredSession = tuple[Session, list[Message]]
 
 
 class Store(Database):
@@ -30,7 +33,7 @@ class Store(Database):
     def __init__(self, path: Path | None = None) -> None:
         super().__init__(path or data_folder() / "sessions.db")
 
-    def headings(
+    def summaries(
         self,
         *,
         root: Path | None = None,
@@ -39,7 +42,7 @@ class Store(Database):
         search: str = "",
         before: float | None = None,
         limit: int | None = None,
-    ) -> list[Heading]:
+    ) -> list[SessionSummary]:
         """The newest first. Each word of `search` must be in something that was said."""
         tests: list[tuple[str, object]] = [
             ("root = ?", root and str(root)),
@@ -55,11 +58,11 @@ class Store(Database):
         with self.transaction() as db:
             db.create_function("has", 2, lambda text, word: word in text.casefold())
             rows = db.execute(
-                f"SELECT {_HEADING} FROM sessions WHERE {' AND '.join(where) or 1}"
+                f"SELECT {_SUMMARY_COLUMNS} FROM sessions WHERE {' AND '.join(where) or 1}"
                 " ORDER BY updated DESC LIMIT ?",
                 _encodable(values),
             )
-            return [Heading(*row) for row in rows]
+            return [SessionSummary(*row) for row in rows]
 
     def full_id(self, start: str) -> str:
         """The id that `start` abbreviates."""
@@ -74,36 +77,39 @@ class Store(Database):
             raise SetupError(f"`{start}` could be several sessions.", f"Give more of it: {choices}")
         return ids[0]
 
-    def load(self, start: str) -> tuple[Session, list[Message]]:
+    def load(self, start: str) -> StoredSession:
         """The session whose id begins with `start`, and its whole transcript."""
         wanted = self.full_id(start)
         with self.transaction() as db:
-            query = f"SELECT {_HEADING}, revision, state FROM sessions WHERE id = ?"
-            for *heading, revision, state in db.execute(query, [wanted]).fetchall():
+            query = f"SELECT {_SUMMARY_COLUMNS}, revision, state FROM sessions WHERE id = ?"
+            for *overview, revision, state in db.execute(query, [wanted]).fetchall():
                 rows = db.execute(
                     "SELECT role, content, details FROM messages"
                     " WHERE session = ? ORDER BY position",
                     [wanted],
                 )
                 messages = [_message(*row) for row in rows]
-                return _session(Heading(*heading), revision, json.loads(state)), messages
+                return _session(SessionSummary(*overview), revision, json.loads(state)), messages
         raise SetupError(f"The session {wanted} has just been deleted.")
 
-    def write(self, session: Session, kept: int, added: Sequence[Message], *, over: int) -> bool:
+    def write(
+        self, session: Session, kept: int, added: Sequence[Message], *, expected_revision: int
+    ) -> bool:
         """Keep the first `kept` messages and add others. With no turn left, the session goes.
 
-        Does nothing and gives False unless the store has the revision `over`, or 0 and none.
+        Return False, writing nothing, if the stored revision is not `expected_revision` (0: no
+        session yet).
         """
-        heading = session.heading
+        overview = session.overview
         state = {"setup": asdict(session.setup), **storable(_progress(session))}
-        row = [*astuple(heading), session.setup.reference, session.revision, json.dumps(state)]
-        rows = [(heading.id, at, *_columns(message)) for at, message in enumerate(added, kept)]
+        row = [*astuple(overview), session.setup.reference, session.revision, json.dumps(state)]
+        rows = [(overview.id, at, *_columns(message)) for at, message in enumerate(added, kept)]
         with self.transaction(write=True) as db:
-            stored = db.execute("SELECT revision FROM sessions WHERE id = ?", [heading.id])
-            if (stored.fetchone() or (0,))[0] != over:
+            stored = db.execute("SELECT revision FROM sessions WHERE id = ?", [overview.id])
+            if (stored.fetchone() or (0,))[0] != expected_revision:
                 return False
-            if not heading.turns:
-                db.execute("DELETE FROM sessions WHERE id = ?", [heading.id])
+            if not overview.turns:
+                db.execute("DELETE FROM sessions WHERE id = ?", [overview.id])
                 return True
             db.execute(
                 "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)"
@@ -112,7 +118,7 @@ class Store(Database):
                 _encodable(row),
             )
             db.execute(
-                "DELETE FROM messages WHERE session = ? AND position >= ?", [heading.id, kept]
+                "DELETE FROM messages WHERE session = ? AND position >= ?", [overview.id, kept]
             )
             db.executemany("INSERT INTO messages VALUES (?, ?, ?, ?, ?)", rows)
         return True
@@ -157,15 +163,22 @@ def _progress(session: Session) -> Any:
     return to_json({"inputs": session.inputs, "summary": session.summary, "usage": session.usage})
 
 
-def _session(heading: Heading, revision: int, state: Any) -> Session:
-    setup, usage = Setup(**state["setup"]), Usage(**state["usage"])
+def _session(overview: SessionSummary, revision: int, state: Any) -> Session:
+    setup = Setup(**state["setup"])
+    usage = Usage(**state["usage"])
     summary = state["summary"] and Summary(**state["summary"])
-    return Session(heading, setup, state["inputs"], summary, usage, revision)
+    return Session(overview, setup, state["inputs"], summary, usage, revision)
 
 
 def _columns(message: Message) -> tuple[str, str, str]:
-    details = storable(to_json(message))
-    role, content = details.pop("role"), details.pop("content", "")
+    details = to_json(message)
+    # Base64 is no text, and redacting would damage it.
+    images = details.pop("images", None)
+    details = storable(details)
+    if images:
+        details["images"] = images
+    role = details.pop("role")
+    content = details.pop("content", "")
     return role, content, json.dumps(details, default=str)
 
 

@@ -3,13 +3,17 @@
 import re
 from base64 import b64encode
 from collections.abc import Sequence
+from contextlib import suppress
 from html import escape
+from pathlib import Path
 from typing import Any
 
 from arcli.core.errors import DefinitionError, InvalidArguments, ToolError
 from arcli.core.files import decode, read_bytes
+from arcli.core.images import media_type_of
+from arcli.core.model import SkillContent
 from arcli.core.text import nearest
-from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
+from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult, image_result
 from arcli.skills.discovery import FILE_NAME, bundled_files
 from arcli.skills.skill import Skill
 
@@ -36,29 +40,48 @@ def catalog(skills: Sequence[Skill], tool_name: str) -> str:
     )
 
 
+def catalog_fields(skill: Skill) -> dict[str, str]:
+    """What the catalog shows of a skill."""
+    return {"name": skill.name, "description": skill.description}
+
+
 def catalog_entry(skill: Skill) -> str:
-    name, description = (escape(text, quote=False) for text in (skill.name, skill.description))
-    return f"<skill>\n<name>{name}</name>\n<description>{description}</description>\n</skill>\n"
+    fields = catalog_fields(skill).items()
+    lines = [f"<{name}>{escape(text, quote=False)}</{name}>" for name, text in fields]
+    return "\n".join(["<skill>", *lines, "</skill>\n"])
+
+
+def skill_content(skill: Skill, tool_name: str) -> SkillContent:
+    """What loading the skill gives the model, as data."""
+    written = skill.instructions.strip()
+    if tool_name == "activate_skill" or not skill.folder:
+        return SkillContent(written, instructions=written)
+    instructions = _FOLDER_PLACEHOLDER.sub(lambda _: str(skill.folder), written)
+    return SkillContent(written, instructions, skill.folder, _files(skill))
 
 
 def skill_text(skill: Skill, tool_name: str) -> str:
     """What loading the skill gives the model."""
-    body = skill.instructions.strip()
+    content = skill_content(skill, tool_name)
     if tool_name == "activate_skill":
-        return body
-    if skill.folder:
-        body = _FOLDER_PLACEHOLDER.sub(lambda _: str(skill.folder), body)
-    lines = [f'<skill_content name="{escape(skill.name)}">', f"# Skill: {skill.name}", "", body]
-    if skill.folder:
-        lines += ["", f"Base directory: {skill.folder}"]
+        return content.instructions
+    lines = [f'<skill_content name="{escape(skill.name)}">', f"# Skill: {skill.name}", ""]
+    lines.append(content.instructions)
+    if content.folder:
+        lines += ["", f"Base directory: {content.folder}"]
         lines.append("Relative paths in this skill start at its base directory.")
-    if skill.folder and (files := _files(skill)):
+    if content.folder and content.files:
         lines.append(f"To read a file below, call `{tool_name}` with its relative `path`.")
-        paths = (escape(str(skill.folder / name), False) for name in files[:MAX_LISTED_FILES])
-        lines += ["<skill_files>", *(f"<file>{path}</file>" for path in paths), "</skill_files>"]
-        if len(files) > MAX_LISTED_FILES:
-            lines.append(f"{len(files) - MAX_LISTED_FILES:,} more files are not listed.")
+        lines += _file_list(content.folder, content.files)
     return "\n".join([*lines, "</skill_content>"])
+
+
+def _file_list(folder: Path, files: Sequence[str]) -> list[str]:
+    paths = [escape(str(folder / name), quote=False) for name in files[:MAX_LISTED_FILES]]
+    lines = ["<skill_files>", *(f"<file>{path}</file>" for path in paths), "</skill_files>"]
+    if len(files) > MAX_LISTED_FILES:
+        lines.append(f"{len(files) - MAX_LISTED_FILES:,} more files are not listed.")
+    return lines
 
 
 def skill_tool(skills: Sequence[Skill], tool_name: str) -> Tool:
@@ -68,7 +91,10 @@ def skill_tool(skills: Sequence[Skill], tool_name: str) -> Tool:
     reads_files = tool_name != "activate_skill"
 
     def run(arguments: Arguments, context: ToolContext) -> ToolResult:
-        name, path = arguments["name"], (reads_files and arguments.get("path")) or FILE_NAME
+        name = arguments["name"]
+        path = FILE_NAME
+        if reads_files:
+            path = arguments.get("path") or FILE_NAME
         skill = by_name.get(name)
         # A skill that the user loaded still needs its files.
         if skill and path != FILE_NAME and (skill.model_invocable or path in _files(skill)):
@@ -80,7 +106,7 @@ def skill_tool(skills: Sequence[Skill], tool_name: str) -> Tool:
             message = f"Only the user can load the skill `{name}`."
         if not reads_files:
             raise ToolError(message)
-        return ToolResult(message, is_error=True)
+        return _failure(message)
 
     properties: dict[str, Any] = {"name": {"type": "string", "description": "The skill's name."}}
     if offered and len(offered) == len(skills) <= _MOST_CHOICES:
@@ -90,7 +116,9 @@ def skill_tool(skills: Sequence[Skill], tool_name: str) -> Tool:
         purpose = "A bundled file's relative path. Leave it out to get the instructions."
         properties["path"] = {"type": "string", "description": purpose}
     parameters = {"type": "object", "properties": properties, "required": ["name"]}
-    return Tool(tool_name, description, parameters, run, _validate)
+    return Tool(
+        tool_name, description, parameters, run, _validate, runs_in_replay=True, kind="skill"
+    )
 
 
 def _validate(arguments: Arguments) -> Arguments:
@@ -103,28 +131,35 @@ def _validate(arguments: Arguments) -> Arguments:
 
 
 def _files(skill: Skill) -> list[str]:
+    if not skill.folder:
+        return []
     own = skill.path.name if skill.path else FILE_NAME
-    return [name for name in bundled_files(skill.folder) if name != own] if skill.folder else []
+    return [name for name in bundled_files(skill.folder) if name != own]
 
 
 def _read_bundled(skill: Skill, path: str) -> ToolResult:
     files = _files(skill)
     if path not in files or not skill.folder:
         message = f"The skill `{skill.name}` has no file `{path}`. {_choices(path, files, 'files')}"
-        return ToolResult(f"{message} Leave `path` out to get its instructions.", is_error=True)
+        return _failure(f"{message} Leave `path` out to get its instructions.")
+    file = skill.folder / path
     try:
-        data = read_bytes(str(skill.folder / path), MAX_BUNDLED_BYTES + 1)
+        data = read_bytes(str(file), MAX_BUNDLED_BYTES + 1)
+        if media_type_of(data):
+            return image_result(file)
     except OSError as error:
-        return ToolResult(f"`{path}` cannot be read: {error.strerror}.", is_error=True)
+        return _failure(f"`{path}` cannot be read: {error.strerror}.")
     if len(data) > MAX_BUNDLED_BYTES:
-        message = f"`{path}` is larger than 1 MiB. Use a command on {skill.folder / path} instead."
-        return ToolResult(message, is_error=True)
-    try:
-        if "\0" not in (text := decode(data, path)):
+        return _failure(f"`{path}` is larger than 1 MiB. Use a command on {file} instead.")
+    with suppress(DefinitionError):
+        text = decode(data, path)
+        if "\0" not in text:
             return ToolResult(text)
-    except DefinitionError:
-        pass
     return ToolResult(f"base64: {b64encode(data).decode()}")
+
+
+def _failure(message: str) -> ToolResult:
+    return ToolResult(message, is_error=True, bare="")
 
 
 def _choices(wrong: str, names: Sequence[str], noun: str) -> str:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from arcli.core.host import ApprovalRequest, Decision, nobody_to_ask
+from arcli.core.events import Event
+from arcli.core.questions import ApprovalRequest, ApprovalRequested, Decision, InputRequested
 from arcli.core.text import printable
 from arcli.terminal.render import keyboard
 from arcli.terminal.render.code import diff_lines
@@ -31,26 +32,44 @@ if TYPE_CHECKING:
 _BAR = ("┃ ", "yellow")
 _CONTINUED = ("┃↪", "yellow")
 _LONGEST_SCOPE = 120
-_IN_PERSON = "only a person at a terminal can allow this, and --yes does not."
 # Unicode calls these printable, but they draw nothing.
 _BLANKS = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0")
 
 
 class Prompter:
-    """Gives a `Host` its `approve` and `ask`. It remembers "always" for as long as it lives."""
+    """Answers a turn's questions at the terminal. It remembers "always" for as long as it lives."""
 
     def __init__(self, *, yes: bool) -> None:
-        self.view: TurnView | None = None
+        self._view: TurnView | None = None
         self._yes = yes
         self._always: set[tuple[str, str]] = set()
         self._typed_ahead = ""
 
-    def approve(self, request: ApprovalRequest) -> Decision:
+    @contextmanager
+    def showing(self, view: "TurnView") -> Iterator[None]:
+        """Within the block, a question pauses this view."""
+        self._view = view
+        try:
+            yield
+        finally:
+            self._view = None
+
+    def answer(self, event: Event) -> None:
+        """A listener. A question that nobody is there to answer is left to be refused."""
+        if isinstance(event, ApprovalRequested) and not event.answered:
+            decision = self.approve(event)
+            if decision:
+                event.answer(decision)
+        elif isinstance(event, InputRequested) and not event.answered:
+            event.answer(self.ask(event.question))
+
+    def approve(self, request: ApprovalRequest) -> Decision | None:
+        """None where there is nobody to ask."""
         if not request.in_person and (self._yes or (request.tool, request.scope) in self._always):
             return Decision(True)
         with self._attention() as keys:
             if keys is None:
-                return Decision(False, _IN_PERSON) if request.in_person else nobody_to_ask(request)
+                return None
             print_lines(_describe(request, window(sys.stderr)), sys.stderr)
             return self._decide(request, keys)
 
@@ -76,8 +95,8 @@ class Prompter:
                 yield None
                 return
             self._typed_ahead += keyboard.read_waiting(keys)
-            if self.view:
-                undo.enter_context(self.view.paused())
+            if self._view:
+                undo.enter_context(self._view.paused())
             undo.enter_context(keyboard.input_mode(keys, typing=True))
             if is_styled(sys.stderr):
                 write(sys.stderr, keyboard.MARK_PASTES)
@@ -96,7 +115,7 @@ class Prompter:
                 reason = reason.strip() or self._read_text(keys, prompt) or ""
                 return Decision(False, f"the user said no: {reason}" if reason else "")
             if answer in ("y", "yes") and not reason:
-                return Decision(True)
+                return Decision(True, in_person=request.in_person)
             if answer in ("a", "always") and not reason and not request.in_person:
                 self._always.add((request.tool, request.scope))
                 return Decision(True)

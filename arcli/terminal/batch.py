@@ -11,15 +11,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO, cast
 
+from arcli.agent.shapes import input_shape
+from arcli.api.editable import EditableConversation
 from arcli.core.errors import AgentFailed, describe
-from arcli.core.events import AgentFinished, RunFailed
-from arcli.core.host import ApprovalRequest, Decision, nobody_to_ask
+from arcli.core.events import AgentFinished, Event, RunFailed
+from arcli.core.questions import ApprovalRequested
 from arcli.core.secrets import redact
 from arcli.core.text import plural
+from arcli.core.threads import map_in_order
 from arcli.definitions.batch_file import Row, numbered_lines, read_row
-from arcli.runtime.batch import map_in_order
-from arcli.runtime.thread import Thread
-from arcli.runtime.turn import run_turn
+from arcli.runtime.state import ConversationState
 from arcli.sessions.batch_journal import Journal
 from arcli.terminal.launch import Launch
 from arcli.terminal.one_shot import outcome
@@ -28,8 +29,8 @@ from arcli.terminal.output import console, say, warn
 
 def run_batch(launch: Launch, path: Path, message: str, *, jobs: int, resume: bool) -> int:
     """Print a result for each row, and give the exit code. `message` goes before each row's."""
-    template = _unattended(launch)
-    declared = template.agent._inputs.properties
+    template = _template(launch)
+    declared = input_shape(template.agent.inputs).properties
     if not callable(template.agent.model):
         template.host.open_model(template.agent.model)  # A missing key fails once, not per row.
     identity = [launch.definition.reference, path.absolute(), message, template.inputs]
@@ -39,7 +40,7 @@ def run_batch(launch: Launch, path: Path, message: str, *, jobs: int, resume: bo
     def work(numbered: tuple[int, str]) -> tuple[str, str]:
         if earlier := journal.finished(*numbered):
             return "kept", earlier
-        result = _answer(read_row(*numbered, declared), template, message)
+        result = _answer(read_row(*numbered, declared), template, message, yes=launch.flags.yes)
         line = redact(json.dumps(result))
         if "error" in result:
             return "failed", line
@@ -73,35 +74,37 @@ def run_batch(launch: Launch, path: Path, message: str, *, jobs: int, resume: bo
     return 1 if counts["failed"] else 0
 
 
-def _unattended(launch: Launch) -> Thread:
-    """The conversation that each row starts from. Nobody is asked, and a limit only delays."""
-
-    def approve(request: ApprovalRequest) -> Decision:
-        granted = launch.flags.yes and not request.in_person
-        return Decision(True) if granted else nobody_to_ask(request)
-
-    thread, agent = launch.thread, launch.thread.agent
+def _template(launch: Launch) -> ConversationState:
+    """The conversation that each row starts from. Its limit only delays."""
+    agent = launch.state.agent
     if agent.limit:
         agent = replace(agent, limit=replace(agent.limit, wait=math.inf))
-    host = replace(thread.host, approve=approve, ask=lambda question: None)
-    return replace(thread, agent=agent, host=host)
+    return replace(launch.state, agent=agent)
 
 
-def _answer(row: Row, template: Thread, message: str) -> dict[str, Any]:
-    result: dict[str, Any] = {"line": row.line, **({} if row.id is None else {"id": row.id})}
+def _answer(row: Row, template: ConversationState, message: str, *, yes: bool) -> dict[str, Any]:
+    """Nobody is asked anything."""
+    result: dict[str, Any] = {"line": row.line}
+    if row.id is not None:
+        result["id"] = row.id
     text = "\n\n".join(filter(None, (message, row.message)))
     if row.problem or not (text or row.inputs):
         return {**result, "output": None, "error": row.problem or "The row is empty."}
+
+    def listen(event: Event) -> None:
+        if isinstance(event, AgentFinished | RunFailed) and not event.depth:
+            result.update(outcome(event))
+        elif isinstance(event, ApprovalRequested) and yes:
+            event.answer(True)
+
     inputs = {**template.inputs, **row.inputs}
-    thread = replace(template, messages=list(template.messages), inputs=inputs)
+    state = replace(template, messages=list(template.messages), inputs=inputs)
     try:
-        for event in run_turn(thread, text):
-            if isinstance(event, AgentFinished | RunFailed) and not event.depth:
-                result |= outcome(event)
+        EditableConversation(state).send(text, [listen])
     except AgentFailed:
         pass  # Its `RunFailed` came first.
     except SystemExit as error:  # The author's code gave up on this row.
-        result |= {"output": None, "error": describe(error)}
+        result.update(output=None, error=describe(error))
     return result
 
 

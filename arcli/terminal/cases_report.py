@@ -14,7 +14,7 @@ from arcli.core.text import keep_ends, plural
 from arcli.terminal.output import console, plain, say, table, warn
 from arcli.terminal.problems import print_diagnostics
 from arcli.testing.junit import Verdict
-from arcli.testing.stage import Result, Status
+from arcli.testing.runner import Result, Status
 from arcli.testing.suite import Suite
 
 _LONGEST_VALUE = 1_200

@@ -28,13 +28,13 @@ def write_test(launch: Launch, name: str | None) -> None:
     flags, reference = launch.flags, launch.definition.reference
     agent = re.sub(r"[^a-z0-9]+", "-", launch.definition.agent.name.lower()).strip("-") or "chat"
     paths = save_test(
-        name or f"{agent}-{launch.recorder.id[:6]}",
-        launch.thread,
+        name or f"{agent}-{launch.saver.writer.id[:6]}",
+        launch.state,
         launch.project,
         reference=reference,
         tools=flags.tools,
         components=flags.components,
-        started=launch.recorder.describe(launch.thread, launch.setup()).heading.created,
+        started=launch.saver.describe().overview.created,
     )
     say(f"Wrote {', '.join(map(shown_path, paths))}", stderr=True)
     say(f"To replay it: arcli test {shown_path(paths[0])}", "dim", stderr=True)

@@ -1,31 +1,33 @@
 """From the flags of `run` and `chat` to a conversation that is ready for its next turn."""
 
-import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import redirect_stdout, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from arcli.agent.config import AnyAgent
+from arcli.agent.shapes import input_shape
+from arcli.api.agent import Agent
+from arcli.api.editable import EditableConversation
+from arcli.api.hosts import project_host
+from arcli.api.session_saver import SessionSaver
 from arcli.core.errors import SetupError
+from arcli.core.events import Notice
 from arcli.core.files import expand_home, read_text
 from arcli.core.host import Host
-from arcli.core.messages import Message
 from arcli.core.model import ModelConfig
 from arcli.definitions.config import save_model, user_config_file
+from arcli.definitions.definition import Definition
 from arcli.definitions.discovery import ASSISTANT, split_path
-from arcli.definitions.loading import Definition, Loader, project_for
+from arcli.definitions.loading import Loader, project_for
 from arcli.definitions.model_choice import Models, NoModel
 from arcli.definitions.project import Project, find_root
 from arcli.definitions.trust import is_trusted
-from arcli.runtime.agent import AnyAgent
-from arcli.runtime.history import answered
-from arcli.runtime.thread import Thread
-from arcli.sessions.database import StoreError
-from arcli.sessions.recorder import Recorder
-from arcli.sessions.session import Session, Setup
-from arcli.sessions.store import Store
+from arcli.runtime.state import ConversationState
+from arcli.sessions.session import Setup
+from arcli.sessions.store import Store, StoredSession
 from arcli.terminal.approval import Prompter
 from arcli.terminal.output import can_ask, say, warn
 from arcli.terminal.problems import print_diagnostics
@@ -54,35 +56,39 @@ class Flags:
         return self.agent not in (None, ASSISTANT) and not self.implied
 
 
-@dataclass
 class Launch:
-    flags: Flags
-    project: Project
-    definition: Definition
-    prompter: Prompter
-    recorder: Recorder = field(default_factory=lambda: Recorder(Store()))
-    thread: Thread = field(init=False)
-    # The last save failed, and the user has been told.
-    unsaved: bool = field(init=False, default=False)
+    """A conversation, with the flags, the project and the definition that it runs under."""
 
-    def __post_init__(self) -> None:
-        agent = self.definition.pinned
-        self.thread = Thread(agent, self.host(), inputs=read_inputs(self.flags.inputs, agent))
+    def __init__(
+        self, flags: Flags, project: Project, definition: Definition, store: Store
+    ) -> None:
+        self.flags = flags
+        self.project = project
+        self.definition = definition
+        self.prompter = Prompter(yes=flags.yes)
+        inputs = read_inputs(flags.inputs, definition.pinned)
+        self.state = ConversationState(definition.pinned, self.host(), inputs=inputs)
+        self.conversation = EditableConversation(self.state)
+        self.saver = SessionSaver(self.state, store, self.setup, _report)
 
     @property
     def session_id(self) -> str | None:
         """What `--resume` takes, once something has been saved."""
-        return self.recorder.id if self.flags.save and self.recorder.session else None
+        writer = self.saver.writer
+        if self.flags.save and writer.session:
+            return writer.id
+        return None
 
     def host(self) -> Host:
-        host = self.project.host(self.flags.model, protect=self.definition.rights)
-        return replace(host, approve=self.prompter.approve, ask=self.prompter.ask)
+        rights = self.definition.rights
+        return project_host(self.project, Agent, model=self.flags.model, protect=rights)
 
     def model(self) -> ModelConfig | None:
         """The model that the next turn gets, unless the agent's code supplies it."""
-        choice = self.thread.agent.model
-        models = Models(self.project.config, self.flags.model)
-        chosen = None if callable(choice) else models.choose(choice)
+        choice = self.state.agent.model
+        if callable(choice):
+            return None
+        chosen = Models(self.project.config, self.project.env, self.flags.model).choose(choice)
         return chosen if isinstance(chosen, ModelConfig) else None
 
     def require_model(self) -> None:
@@ -92,83 +98,92 @@ class Launch:
         except NoModel:
             if not can_ask():
                 raise
-            name, path = choose_model(), user_config_file()
+            name = choose_model()
+            path = user_config_file()
             save_model(path, name)
             say(f"Saved as your default in {path}", "dim", stderr=True)
             config = replace(self.project.config, model=ModelConfig(name))
             self.project = replace(self.project, config=config)
-            self.thread.host = self.host()
+            self.state.host = self.host()
 
     def become(self, flags: Flags, project: Project, definition: Definition) -> None:
         """Go on with the conversation under another definition."""
-        self.flags, self.project, self.definition = flags, project, definition
-        thread, declared = self.thread, definition.agent._inputs.properties
-        thread.agent, thread.host = definition.pinned, self.host()
-        thread.inputs, thread.filtered_inputs = (
-            {name: value for name, value in inputs.items() if name in declared}
-            for inputs in (thread.inputs, thread.filtered_inputs)
-        )
+        self.flags = flags
+        self.project = project
+        self.definition = definition
+        state = self.state
+        state.agent = definition.pinned
+        state.host = self.host()
+        declared = input_shape(definition.agent.inputs).properties
+        state.inputs = _only(declared, state.inputs)
+        state.filtered_inputs = _only(declared, state.filtered_inputs)
 
     def save(self) -> None:
-        """Bring the stored session up to date. A store that fails never stops the conversation."""
-        if not self.flags.save:
-            return
-        before = self.recorder.id
-        try:
-            self.recorder.save(self.thread, self.setup())
-        except StoreError as error:
-            if not self.unsaved:
-                warn(f"This session is not being saved. {error}")
-            self.unsaved = True
-            return
-        if self.recorder.id != before:
-            warn(f"Another process changed session {before}, so this is now {self.recorder.id}.")
-        elif self.unsaved:
-            say("The session is being saved again.", "dim", stderr=True)
-        self.unsaved = False
+        if self.flags.save:
+            self.saver.save()
 
     def setup(self) -> Setup:
-        flags, agent = self.flags, self.definition.agent
-        tools, components = (
-            str(p.absolute()) if p else None for p in (flags.tools, flags.components)
-        )
-        root, reference = str(self.project.root), self.definition.reference
+        flags = self.flags
         setup = Setup(
-            root, agent.name, reference, flags.names_agent, tools=tools, components=components
+            root=str(self.project.root),
+            agent=self.definition.agent.name,
+            reference=self.definition.reference,
+            named=flags.names_agent,
+            tools=_absolute_text(flags.tools),
+            components=_absolute_text(flags.components),
         )
         if flags.model:
             return replace(setup, model=flags.model, model_from="flag")
-        if default := self._default_model():
+        default = self._default_model()
+        if default:
             return replace(setup, model=default, model_from="default")
         with suppress(SetupError):
             return replace(setup, model=(self.model() or ModelConfig()).name)
         return setup
 
-    def _default_model(self) -> str:
-        """The model that the agent leaves to the user, where a name says all about it."""
-        own, config = self.definition.agent.model, self.project.config.model
-        if own and not (isinstance(own, ModelConfig) and not own.name):
-            return ""
-        only_a_name = config.name if config and config == ModelConfig(config.name) else ""
-        return os.environ.get("ARCLI_MODEL", "").strip() or only_a_name
-
-    def _restore(self, session: Session, messages: list[Message]) -> None:
-        thread, flags, setup = self.thread, self.flags, session.setup
-        self.recorder = Recorder(self.recorder.store, session, messages)
-        # A process that was killed may have left a call unanswered.
-        thread.messages = list(answered(messages))
-        thread.summary, thread.usage = session.summary, session.usage
-        thread.inputs, thread.filtered_inputs = {**session.inputs, **thread.inputs}, session.inputs
+    def restore(self, stored: StoredSession) -> None:
+        """Go on with a session, and with its model unless the user or the agent names another."""
+        self.saver.restore(stored)
+        flags = self.flags
+        setup = stored[0].setup
         default_changed = self._default_model() != setup.model and not self.definition.agent.model
         if setup.model_from == "flag" or (setup.model_from == "default" and default_changed):
             flags = replace(flags, model=flags.model or setup.model)
         self.become(flags, self.project, self.definition)
 
+    def _default_model(self) -> str:
+        """The model that the agent leaves to the user, where a name says all about it."""
+        own = self.definition.agent.model
+        if own and not (isinstance(own, ModelConfig) and not own.name):
+            return ""
+        name = self.project.env.get("ARCLI_MODEL", "").strip()
+        config = self.project.config.model
+        if not name and config and config == ModelConfig(config.name):
+            return config.name
+        return name
+
+
+def _report(notice: Notice) -> None:
+    if notice.severity == "warning":
+        warn(notice.text)
+    else:
+        say(notice.text, "dim", stderr=True)
+
+
+def _only(names: Collection[str], inputs: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in inputs.items() if name in names}
+
+
+def _absolute_text(path: Path | None) -> str | None:
+    return str(path.absolute()) if path else None
+
 
 def launch(flags: Flags, store: Store | None = None) -> Launch:
     """Load the project, the agent and any session to go on with, showing their warnings."""
     store = store or Store()
-    stored = None if flags.resume is None else store.load(flags.resume)
+    stored = None
+    if flags.resume is not None:
+        stored = store.load(flags.resume)
     if stored and flags.agent is None:
         flags = _with_agent_of(stored[0].setup, flags)
     project = open_project_for(flags)
@@ -178,9 +193,9 @@ def launch(flags: Flags, store: Store | None = None) -> Launch:
         flags = _with_files_of(stored[0].setup, flags, project)
     definition = load_definition(flags, project)
     print_diagnostics((d for d in definition.warnings if d.severity != "note"), stderr=True)
-    started = Launch(flags, project, definition, Prompter(yes=flags.yes), Recorder(store))
+    started = Launch(flags, project, definition, store)
     if stored:
-        started._restore(*stored)
+        started.restore(stored)
     return started
 
 
@@ -215,7 +230,7 @@ def _with_files_of(setup: Setup, flags: Flags, project: Project) -> Flags:
 
 def load_definition(flags: Flags, project: Project) -> Definition:
     tools, components = (path and path.absolute() for path in (flags.tools, flags.components))
-    loader = Loader(project, tools, components)
+    loader = Loader(project, Agent, tools, components)
     # What a user's file prints as it is imported is not the answer.
     with redirect_stdout(sys.stderr):
         if flags.agent:
@@ -238,5 +253,5 @@ def read_inputs(pairs: Sequence[str], agent: AnyAgent) -> dict[str, Any]:
                 remedy = f"For text that starts with @, write -i {name}=@{text}."
                 raise SetupError(f"There is no file {path} for the input `{name}`.", remedy)
             text = read_text(path).removesuffix("\n")
-        inputs[name] = agent._inputs.convert_input(name, text)
+        inputs[name] = input_shape(agent.inputs).convert_input(name, text)
     return inputs

@@ -2,104 +2,47 @@
 
 import json
 import sys
-from collections.abc import Generator, Iterator
-from contextlib import closing, nullcontext, redirect_stdout
+from collections.abc import Sequence
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict
 from typing import Literal, TextIO
 
-from arcli.core.errors import SetupError
-from arcli.core.events import (
-    AgentFinished,
-    Event,
-    ModelStarted,
-    RunFailed,
-    TextDelta,
-    ToolFinished,
-    ToolStarted,
-)
-from arcli.core.files import MAX_TEXT_BYTES, decode
+from arcli.core.events import AgentFinished, Event, ModelStarted, RunFailed, TextDelta
+from arcli.core.images import Image
+from arcli.core.run import Listener
 from arcli.core.secrets import redact
-from arcli.runtime.turn import run_turn
 from arcli.terminal.launch import Launch
 from arcli.terminal.render.turn import TurnView
 
 Form = Literal["text", "json", "events"]
 
-# Each comes just after the transcript has grown.
-_WORTH_SAVING = (ModelStarted, ToolStarted, ToolFinished, AgentFinished, RunFailed)
 
-
-def read_message(given: str | None, *, use_stdin: bool) -> str:
-    """The argument, followed by whatever is piped in."""
-    piped = ""
-    if use_stdin and sys.stdin is not None and not sys.stdin.isatty():
-        data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)
-        if len(data) > MAX_TEXT_BYTES:
-            raise SetupError("More than 10 MiB was piped in.", "Send less, or use --batch.")
-        piped = decode(data, "<stdin>").strip("\n")
-    return "\n\n".join(part for part in (given, piped) if part and part.strip())
-
-
-def answer(launch: Launch, message: str, form: Form) -> None:
-    present(launch, run_turn(launch.thread, message), form)
-
-
-def present(launch: Launch, turn: Generator[Event, None, None], form: Form = "text") -> None:
+def answer(
+    launch: Launch,
+    message: str,
+    form: Form = "text",
+    *,
+    images: Sequence[Image] = (),
+    watch: Listener | None = None,
+) -> None:
+    """Take a turn and show it. `watch` gets each event first."""
     stdout = sys.stdout
     on_screen = form == "text" and stdout.isatty()
-    # What a user's tool prints must not end up in the answer.
-    with nullcontext() if on_screen else redirect_stdout(sys.stderr):
-        events = _shown(launch, turn, on_screen=on_screen, quiet=form == "events")
-        with closing(events):
-            if form == "events":
-                for event in events:
-                    _write_json(event.to_json(), stdout)
-            elif form == "json":
-                _write_result(launch, events, stdout)
-            else:
-                _write_answer(launch, events, None if on_screen else stdout)
-
-
-def _shown(
-    launch: Launch, turn: Generator[Event, None, None], *, on_screen: bool, quiet: bool
-) -> Generator[Event, None, None]:
-    try:
-        with TurnView(answer=on_screen) as view, closing(turn) as events:
-            launch.prompter.view = view
-            for event in events:
-                # A store that has failed may be slow to, so it is tried only once a turn.
-                if isinstance(event, _WORTH_SAVING) and not (event.depth or launch.unsaved):
-                    launch.save()
-                if not quiet:
-                    view.show(event)
-                yield event
-    finally:
-        launch.prompter.view = None
-        launch.save()
-
-
-def _write_answer(launch: Launch, events: Iterator[Event], stdout: TextIO | None) -> None:
-    # Text is held while it may yet introduce a tool call, or be replaced after a failure.
-    may_stream, streams, written = not launch.thread.agent.on_fail, False, ""
-    for event in events:
-        if stdout is None or event.depth:
-            continue
-        if isinstance(event, ModelStarted):
-            streams = may_stream and not event.tools
-        elif isinstance(event, TextDelta) and streams:
-            written = event.text or written
-            stdout.write(event.text)
-        elif isinstance(event, AgentFinished):
-            if not streams:
-                stdout.write(written := event.text)
-            stdout.write("" if written.endswith("\n") else "\n")
-        stdout.flush()
-
-
-def _write_result(launch: Launch, events: Iterator[Event], stdout: TextIO) -> None:
-    for event in events:
-        if isinstance(event, AgentFinished | RunFailed) and not event.depth:
-            _write_json({**outcome(event), "session": launch.session_id}, stdout)
+    with ExitStack() as cleanup:
+        if not on_screen:
+            # What a user's tool prints must not end up in the answer.
+            cleanup.enter_context(redirect_stdout(sys.stderr))
+        cleanup.callback(launch.save)
+        view = cleanup.enter_context(TurnView(answer=on_screen))
+        cleanup.enter_context(launch.prompter.showing(view))
+        listeners = [
+            watch,
+            launch.saver if launch.flags.save else None,
+            view.show if form != "events" else None,
+            _writer(launch, form, stdout) if not on_screen else None,
+            launch.prompter.answer,
+        ]
+        launch.conversation.send(message, filter(None, listeners), images=images)
 
 
 def outcome(event: AgentFinished | RunFailed) -> dict[str, object]:
@@ -107,6 +50,49 @@ def outcome(event: AgentFinished | RunFailed) -> dict[str, object]:
     if isinstance(event, RunFailed):
         return {"output": None, "error": event.error, "usage": asdict(event.usage)}
     return {"output": event.output, "usage": asdict(event.usage)}
+
+
+def _writer(launch: Launch, form: Form, stdout: TextIO) -> Listener:
+    """The listener that writes to stdout, where that is no terminal or is to get JSON."""
+
+    def write_result(event: Event) -> None:
+        if isinstance(event, AgentFinished | RunFailed) and not event.depth:
+            _write_json({**outcome(event), "session": launch.session_id}, stdout)
+
+    if form == "events":
+        return lambda event: _write_json(event.to_json(), stdout)
+    if form == "json":
+        return write_result
+    return _PipedAnswer(stdout, may_stream=not launch.state.agent.on_fail)
+
+
+class _PipedAnswer:
+    """Text is held while it may yet introduce a tool call, or be replaced after a failure."""
+
+    def __init__(self, stdout: TextIO, *, may_stream: bool) -> None:
+        self._stdout = stdout
+        self._may_stream = may_stream
+        self._streams = False
+        self._ends_line = False
+
+    def __call__(self, event: Event) -> None:
+        if event.depth:
+            return
+        if isinstance(event, ModelStarted):
+            self._streams = self._may_stream and not event.tools
+        elif isinstance(event, TextDelta) and self._streams:
+            self._write(event.text)
+        elif isinstance(event, AgentFinished):
+            if not self._streams:
+                self._write(event.text)
+            if not self._ends_line:
+                self._write("\n")
+
+    def _write(self, text: str) -> None:
+        if text:
+            self._stdout.write(text)
+            self._stdout.flush()
+            self._ends_line = text.endswith("\n")
 
 
 def _write_json(data: object, stdout: TextIO) -> None:

@@ -2,20 +2,22 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import asdict
 
+from arcli.core.images import Image
 from arcli.core.secrets import redact
 from arcli.definitions.model_choice import NoModel
-from arcli.runtime.inspection import Part, preview, request_parts
+from arcli.runtime.inspection import RequestPart, request_parts
 from arcli.terminal.launch import Launch
 from arcli.terminal.output import say
 
 
-def print_dry_run(launch: Launch, message: str, *, as_json: bool) -> None:
+def print_dry_run(launch: Launch, message: str, images: Sequence[Image], *, as_json: bool) -> None:
     with redirect_stdout(sys.stderr):
-        plan = preview(launch.thread, message)
-    parts = request_parts(plan.request(), plan.ctx.skills)
+        plan = launch.conversation.preview(message, images)
+    parts = request_parts(plan.request(), plan.scope.ctx.skills)
     model = None
     with suppress(NoModel):
         model = launch.model()
@@ -29,7 +31,7 @@ def print_dry_run(launch: Launch, message: str, *, as_json: bool) -> None:
     print_parts(parts)
 
 
-def print_parts(parts: list[Part]) -> None:
+def print_parts(parts: list[RequestPart]) -> None:
     for part in parts:
         say(f"── {part.label}: ~{part.tokens:,} tokens", "bold cyan")
         say(redact(part.text) + "\n")

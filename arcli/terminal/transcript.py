@@ -11,7 +11,7 @@ from arcli.core.messages import Message, ToolCall
 from arcli.core.secrets import redact
 from arcli.core.text import keep_ends, plural, printable
 from arcli.runtime.history import is_turn_start
-from arcli.sessions.session import Heading
+from arcli.sessions.session import SessionSummary
 from arcli.terminal.render import activity
 from arcli.terminal.render.lines import MEASURE, Line, cells, crop, print_lines, split, window
 from arcli.terminal.render.markdown import print_markdown
@@ -57,7 +57,7 @@ def print_call(call: ToolCall | None, result: Message, *, full: bool) -> None:
 
 
 def print_headings(
-    headings: Sequence[Heading], *, numbered: bool = False, projects: bool = False
+    headings: Sequence[SessionSummary], *, numbered: bool = False, projects: bool = False
 ) -> None:
     """One line for each session, cut to the window where there is one."""
     rows = [["ID", "Updated", "Agent", "Turns", *["Project"] * projects, "Title"]]

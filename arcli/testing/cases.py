@@ -9,12 +9,13 @@ from typing import Literal
 
 from arcli.core.errors import SetupError
 from arcli.core.files import absolute, expand_home, shown_path
+from arcli.core.images import Image
 from arcli.core.node import Node
 from arcli.core.secrets import redact
 from arcli.core.text import as_text, suggest
 from arcli.core.yamlfile import read_yaml
 from arcli.definitions.config import config_file
-from arcli.definitions.keys import FORMAT_KEY
+from arcli.definitions.keys import FORMAT_KEY, read_path
 from arcli.testing.expectations import Expect, is_switch, read_expect
 from arcli.testing.matching import CallPattern, read_call, read_patterns
 
@@ -29,12 +30,12 @@ _LONGEST_NAME = 70
 _OUTCOMES: tuple[Literal["result", "error", "refused"], ...] = ("result", "error", "refused")
 _INHERITED = ("inputs", "results", "approve", "run_tools", "ignore")
 _FILE_KEYS = ("format", "agent", "tools", "components", "cases", *_INHERITED)
-_CASE_KEYS = ("name", "say", "load", "turns", "expect", *_INHERITED)
-_TURN_KEYS = ("say", "load", "results", "approve", "expect")
+_CASE_KEYS = ("name", "say", "attach", "load", "turns", "expect", *_INHERITED)
+_TURN_KEYS = ("say", "attach", "load", "results", "approve", "expect")
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
+class StubbedResult:
     """What a case has a tool give, in place of running it."""
 
     call: CallPattern
@@ -49,8 +50,9 @@ class Turn:
     load: Sequence[str] = ()
     approve: Sequence[str] = ()
     # The turn's own, then the case's, then the file's.
-    results: Sequence[Sequence[Given]] = ()
+    results: Sequence[Sequence[StubbedResult]] = ()
     expect: Expect = field(default_factory=Expect)
+    attach: Sequence[Path | Image] = ()
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,9 @@ def recording_path(test: Path) -> Path:
 def find_tests(wanted: Sequence[str], root: Path) -> list[Path]:
     """The test files that paths, folders or bare names mean; by default, all in `tests/`."""
     found = [path for each in wanted for path in _meant_by(each, root)]
-    if not wanted and not (found := list(_tests_under(root / "tests"))):
+    if not wanted:
+        found = list(_tests_under(root / "tests"))
+    if not found:
         raise SetupError(
             f"There are no tests: nothing matches {shown_path(root / 'tests')}/*{SUFFIX}.",
             "Write one, or type /save-test NAME in a chat. `arcli init` makes an example.",
@@ -102,10 +106,12 @@ def _meant_by(text: str, root: Path) -> list[Path]:
     path = expand_home(text.replace(_RECORDING_SUFFIX, SUFFIX))
     if path.is_file():
         return [path]
-    if found := list(_tests_under(path)):
+    found = list(_tests_under(path))
+    if found:
         return found
     known = {each: each.name.rsplit(".", 2)[0] for each in _tests_under(root / "tests")}
-    if found := [each for each, name in known.items() if text in (name, each.name)]:
+    found = [each for each, name in known.items() if text in (name, each.name)]
+    if found:
         return found
     remedy = suggest(path.name.partition(".")[0], known.values())
     raise SetupError(f"There is no test at {text}.", remedy or f"Test files end in {SUFFIX}.")
@@ -142,9 +148,11 @@ def cases_in(root: Node, path: Path) -> CaseFile:
         if node["name"].given and case.name in cases:
             message = f"The case on line {cases[case.name].line} has this name too."
             node["name"].error("duplicate-name", message, "Give each case its own.")
-        name, number = case.name, 1
+        name = case.name
+        number = 1
         while name in cases:
-            name = f"{case.name} ({(number := number + 1)})"
+            number += 1
+            name = f"{case.name} ({number})"
         cases[name] = replace(case, name=name)
     root.source.raise_errors()
     return CaseFile(path, root, list(cases.values()))
@@ -159,17 +167,20 @@ def _read_case(node: Node, file: Node) -> Case:
         if isinstance(item.value, dict):
             item.mapping(_TURN_KEYS)
         say = item["say"] if isinstance(item.value, dict) else item
-        turn = _read_turn(say, [item, node, file])
-        if turns and not turn.say:
+        turn = _read_turn(say, item, [item, node, file])
+        if turns and not (turn.say or turn.attach):
             item.error("missing-key", "The turn sends nothing.", "Add `say`.")
         turns.append(replace(turn, expect=read_expect(item["expect"])))
-    if turns and node["say"].given:
-        message, remedy = "A case has `say` or `turns`, not both.", "Make this the first turn."
-        node["say"].error("conflicting-keys", message, remedy)
-    turns = turns or [_read_turn(node["say"], [node, file])]
-    if not (turns[0].say or inputs) and len(node.source.diagnostics) == problems_before:
+    for key in ("say", "attach"):
+        if turns and node[key].given:
+            message = f"A case has `{key}` or `turns`, not both."
+            node[key].error("conflicting-keys", message, "Make this the first turn.")
+    turns = turns or [_read_turn(node["say"], node, [node, file])]
+    sends_something = turns[0].say or turns[0].attach or inputs
+    if not sends_something and len(node.source.diagnostics) == problems_before:
         node.error("missing-key", "The case sends nothing.", "Add `say`, `turns` or `inputs`.")
     first_words = turns[0].say or ", ".join(f"{k}={_as_written(v)}" for k, v in inputs.items())
+    first_words = first_words or "an attachment"
     return Case(
         " ".join(node["name"].text().split()) or _shortened(first_words),
         node.line,
@@ -181,31 +192,37 @@ def _read_case(node: Node, file: Node) -> Case:
     )
 
 
-def _read_turn(say: Node, scopes: Sequence[Node]) -> Turn:
+def _read_turn(say: Node, own: Node, scopes: Sequence[Node]) -> Turn:
     """`scopes` are the nodes that the turn inherits from, innermost first."""
     approve = next((scope["approve"] for scope in scopes if scope["approve"].given), None)
     approved: Sequence[str] = ()
-    if approve:
-        approved = [EVERY_TOOL] * approve.boolean() if is_switch(approve) else approve.texts()
+    if approve and not is_switch(approve):
+        approved = approve.texts()
+    elif approve and approve.boolean():
+        approved = [EVERY_TOOL]
     return Turn(
         say.text(),
         [name for scope in reversed(scopes) for name in scope["load"].texts()],
         approved,
         [_read_results(scope["results"]) for scope in scopes],
+        attach=[read_path(item) for item in own["attach"].items()],
     )
 
 
-def _read_results(node: Node) -> list[Given]:
+def _read_results(node: Node) -> list[StubbedResult]:
     """`{TOOL: RESULT}`, or a list of `{tool, with, result | error | refused}`."""
     if isinstance(node.value, dict) and "tool" not in node.value:
         entries = node.mapping().items()
-        return [Given(CallPattern(name), "result", _as_written(child)) for name, child in entries]
+        return [
+            StubbedResult(CallPattern(name), "result", _as_written(child))
+            for name, child in entries
+        ]
     results = []
     for item in node.items():
         call = read_call(item, *_OUTCOMES)
         outcomes = [key for key in _OUTCOMES if key in item.children]
         if len(outcomes) == 1:
-            results.append(Given(call, outcomes[0], _as_written(item[outcomes[0]])))
+            results.append(StubbedResult(call, outcomes[0], _as_written(item[outcomes[0]])))
         else:
             message = "This needs exactly one of `result`, `error` and `refused`."
             item.error("missing-key", message, "Write `{tool: NAME, result: TEXT}`.")

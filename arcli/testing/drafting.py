@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from arcli.agent.config import SKILL_TOOLS, AnyAgent
 from arcli.core.messages import Message, ToolCall
-from arcli.runtime.agent import SKILL_TOOLS, AnyAgent
 from arcli.runtime.history import INTERRUPTED, is_turn_start
 from arcli.runtime.intake import placed_inputs
-from arcli.testing.portable import PLACEHOLDER, Portable
+from arcli.testing.placeholders import PLACEHOLDER, PathPlaceholders
 
 _REFUSALS = ("Not approved: ", "Command rejected: ")
 _NOT_RUN = "The call was not run: "
@@ -20,7 +20,7 @@ _LONGEST_WORD = 40
 
 
 @dataclass(frozen=True)
-class Exchange:
+class SavedTurn:
     """One turn of a transcript."""
 
     # The skills that the user loaded before it.
@@ -48,21 +48,21 @@ class Exchange:
         return [(call, result) for call, result in pairs if not result.content.startswith(_NOT_RUN)]
 
 
-def exchanges_of(messages: Sequence[Message]) -> list[Exchange]:
-    exchanges: list[Exchange] = []
+def turns_of(messages: Sequence[Message]) -> list[SavedTurn]:
+    turns: list[SavedTurn] = []
     loads: list[Message] = []
     for message in messages:
         if is_turn_start(message):
-            if exchanges and not exchanges[-1].is_finished:
+            if turns and not turns[-1].is_finished:
                 # That turn will be left out, but what the user loaded for it stays loaded.
-                loads = [*exchanges[-1].loads, *loads]
-            exchanges.append(Exchange(loads, message, []))
+                loads = [*turns[-1].loads, *loads]
+            turns.append(SavedTurn(loads, message, []))
             loads = []
         elif message.role == "user":
             loads.append(message)
-        elif exchanges:
-            exchanges[-1].rest.append(message)
-    return exchanges
+        elif turns:
+            turns[-1].rest.append(message)
+    return turns
 
 
 def was_refused(result: Message) -> bool:
@@ -70,24 +70,24 @@ def was_refused(result: Message) -> bool:
 
 
 def draft_turn(
-    exchange: Exchange,
+    saved: SavedTurn,
     agent: AnyAgent,
     inputs: Mapping[str, Any],
     confirmed: Collection[str],
-    portable: Portable,
+    paths: PathPlaceholders,
 ) -> dict[str, Any]:
     """`confirmed` are the tools that need approval. Recording again must not run them unasked."""
-    text = exchange.request.content
+    text = saved.request.content
     unplaced = [value for name, value in inputs.items() if name not in placed_inputs(agent)]
     # With no message, a lone input is sent in its place.
-    is_an_input = unplaced == [text] and not exchange.request.inputs
-    guarded = [(call, result) for call, result in exchange.calls if call.name in confirmed]
+    is_an_input = unplaced == [text] and not saved.request.inputs
+    guarded = [(call, result) for call, result in saved.calls if call.name in confirmed]
     turn = {
-        "load": [message.skill for message in exchange.loads],
+        "load": [message.skill for message in saved.loads],
         "say": "" if is_an_input else text,
         "approve": list(dict.fromkeys(call.name for call, _ in guarded)),
         "results": [_given(call, result) for call, result in guarded],
-        "expect": _expectations(exchange, agent, portable.pack(exchange.rest[-1].content)),
+        "expect": _expectations(saved, agent, paths.pack(saved.rest[-1].content)),
     }
     return {key: value for key, value in turn.items() if value}
 
@@ -97,19 +97,19 @@ def _given(call: ToolCall, result: Message) -> dict[str, Any]:
     return {"tool": call.name, outcome: result.content.removeprefix("The tool failed: ")}
 
 
-def _expectations(exchange: Exchange, agent: AnyAgent, answer: str) -> dict[str, Any]:
-    calls = [(call, result) for call, result in exchange.calls if call.name not in SKILL_TOOLS]
+def _expectations(saved: SavedTurn, agent: AnyAgent, answer: str) -> dict[str, Any]:
+    calls = [(call, result) for call, result in saved.calls if call.name not in SKILL_TOOLS]
     found = {
-        "skills": [message.skill for message in exchange.rest if message.skill],
+        "skills": [message.skill for message in saved.rest if message.skill],
         "tools": [call.name for call, result in calls if not result.is_error],
         "refused": [call.name for call, result in calls if was_refused(result)],
     }
     expect: dict[str, Any] = {key: list(dict.fromkeys(v)) for key, v in found.items() if v}
     if agent.output and (facts := _facts(_parsed(answer))) and isinstance(facts, dict):
         expect["output"] = facts
-    elif words := _telling_words(answer, exchange.request.content, [r.content for _, r in calls]):
+    elif words := _telling_words(answer, saved.request.content, [r.content for _, r in calls]):
         expect["contains"] = words
-    rounds = sum(message.role == "assistant" for message in exchange.rest)
+    rounds = sum(message.role == "assistant" for message in saved.rest)
     # A model that takes a longer way is fine; one that wanders is not.
     return expect | {"max_rounds": rounds + 2}
 

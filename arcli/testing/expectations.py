@@ -44,7 +44,7 @@ class Observed:
 
 
 @dataclass(frozen=True)
-class Miss:
+class FailedCheck:
     key: str
     line: int
     expected: str
@@ -79,11 +79,11 @@ class Expect:
     def names_the_answer(self) -> bool:
         return bool(self.contains or self.matches or self.output or self.fails)
 
-    def misses(self, seen: Observed) -> Iterator[Miss]:
+    def misses(self, seen: Observed) -> Iterator[FailedCheck]:
         checks = self._ending, self._skills, self._tools, self._refusals, self._answer, self._cost
         for check in checks:
             for key, expected, actual in check(seen):
-                yield Miss(key, self.lines.get(key, 0), expected, actual)
+                yield FailedCheck(key, self.lines.get(key, 0), expected, actual)
 
     def _ending(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
         if self.fails is not None and not (seen.error and self.fails in seen.error):

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from arcli.core.files import write_atomically
 from arcli.core.secrets import redact
 from arcli.core.text import printable
-from arcli.testing.stage import Status
+from arcli.testing.runner import Status
 
 
 @dataclass(frozen=True)

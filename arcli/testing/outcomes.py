@@ -1,16 +1,18 @@
-"""How a tool's call or a model's request ended, written as an entry and brought back to life."""
+"""How a tool's call or a model's request ended: writing that down, and replaying it."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from arcli.agent.context import Attempt, Break, Retry, Signal
 from arcli.core.errors import ArcliError, InvalidArguments, Refused
-from arcli.core.events import Event
+from arcli.core.images import Image
+from arcli.core.messages import to_json
 from arcli.core.secrets import redact
 from arcli.core.text import keep_ends
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
-from arcli.runtime.context import Attempt, Break, Retry, Signal
-from arcli.testing.recording import Entry
-
-Running = Generator[Event, None, ToolResult]
+from arcli.runtime.calls import bare_error
+from arcli.testing.parts import Entry, only_given
+from arcli.testing.recording import bare_result, wording_of
 
 # Room for the words that say how much was left out.
 _GAP = 60
@@ -20,34 +22,52 @@ class Halt(BaseException):
     """The case cannot go on. Not an `Exception`, so that the agent cannot recover from it."""
 
 
-def run_tool(tool: Tool, arguments: Arguments, context: ToolContext) -> Running:
-    """Run it, and cut a long result so that the loop need not: a replay could not cut it alike."""
-    result = yield from tool.call(arguments, context)
-    limit = context.request.agent.max_result_chars
-    if result.skill or len(result.text) <= limit:
+def run_tool(tool: Tool, arguments: Arguments, context: ToolContext) -> ToolResult:
+    """Run it, and give its result in a form that a recording can hold exactly."""
+    result = tool.run(arguments, context)
+    if result.skill:
         return result
     # Redacted before it is cut, as half a key would not be recognised.
-    return ToolResult(keep_ends(redact(result.text), max(limit - _GAP, 0)), result.is_error)
+    text = redact(result.text)
+    limit = context.request.agent.max_result_chars
+    if len(text) > limit:
+        # Cut here so that the loop need not: a replay could not cut it alike.
+        text = keep_ends(text, max(limit - _GAP, 0))
+    bare = result.bare and redact(result.bare)
+    if bare is not None and wording_of(text, bare) is None:
+        bare = None
+    return replace(result, text=text, bare=bare)
 
 
-def outcome_entry(outcome: ToolResult | BaseException) -> Entry:
-    if isinstance(outcome, ToolResult):
-        return {"result": outcome.text, **({"status": "error"} if outcome.is_error else {})}
-    if isinstance(outcome.__cause__, Signal):
-        outcome = outcome.__cause__
-    if isinstance(outcome, Break):
-        return {"result": outcome.text, "status": "break"}
-    if isinstance(outcome, Retry):
-        attempt = outcome.attempt
+def result_entry(result: ToolResult) -> Entry:
+    details = only_given(
+        wording=result.bare is not None and wording_of(result.text, result.bare),
+        status=result.is_error and "error",
+        images=to_json(result.images),
+    )
+    return {"result": result.text, **details}
+
+
+def error_entry(error: BaseException, tool: Tool) -> Entry:
+    if isinstance(error.__cause__, Signal):
+        error = error.__cause__
+    if isinstance(error, Break):
+        return {"result": error.text, "status": "break"}
+    if isinstance(error, Retry):
+        attempt = error.attempt
         return {"result": attempt.reason or "", "status": "retry", "details": attempt.details}
-    if isinstance(outcome, InvalidArguments | Refused):
-        status = "refused" if isinstance(outcome, Refused) else "invalid"
-        return {"result": str(outcome), "status": status}
-    return {"result": str(outcome), "status": "raised", "raised": lineage(type(outcome))}
+    entry: Entry = {"result": str(error)}
+    if str(error) and not bare_error(error, tool):
+        entry["wording"] = wording_of(str(error), "")
+    if isinstance(error, InvalidArguments):
+        return {**entry, "status": "invalid"}
+    if isinstance(error, Refused):
+        return {**entry, "status": "refused"}
+    return {**entry, "status": "raised", "raised": lineage(type(error))}
 
 
-def relive(entry: Entry, context: ToolContext) -> ToolResult:
-    """Give or raise what `outcome_entry` wrote down."""
+def replay_result(entry: Entry, context: ToolContext) -> ToolResult:
+    """Give or raise what `result_entry` or `error_entry` wrote down."""
     text = entry["result"]
     match entry.get("status"):
         case "break":
@@ -60,8 +80,13 @@ def relive(entry: Entry, context: ToolContext) -> ToolResult:
         case "invalid":
             raise InvalidArguments(text)
         case "raised":
-            raise revive(entry.get("raised", ()), text)
-    return ToolResult(text, is_error="status" in entry)
+            raise rebuild_exception(entry.get("raised", ()), text)
+    return ToolResult(
+        text,
+        is_error="status" in entry,
+        images=tuple(Image(**image) for image in entry.get("images", ())),
+        bare=bare_result(entry) if "wording" in entry else None,
+    )
 
 
 def lineage(kind: type[BaseException]) -> list[str]:
@@ -70,7 +95,7 @@ def lineage(kind: type[BaseException]) -> list[str]:
     return [each.__name__ for each in kind.__mro__ if each not in roots]
 
 
-def revive(names: Sequence[str], text: str) -> BaseException:
+def rebuild_exception(names: Sequence[str], text: str) -> BaseException:
     """An error of the nearest class that is loaded, so that `on_fail` can tell what it is."""
     # A library may have a class that is named like a built-in one, which is the likelier.
     kinds = sorted(_descendants(BaseException), key=lambda kind: kind.__module__ == "builtins")

@@ -3,37 +3,29 @@
 import json
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from arcli.core.errors import InvalidArguments, SetupError
+from arcli.agent.context import Signal
+from arcli.core.errors import InvalidArguments, NotApproved, SetupError
 from arcli.core.events import Event
-from arcli.core.host import ApprovalRequest, Decision, Host
 from arcli.core.messages import ToolCall
-from arcli.core.model import Model, ModelChoice, Reply, Request
-from arcli.core.tool import Arguments, Tool, Toolbox, ToolContext
+from arcli.core.model import Model, ModelChoice, ModelOverride, OpenModel, Reply, Request
+from arcli.core.questions import ApprovalRequest
+from arcli.core.tool import Arguments, Tool, Toolbox, ToolContext, ToolResult
 from arcli.runtime import compaction
 from arcli.runtime.calls import checked_arguments
-from arcli.runtime.context import Signal
 from arcli.runtime.history import message_tokens
-from arcli.testing.outcomes import Halt, Running, lineage, outcome_entry, run_tool
-from arcli.testing.portable import Portable
-from arcli.testing.recording import (
-    Entry,
-    Take,
-    as_part,
-    message_part,
-    parts_of,
-    selection_of,
-    spec_entry,
-    write_spans,
-)
+from arcli.testing.outcomes import Halt, error_entry, lineage, result_entry, run_tool
+from arcli.testing.parts import Entry, message_part, only_given, parts_of, selection_of, spec_entry
+from arcli.testing.placeholders import PathPlaceholders
+from arcli.testing.recording import RecordedCase, as_part, write_spans
 
 
 class Recorder:
-    def __init__(self, open_model: Callable[[ModelChoice], Model], portable: Portable) -> None:
-        self.take = Take()
-        self.portable = portable
+    def __init__(self, open_model: OpenModel, paths: PathPlaceholders) -> None:
+        self.recorded = RecordedCase()
+        self.paths = paths
         self.rounds = self.tokens = 0
         # Why the latest request to the model failed, if it did.
         self.outage: Exception | None = None
@@ -44,61 +36,56 @@ class Recorder:
         self._numbers: defaultdict[str, list[int]] = defaultdict(list)
         self._requests: list[tuple[int, list[int]]] = []
 
-    def open_model(self, choice: ModelChoice) -> Model:
+    def open_model(self, choice: ModelChoice, override: ModelOverride | None = None) -> Model:
         try:
-            model = self._open_model(choice)
+            model = self._open_model(choice, override)
         except SetupError as error:
             raise Halt(str(error)) from None
-        self.take.model = self.take.model or self.portable.pack(model.name)
-        return _Overheard(model, self)
+        self.recorded.model = self.recorded.model or self.paths.pack(model.name)
+        return RecordingModel(model, self)
 
-    def open_toolbox(self, toolbox: Toolbox, host: Host) -> Sequence[Tool]:
+    def open_toolbox(self, toolbox: Toolbox, context: ToolContext) -> Sequence[Tool]:
         for known, tools in self._toolboxes:
             if known == toolbox:
                 return tools
-        tools = toolbox.open_tools(host)
+        tools = toolbox.open_tools(context)
         if not self.unseen:
             self._toolboxes.append((toolbox, tools))
-            specs = [spec_entry(t.spec) | ({"confirm": True} if t.confirm else {}) for t in tools]
-            chosen = {"selection": selection} if (selection := selection_of(toolbox)) else {}
-            self.take.toolboxes.append(self.portable.pack({**chosen, "tools": specs}))
+            specs = [spec_entry(tool.spec) | only_given(confirm=tool.confirm) for tool in tools]
+            entry = {**only_given(selection=selection_of(toolbox)), "tools": specs}
+            self.recorded.toolboxes.append(self.paths.pack(entry))
         return tools
 
     def wrap(self, tool: Tool, *, always_runs: bool) -> Tool:
-        if self.unseen or tool.pure:
+        if self.unseen or tool.runs_in_replay:
             return tool
 
         def validate(arguments: Arguments) -> Arguments:
             try:
                 return checked_arguments(ToolCall("", tool.name, arguments), tool)
             except InvalidArguments as error:
-                self._add({"ran": tool.name, **outcome_entry(error)})
+                self._add({"ran": tool.name, **error_entry(error, tool)})
                 raise
 
-        def run(arguments: Arguments, context: ToolContext) -> Running:
-            notes: Entry = {}
-
-            def approve(request: ApprovalRequest) -> Decision:
-                decision = context.host.approve(request)
-                if not request.in_person:
-                    notes["approval"] = "granted" if decision.granted else "denied"
-                return decision
-
-            watched = replace(context, host=replace(context.host, approve=approve))
-            tokens, self.unseen = self.tokens, not always_runs
+        def run(arguments: Arguments, context: ToolContext) -> ToolResult:
+            watched = _ApprovalWatcher(**vars(context))
+            outcome: Entry = {}
+            tokens_before = self.tokens
+            self.unseen = not always_runs
             try:
-                result = yield from run_tool(tool, arguments, watched)
-                notes = outcome_entry(result) | notes
+                result = run_tool(tool, arguments, watched)
+                outcome = result_entry(result)
                 return result
             except (Exception, SystemExit, Signal) as error:
-                notes = outcome_entry(error) | notes
+                outcome = error_entry(error, tool)
                 raise
             finally:
-                if self.unseen and self.tokens > tokens:
-                    notes["tokens"] = self.tokens - tokens
-                    context.request._events.clear()
+                # Those of an agent that the tool asked from a thread of its own.
+                context.run.deliver_queued()
+                if self.unseen and self.tokens > tokens_before:
+                    watched.notes["tokens"] = self.tokens - tokens_before
                 self.unseen = False
-                self._add({"ran": tool.name, **notes})
+                self._add({"ran": tool.name, **outcome, **watched.notes})
 
         return replace(tool, validate=validate, run=run)
 
@@ -114,17 +101,19 @@ class Recorder:
             tokens = tokens or compaction.request_tokens(request) + message_tokens(outcome.message)
             step = {"reply": said.pop("assistant"), **said, "tokens": tokens}
             self.tokens += tokens
+            self.outage = None
         else:
             step = {"failure": str(outcome), "raised": lineage(type(outcome))}
-        self.outage = None if isinstance(outcome, Reply) else outcome
+            self.outage = outcome
         if self.unseen:
             return
         self.rounds += 1
-        if request.messages[0].content == compaction.INSTRUCTIONS and model.context_window:
+        is_summary = request.ingredients is None
+        if is_summary and model.context_window:
             step["window"] = model.context_window
-        self.portable.learn_skills(request.messages)
-        sent = self._enter(self.portable.pack(parts_of(request)))
-        number = len(self.take.transcript) + 1
+        self.paths.learn_skills(request)
+        sent = self._enter(self.paths.pack(parts_of(request)))
+        number = len(self.recorded.transcript) + 1
         if sent != list(range(1, number)):
             step["request"] = self._spans(sent)
         self._requests.append((number, sent))
@@ -151,8 +140,8 @@ class Recorder:
         return min(choices, key=lambda spans: spans.count(","))
 
     def _add(self, entry: Entry) -> int:
-        transcript = self.take.transcript
-        transcript.append(self.portable.pack(entry))
+        transcript = self.recorded.transcript
+        transcript.append(self.paths.pack(entry))
         if "result" in entry or "ran" not in entry:
             self._numbers[_key(as_part(transcript[-1]))].append(len(transcript))
         return len(transcript)
@@ -163,7 +152,26 @@ def _key(part: Entry) -> str:
 
 
 @dataclass(frozen=True)
-class _Overheard:
+class _ApprovalWatcher(ToolContext):
+    """Notes whether the tool's request for approval was granted."""
+
+    notes: Entry = field(default_factory=dict)
+
+    def approve(self, request: ApprovalRequest) -> None:
+        # What needs a person is denied in every test, so there is nothing to compare.
+        notes = {} if request.in_person else self.notes
+        try:
+            super().approve(request)
+        except NotApproved:
+            notes["approval"] = "denied"
+            raise
+        notes["approval"] = "granted"
+
+
+@dataclass(frozen=True)
+class RecordingModel:
+    """A real model, whose requests and replies are written down."""
+
     model: Model
     recorder: Recorder
 

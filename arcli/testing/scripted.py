@@ -4,13 +4,12 @@ import json
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
-from arcli.core import default
 from arcli.core.errors import SetupError
 from arcli.core.events import Event, TextDelta
 from arcli.core.host import Host
@@ -65,13 +64,15 @@ class ScriptedModel:
         yield Reply(message)
 
     def __enter__(self) -> Self:
+        from arcli.api.agent import Agent
+        from arcli.api.hosts import override_default_host, project_host
         from arcli.definitions.project import open_project
 
         def make_host(folder: Path) -> Host:
-            host = open_project(folder, user_config=False).host()
-            return replace(host, open_model=lambda choice: self)
+            host = project_host(open_project(folder, user_config=False), Agent)
+            return replace(host, open_model=lambda choice, override=None: self)
 
-        self._exits.enter_context(default_host(make_host))
+        self._exits.enter_context(override_default_host(make_host))
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -94,13 +95,3 @@ class ScriptedModel:
         )
         text = "".join(piece for piece in pieces if isinstance(piece, str))
         return Message("assistant", text, tool_calls=calls, provider=self.name)
-
-
-@contextmanager
-def default_host(make_host: Callable[[Path], Host]) -> Iterator[None]:
-    """Within the block, `Agent.ask` and its kin get their host from `make_host`."""
-    usual, default.make_host = default.make_host, make_host
-    try:
-        yield
-    finally:
-        default.make_host = usual

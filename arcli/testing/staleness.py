@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher, unified_diff
 from itertools import zip_longest
 
+from arcli.agent.config import SKILL_TOOLS
 from arcli.core.yamlfile import dump_yaml
-from arcli.runtime.agent import SKILL_TOOLS
-from arcli.testing.portable import PLACEHOLDER, map_text
-from arcli.testing.recording import Entry, kind_of
+from arcli.testing.parts import Entry
+from arcli.testing.placeholders import PLACEHOLDER, map_text
+from arcli.testing.recording import kind_of
 
 _HIDDEN = re.compile(rf"({PLACEHOLDER.pattern}|\[redacted\])")
 _MOST_LINES = 20
@@ -43,13 +44,13 @@ def compare(
             text = pattern.sub(lambda found: found[0] and "<ignored>", text)
         return text
 
-    def blurred(parts: Sequence[Entry]) -> list[Entry]:
+    def without_ignored(parts: Sequence[Entry]) -> list[Entry]:
         # A part's own keys say what kind it is, so no pattern may touch them.
         return [{key: map_text(value, masked) for key, value in part.items()} for part in parts]
 
     if recorded == actual:
         return
-    pairs = _paired(blurred(recorded), blurred(actual))
+    pairs = _paired(without_ignored(recorded), without_ignored(actual))
     changes = [(was, now) for was, now in pairs if not _alike(was, now)]
     if not changes:
         return
@@ -81,16 +82,20 @@ def _alike(was: Entry, now: Entry) -> bool:
 
 
 def _subject(part: Entry) -> str:
-    if part.get("tool") in SKILL_TOOLS or part.get("user", "").startswith("Follow the skill `"):
+    # Format 1 marks a skill that the user loaded only by its first words.
+    is_loaded = "skill" in part or part.get("user", "").startswith("Follow the skill `")
+    if is_loaded or part.get("tool") in SKILL_TOOLS:
         return "a skill"
-    return f"the result of {part['tool']}" if "tool" in part else _SUBJECTS[next(iter(part))]
+    if "tool" in part:
+        return f"the result of {part['tool']}"
+    return _SUBJECTS[next(iter(part))]
 
 
 def _lines(part: Entry) -> list[str]:
     lines = []
     for key, value in part.items():
-        if key == "tools":
-            # Every line names its tool, as a diff shows little of what surrounds a change.
+        if key in ("tools", "skills"):
+            # Every line names its tool or skill, as a diff shows little of what surrounds a change.
             for tool in value:
                 (_, name), *details = tool.items()
                 lines += [f"{name}: {line}" for line in dump_yaml(dict(details)).splitlines()]

@@ -7,21 +7,25 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
+from arcli.api.agent import Agent
+from arcli.api.hosts import project_host
 from arcli.core.errors import DefinitionError
 from arcli.core.files import expand_home
 from arcli.core.host import Host
 from arcli.core.node import Node
+from arcli.definitions.definition import Definition
 from arcli.definitions.discovery import split_path
-from arcli.definitions.loading import Definition, Loader
+from arcli.definitions.loading import Loader
 from arcli.definitions.model_choice import Models
 from arcli.definitions.project import Project, open_project
 from arcli.definitions.tool_entries import reporting_at
 from arcli.testing.cases import Case, CaseFile, recording_path
-from arcli.testing.portable import Portable
+from arcli.testing.placeholders import PathPlaceholders
 from arcli.testing.recorder import Recorder
-from arcli.testing.recording import Take, read_recording, write_recording
+from arcli.testing.recording import RecordedCase
+from arcli.testing.recording_file import read_recording, write_recording
 from arcli.testing.replayer import Replayer
-from arcli.testing.stage import Result, Stage, Watch
+from arcli.testing.runner import CaseRunner, Result, Watch
 
 Runner = Callable[[Case, Models, Watch], Result]
 
@@ -40,21 +44,22 @@ class Suite:
 
     @property
     def host(self) -> Host:
-        return self.project.host(protect=self.definition.rights)
+        return project_host(self.project, Agent, protect=self.definition.rights)
 
     def models(self, flag: str | None) -> Models:
         """The user's models. Raises `SetupError` now if the agent's has no name or key."""
-        models = Models(open_project(self.project.root).config, flag)
-        if not callable(choice := self.definition.agent.model):
+        models = Models(open_project(self.project.root).config, self.project.env, flag)
+        choice = self.definition.agent.model
+        if not callable(choice):
             models.open(choice)
         return models
 
     def replay(self, cases: Sequence[Case]) -> list[Result]:
-        takes = read_recording(recording_path(self.file.path))
-        return [self._replay(case, takes.get(case.name)) for case in cases]
+        recorded = read_recording(recording_path(self.file.path))
+        return [self._replay(case, recorded.get(case.name)) for case in cases]
 
     def live(self, case: Case, models: Models, watch: Watch) -> Result:
-        return self._play(case, Recorder(models.open, Portable(self.project.root)), watch)
+        return self._play(case, Recorder(models.open, PathPlaceholders(self.project.root)), watch)
 
     @contextmanager
     def recording(self, cases: Sequence[Case]) -> Iterator[Runner]:
@@ -62,15 +67,18 @@ class Suite:
 
         A case that fails keeps the recording that it has. If it has none, it gets this one.
         """
-        takes, fresh, failures = self._earlier_takes(cases), {}, []
+        recorded = self._recorded_earlier(cases)
+        fresh: dict[str, RecordedCase] = {}
+        failures = []
 
         def record(case: Case, models: Models, watch: Watch) -> Result:
-            recorder = Recorder(models.open, Portable(self.project.root))
-            result, is_first = self._play(case, recorder, watch), case.name not in takes
+            recorder = Recorder(models.open, PathPlaceholders(self.project.root))
+            result = self._play(case, recorder, watch)
+            is_first = case.name not in recorded
             if result.status != "passed":
                 failures.append(case)
             if result.status == "passed" or (result.misses and is_first and not recorder.outage):
-                fresh[case.name] = recorder.take
+                fresh[case.name] = recorder.recorded
             elif not is_first:
                 result.warnings.append("The earlier recording of this case was kept.")
             return result
@@ -78,21 +86,23 @@ class Suite:
         try:
             yield record
         finally:
-            takes |= fresh
+            recorded |= fresh
             names = [case.name for case in self.file.cases]
             # What a renamed or deleted case left behind goes only once nothing can need it.
-            if failures or not takes.keys() >= set(names):
-                names += takes
+            if failures or not recorded.keys() >= set(names):
+                names += recorded
             if fresh:
-                kept = {name: takes[name] for name in names if name in takes}
+                kept = {name: recorded[name] for name in names if name in recorded}
                 write_recording(recording_path(self.file.path), kept)
 
-    def _replay(self, case: Case, take: Take | None) -> Result:
-        if take is None and any(case.expectations):
+    def _replay(self, case: Case, recorded: RecordedCase | None) -> Result:
+        if recorded is None and any(case.expectations):
             return Result(case, "missing", reason="the case has no recording")
-        return self._play(case, Replayer(take or Take(), case, Portable(self.project.root)))
+        return self._play(
+            case, Replayer(recorded or RecordedCase(), case, PathPlaceholders(self.project.root))
+        )
 
-    def _earlier_takes(self, cases: Sequence[Case]) -> dict[str, Take]:
+    def _recorded_earlier(self, cases: Sequence[Case]) -> dict[str, RecordedCase]:
         try:
             return read_recording(recording_path(self.file.path))
         except DefinitionError as error:
@@ -102,16 +112,17 @@ class Suite:
             return {}  # It is damaged, and recording every case again is the remedy.
 
     def _play(
-        self, case: Case, tape: Recorder | Replayer, watch: Watch = lambda event: None
+        self, case: Case, recording: Recorder | Replayer, watch: Watch = lambda event: None
     ) -> Result:
         if not any(case.expectations):
             return Result(case, "failed", reason=_EXPECTS_NOTHING)
-        return Stage(case, self.definition.pinned, self.host, tape).play(watch)
+        return CaseRunner(case, self.definition.pinned, self.host, recording).play(watch)
 
 
 def open_suite(file: CaseFile, *, trusted: bool = True) -> Suite:
     """Load the file's agent, which runs the project's code. Raises `DefinitionError`."""
-    folder, root = file.path.parent, file.root
+    folder = file.path.parent
+    root = file.root
     # With no arcli.yaml, the project is the folder that holds `tests/` and `agents/`.
     agents = folder.parent / "agents"
     start = agents if folder.name == "tests" and agents.is_dir() else folder
@@ -126,17 +137,22 @@ def open_suite(file: CaseFile, *, trusted: bool = True) -> Suite:
         if not node.given:
             return None
         written = expand_home(node.text())
-        if not (path := located(written)).is_file():
+        path = located(written)
+        if not path.is_file():
             remedy = "A relative path starts at the test file."
             node.error("file-not-found", f"There is no file {written}.", remedy)
         return path
 
     # A missing database or key matters only once a tool really runs.
-    loader = Loader(project, path_at(root["tools"]), path_at(root["components"]), checking=True)
+    loader = Loader(
+        project, Agent, path_at(root["tools"]), path_at(root["components"]), checking=True
+    )
     root.source.raise_errors()
     reference = root["agent"].text()
-    if parts := split_path(reference):
-        reference = str(located(parts[0])) + (f":{parts[1]}" if parts[1] else "")
+    parts = split_path(reference)
+    if parts:
+        path, member = parts
+        reference = f"{located(path)}:{member}".removesuffix(":")
     with reporting_at(root["agent"], "agent-not-found"), redirect_stdout(sys.stderr):
         return Suite(file, project, loader.load(reference))
     raise DefinitionError(root.source.diagnostics)

@@ -2,21 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event as Flag
 from typing import Literal
 
-from arcli.core.errors import AgentFailed, SetupError
+from arcli.api.editable import EditableConversation
+from arcli.core.errors import AgentFailed, Cancelled, SetupError
 from arcli.core.events import Event, ModelStarted, SkillLoaded
 from arcli.core.secrets import redact
+from arcli.core.threads import map_in_order
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.core.yamlfile import read_yaml
-from arcli.runtime.agent import SKILL_TOOLS
-from arcli.runtime.batch import map_in_order
-from arcli.runtime.thread import Thread
-from arcli.runtime.turn import run_turn
+from arcli.runtime.state import ConversationState
 
 # A model may look around, or load another skill, before it loads this one.
 ROUNDS_WATCHED = 4
@@ -31,7 +30,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Run:
+class QueryRun:
     skills: Sequence[str] = ()
     error: str = ""
 
@@ -42,7 +41,7 @@ class Tally:
 
     skill: str
     query: Query
-    runs: list[Run] = field(default_factory=list)
+    runs: list[QueryRun] = field(default_factory=list)
 
     @property
     def errors(self) -> list[str]:
@@ -99,34 +98,37 @@ def read_queries(path: Path) -> list[Query]:
 
 def measure(
     tallies: Sequence[Tally],
-    template: Thread,
+    template: ConversationState,
     *,
     runs: int,
     jobs: int,
     watch: Callable[[Event], object],
-) -> Iterator[Run]:
+) -> Iterator[QueryRun]:
     """Fill the tallies, yielding each run. A missing model or key ends it with an error."""
     agent = replace(template.agent, on_fail=None, max_rounds=ROUNDS_WATCHED + 1)
-    host = replace(template.host, wrap_tool=_disarmed, rate_limited=False)
+    host = replace(template.host, wrap_tool=_disabled_unless_skill_tool, rate_limited=False)
     stop = Flag()
 
-    def once(tally: Tally) -> Run:
+    def once(tally: Tally) -> QueryRun:
         loaded: list[str] = []
-        thread = Thread(agent, host, inputs=template.inputs)
+        state = ConversationState(agent, host, inputs=template.inputs)
+        conversation = EditableConversation(state)
+
+        def listen(event: Event) -> None:
+            if isinstance(event, SkillLoaded) and not event.depth:
+                loaded.append(event.skill)
+            is_over = isinstance(event, ModelStarted) and event.round > ROUNDS_WATCHED
+            if is_over or tally.skill in loaded or stop.is_set():
+                conversation.cancel()
+
         try:
-            with closing(run_turn(thread, tally.query.text)) as events:
-                for event in events:
-                    watch(event)
-                    if isinstance(event, SkillLoaded) and not event.depth:
-                        loaded.append(event.skill)
-                    is_over = isinstance(event, ModelStarted) and event.round > ROUNDS_WATCHED
-                    if is_over or tally.skill in loaded or stop.is_set():
-                        break
+            with suppress(Cancelled):
+                conversation.send(tally.query.text, [watch, listen])
         except AgentFailed as error:
             if isinstance(error.__cause__, SetupError):
                 raise
-            return Run(error=redact(error.message))
-        return Run(list(dict.fromkeys(loaded)))
+            return QueryRun(error=redact(error.message))
+        return QueryRun(list(dict.fromkeys(loaded)))
 
     order = [tally for _ in range(runs) for tally in tallies]
     try:
@@ -138,12 +140,12 @@ def measure(
         stop.set()
 
 
-def _disarmed(tool: Tool) -> Tool:
+def _disabled_unless_skill_tool(tool: Tool) -> Tool:
     """The model sees every tool, and only the one that reads skills works."""
 
     def refuse(arguments: Arguments, context: ToolContext) -> ToolResult:
         return ToolResult(_WITHHELD, is_error=True)
 
-    return (
-        tool if tool.pure and tool.name in SKILL_TOOLS else replace(tool, run=refuse, confirm=False)
-    )
+    if tool.kind == "skill":
+        return tool
+    return replace(tool, run=refuse, confirm=False)

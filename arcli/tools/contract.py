@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from arcli.core.errors import InvalidArguments, SetupError, ToolError
-from arcli.core.host import Host
 from arcli.core.schema import Schema, violations
 from arcli.core.text import as_text
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
@@ -63,7 +62,9 @@ class Contract:
         return self.check_result(data)
 
     def as_result(self, value: Any) -> ToolResult:
-        return ToolResult("Done." if value is None and not self.outputs else as_text(value))
+        if value is None and not self.outputs:
+            return ToolResult("Done.")
+        return ToolResult(as_text(value))
 
     def _output(self, name: str, value: Any) -> Any:
         schema = self.outputs[name]
@@ -85,17 +86,18 @@ class DeclaredTool(Contract):
 
     timeout: float | None = None
     sensitive: bool = False
+    parallel: bool = False
 
     def call(self, arguments: Arguments, context: ToolContext) -> Any:
         """Do the work, and give its result once that has passed `check_result`."""
         raise NotImplementedError
 
-    def check_ready(self) -> None:
+    def check_ready(self, env: Mapping[str, str]) -> None:
         """Raise `SetupError` for what a call would need and lacks. Nothing is contacted."""
 
-    def open_tools(self, host: Host) -> Sequence[Tool]:
+    def open_tools(self, context: ToolContext) -> Sequence[Tool]:
         try:
-            self.check_ready()
+            self.check_ready(context.env)
         except SetupError as error:
             raise SetupError(f"The tool `{self.name}`: {error.message}", error.remedy) from None
         return [
@@ -107,6 +109,7 @@ class DeclaredTool(Contract):
                 validate=self.check_arguments,
                 confirm=self.confirm,
                 sensitive=self.sensitive,
+                parallel=self.parallel,
             )
         ]
 
@@ -128,4 +131,6 @@ def object_schema(properties: Properties) -> Schema:
 
 def _whole(value: Any, schema: Schema) -> Any:
     """JSON Schema counts 2.0 as an integer. A URL or a database does not."""
-    return int(value) if isinstance(value, float) and schema.get("type") == "integer" else value
+    if isinstance(value, float) and schema.get("type") == "integer":
+        return int(value)
+    return value

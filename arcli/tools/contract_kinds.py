@@ -2,18 +2,18 @@
 
 import inspect
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from arcli.core.errors import Refused, SetupError, ToolError
-from arcli.core.host import Host
+from arcli.core.questions import ClientToolCalled
 from arcli.core.schema import Schema, violations
 from arcli.core.text import as_text
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.tools.contract import Contract, DeclaredTool, object_schema
-from arcli.tools.mcp import McpServer
+from arcli.tools.mcp.server import McpServer
 from arcli.tools.signature import read_signature
 
 MOST_ANSWERS = 3
@@ -26,7 +26,7 @@ class ServerTool(DeclaredTool):
     # None until one is bound.
     function: Callable[..., Any] | None = None
 
-    def check_ready(self) -> None:
+    def check_ready(self, env: Mapping[str, str]) -> None:
         if self.function is None:
             remedy = f"Define `{self.name}` in a Python file, and give that with --tools FILE.py."
             raise SetupError("No function is bound to it.", remedy)
@@ -46,8 +46,6 @@ class ServerTool(DeclaredTool):
             )
 
     def call(self, arguments: Arguments, context: ToolContext) -> Any:
-        from pydantic_core import to_jsonable_python
-
         assert self.function
         signature = read_signature(self.function)
         # The annotations turn JSON into dates, enums and models.
@@ -58,51 +56,70 @@ class ServerTool(DeclaredTool):
                 del named[name]
         values = {**arguments, **signature.validate(named)}
         value = signature.call(values, context, self.timeout or context.timeout)
-        if type(value) is tuple and len(value) == len(self.outputs) > 1:
-            value = dict(zip(self.outputs, value, strict=True))
-        return self.check_result(to_jsonable_python(value, fallback=str, bytes_mode="base64"))
+        return _checked(self, value)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ClientTool(DeclaredTool):
-    """The user gives the result, one output at a time."""
+    """The calling program gives the result. If it does not, the user is asked for each output."""
 
     def call(self, arguments: Arguments, context: ToolContext) -> Any:
+        value = context.run.request(ClientToolCalled(context.call.id, self.name, arguments))
+        if isinstance(value, Exception):
+            raise value
+        if value is not None:
+            return _checked(self, value)
         shown = ", ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in arguments.items())
         heading = f"The agent calls {self.name}({shown}). {self.description}".strip()
         answers = {}
         for name, schema in (self.outputs or {"result": {"type": "string"}}).items():
-            answers[name] = self._ask(heading, name, schema, context.host)
+            answers[name] = self._ask(heading, name, schema, context)
             heading = ""
-        return answers if len(answers) > 1 else answers.popitem()[1]
+        if len(answers) == 1:
+            return answers.popitem()[1]
+        return answers
 
-    def _ask(self, heading: str, name: str, schema: Schema, host: Host) -> Any:
+    def _ask(self, heading: str, name: str, schema: Schema, context: ToolContext) -> Any:
         question = f"What is `{name}` ({_hint(schema)})? {schema.get('description', '')}"
         for _ in range(MOST_ANSWERS):
-            answer = host.ask(f"{heading}\n{question}".strip())
+            answer = context.ask(f"{heading}\n{question}".strip())
             if answer is None:
                 raise Refused(f"Only the user can answer {self.name}, and nobody answered.")
             if not answer.strip() and "default" in schema:
                 return schema["default"]
             for value in _readings(answer):
-                if not (problems := violations(value, schema)):
+                problems = violations(value, schema)
+                if not problems:
                     return value
             heading = f"That does not fit: {'; '.join(problems)}."
         raise ToolError(f"The user gave no `{name}` that fits {json.dumps(schema)}.")
+
+
+def _checked(contract: Contract, value: Any) -> Any:
+    """What Python code returned, as plain data that fits the declared outputs."""
+    from pydantic_core import to_jsonable_python
+
+    if type(value) is tuple and len(value) == len(contract.outputs) > 1:
+        value = dict(zip(contract.outputs, value, strict=True))
+    return contract.check_result(to_jsonable_python(value, fallback=str, bytes_mode="base64"))
 
 
 def _hint(schema: Schema) -> str:
     kind = schema.get("type", "JSON")
     choices = schema.get("enum") or (kind if isinstance(kind, list) else [kind])
     hint = " or ".join(map(as_text, choices))
-    return f"{hint}; default {json.dumps(schema['default'])}" if "default" in schema else hint
+    if "default" in schema:
+        hint += f"; default {json.dumps(schema['default'])}"
+    return hint
 
 
 def _readings(answer: str) -> list[Any]:
     """What typed text may mean, the plainest first."""
     word = answer.strip().lower()
+    if word in _SWITCHES:
+        return [answer, _SWITCHES[word]]
     try:
-        return [answer, _SWITCHES[word] if word in _SWITCHES else json.loads(answer)]
+        return [answer, json.loads(answer)]
     except (ValueError, RecursionError):
         return [answer]
 
@@ -119,8 +136,8 @@ class ContractedServer:
     def code(self) -> list[Path]:
         return self.server.code
 
-    def open_tools(self, host: Host) -> Sequence[Tool]:
-        tools = self.server.open_tools(host)
+    def open_tools(self, context: ToolContext) -> Sequence[Tool]:
+        tools = self.server.open_tools(context)
         return [_held_to(each, tool) for each, tool in zip(self.contracts, tools, strict=True)]
 
 
@@ -133,7 +150,6 @@ def _held_to(contract: Contract, tool: Tool) -> Tool:
 
     def run(arguments: Arguments, context: ToolContext) -> ToolResult:
         result = tool.run(arguments, context)
-        assert isinstance(result, ToolResult)
         if result.is_error or not contract.outputs:
             return result
         try:

@@ -10,10 +10,14 @@ import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from arcli.core.errors import ToolError
 from arcli.core.secrets import child_environment
 from arcli.tools.file_text import BinaryFile, open_text
+
+if TYPE_CHECKING:
+    from arcli.core.run import Run
 
 _SHOWN_CHARACTERS = 200
 # A longer line is searched in pieces, which bounds memory.
@@ -21,27 +25,30 @@ _LONGEST_LINE = 2**20
 
 
 def search(
-    pattern: str, names: Sequence[str], folder: Path, most: int, timeout: float
+    pattern: str, names: Sequence[str], folder: Path, most: int, timeout: float, run: "Run"
 ) -> list[str]:
     """The first matching lines of the named files, as `name:line: text`."""
     job = {"pattern": pattern, "names": names, "folder": str(folder), "most": most}
-    try:
-        done = subprocess.run(
-            # -P keeps the working folder, which a model may write to, off the import path.
-            [sys.executable, "-P", "-m", __name__],
-            input=json.dumps(job).encode(),
-            capture_output=True,
-            env=child_environment() | {"PYTHONPATH": str(Path(__file__).parents[2])},
-            timeout=timeout,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        remedy = "Use a simpler pattern or a smaller folder."
-        raise ToolError(f"The search was stopped after {timeout:g} s.", remedy) from None
-    if done.returncode:
-        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    process = subprocess.Popen(
+        # -P keeps the working folder, which a model may write to, off the import path.
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=child_environment() | {"PYTHONPATH": str(Path(__file__).parents[2])},
+    )
+    with process, run.on_cancel(process.kill):
+        try:
+            stdout, stderr = process.communicate(json.dumps(job).encode(), timeout)
+        except subprocess.TimeoutExpired:
+            remedy = "Use a simpler pattern or a smaller folder."
+            raise ToolError(f"The search was stopped after {timeout:g} s.", remedy) from None
+        finally:
+            process.kill()
+    if process.returncode:
+        cause = stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise ToolError(f"The search failed: {cause}")
-    return list(json.loads(done.stdout))
+    return list(json.loads(stdout))
 
 
 def _matches(pattern: re.Pattern[str], folder: Path, names: Sequence[str]) -> Iterator[str]:

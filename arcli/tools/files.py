@@ -2,145 +2,101 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from fnmatch import fnmatch
-from itertools import islice, product
-from math import prod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from arcli.core.errors import InvalidArguments, Refused, ToolError
-from arcli.core.files import MAX_TEXT_BYTES, expand_home, write_atomically
-from arcli.core.host import ApprovalRequest
+from arcli.core.errors import InvalidArguments, ToolError
+from arcli.core.files import MAX_TEXT_BYTES, read_bytes, write_atomically
+from arcli.core.images import SIGNATURE_BYTES, media_type_of
+from arcli.core.questions import ApprovalRequest
 from arcli.core.secrets import is_env_name
-from arcli.core.text import nearest, plural
-from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
+from arcli.core.text import plural
+from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult, image_result
+from arcli.tools.file_path import ConfinedPath
 from arcli.tools.file_text import LINE_END, SavedText, open_text
-from arcli.tools.paths import holds_secrets, is_protected, project_env, real_path
+from arcli.tools.paths import is_protected, project_env, real_path
 
 PAGE_CHARACTERS = 20_000
 PAGE_LINES = 2_000
 PAGE_ENTRIES = 300
 MOST_MATCHES = 100
-MOST_FILES = 200_000
-MOST_GLOBS = 100
 SEARCH_SECONDS = 10.0
 
-_SKIPPED_FOLDERS = re.compile(r"\.(?:git|hg|svn|tox|\w+_cache)|node_modules|__pycache__")
 
-
-class _Place:
-    """A path from the model that, with its symlinks followed, lies in the working folder."""
-
-    def __init__(self, written: str, context: ToolContext) -> None:
-        if "\0" in written:
-            raise InvalidArguments("A path cannot hold a NUL character.")
-        self.context = context
-        self.workdir = real_path(context.host.workdir)
-        self.written = self.workdir / expand_home(written)
-        self.path = real_path(self.written)
-        if not self.path.is_relative_to(self.workdir):
-            message = f"{written} is outside the working folder, {self.workdir}."
-            raise Refused(message, "Use a path inside it.")
-        self.name = self.path.relative_to(self.workdir).as_posix()
-
-    def require_existing(self) -> None:
-        if not self.path.exists():
-            parent = self.path.parent
-            siblings = (each.name for each in parent.iterdir()) if parent.is_dir() else ()
-            close = nearest(self.path.name, siblings)
-            remedy = f"Did you mean {Path(self.name).with_name(close).as_posix()}?" if close else ""
-            raise ToolError(f"{self.name} does not exist.", remedy)
-
-    def require_readable(self, tool: str) -> None:
-        self.require_existing()
-        if not self.path.is_file():
-            kind = "a folder" if self.path.is_dir() else "a pipe or a device"
-            raise ToolError(f"{self.name} is {kind}, not a file.")
-        if holds_secrets(self.written, self.context.host):
-            title = f"Read {self.name}, which may hold secrets"
-            self.context.approve(
-                ApprovalRequest(tool, title, self.name, "arguments", self.name, in_person=True)
-            )
-
-    def files(self, glob: str) -> Iterator[Path]:
-        """The files below, without dependencies and caches. Symlinked folders are not entered."""
-        globs, seen = _plain_globs(glob or "*"), 0
-        for folder, folders, names in os.walk(self.path):
-            parent = Path(folder)
-            folders[:] = sorted(name for name in folders if not _is_skipped(parent / name))
-            if (seen := seen + len(names)) > MOST_FILES:
-                raise ToolError(f"There are over {MOST_FILES:,} files.", "Name a smaller folder.")
-            starts = {"", _prefix(parent, self.path), _prefix(parent, self.workdir)}
-            for name in sorted(names):
-                if any(fnmatch(start + name, each) for start in starts for each in globs):
-                    yield parent / name
-
-
-def _plain_globs(glob: str) -> set[str]:
-    """Patterns for `fnmatch`, which knows no `{a,b}`, and whose `**/` needs a folder to match."""
-    pieces = re.split(r"\{([^{}]*,[^{}]*)\}", glob.removeprefix("./"))
-    choices = [piece.split(",") if at % 2 else [piece] for at, piece in enumerate(pieces)]
-    if prod(map(len, choices)) > MOST_GLOBS:
-        raise InvalidArguments(f"The glob has over {MOST_GLOBS} alternatives.", "Use fewer.")
-    globs = {"".join(chosen) for chosen in product(*choices)}
-    return globs | {each.replace("**/", "") for each in globs}
-
-
-def _is_skipped(folder: Path) -> bool:
-    return bool(_SKIPPED_FOLDERS.fullmatch(folder.name)) or os.path.lexists(folder / "pyvenv.cfg")
-
-
-def _prefix(folder: Path, base: Path) -> str:
-    return "".join(f"{part}/" for part in folder.relative_to(base).parts)
-
-
-def _read_file(arguments: Arguments, context: ToolContext) -> str:
-    place = _Place(arguments["path"], context)
+def _read_file(arguments: Arguments, context: ToolContext) -> ToolResult:
+    place = ConfinedPath(arguments["path"], context)
     place.require_readable("read_file")
-    first, column = (max(int(arguments.get(key, 1)), 1) for key in ("offset", "column"))
-    end = first + min(int(arguments.get("limit") or PAGE_LINES), PAGE_LINES)
-    with open_text(place.path) as file:
+    if media_type_of(read_bytes(str(place.path), SIGNATURE_BYTES)):
+        return image_result(place.path)
+    first = max(int(arguments.get("offset", 1)), 1)
+    column = max(int(arguments.get("column", 1)), 1)
+    most_lines = min(int(arguments.get("limit") or PAGE_LINES), PAGE_LINES)
+    text = _text_from(place.path, first, column)
+    if not text and first == column == 1:
+        return _result(remark="The file is empty.")
+    if not text:
+        return _result(remark="The file ends before that place.")
+    lines = text[:PAGE_CHARACTERS].split("\n")
+    line_count = len(lines) - (not lines[-1])
+    if len(text) <= PAGE_CHARACTERS and line_count <= most_lines:
+        return ToolResult(text)
+    if len(lines) == 1:
+        rest = f"offset={first}, column={column + PAGE_CHARACTERS}"
+        return _result(lines, f"[Line {first} goes on. For more, use {rest}.]")
+    shown = lines[:-1][:most_lines]
+    last = first + len(shown) - 1
+    return _result(shown, f"[Lines {first}-{last}. For more, use offset={last + 1}.]")
+
+
+def _text_from(path: Path, line: int, column: int) -> str:
+    """A page of the file and one character more, read in pieces to bound memory."""
+    with open_text(path) as file:
         number = 1
-        while number < first and (piece := file.readline(PAGE_CHARACTERS)):
+        while number < line and (piece := file.readline(PAGE_CHARACTERS)):
             number += piece.endswith("\n")
         to_skip = column - 1
         while to_skip and (piece := file.read(min(to_skip, PAGE_CHARACTERS))):
             to_skip -= len(piece)
-        text = file.read(PAGE_CHARACTERS + 1)
-    if not text:
-        return "The file is empty." if first == column == 1 else "The file ends before that place."
-    lines = text[:PAGE_CHARACTERS].split("\n")
-    if len(text) <= PAGE_CHARACTERS and len(lines) - (not lines[-1]) <= end - first:
-        return text
-    if len(lines) == 1:
-        rest = f"offset={first}, column={column + PAGE_CHARACTERS}"
-        return f"{lines[0]}\n[Line {first} goes on. For more, use {rest}.]"
-    shown = lines[:-1][: end - first]
-    last = first + len(shown) - 1
-    return "\n".join([*shown, f"[Lines {first}-{last}. For more, use offset={last + 1}.]"])
+        return file.read(PAGE_CHARACTERS + 1)
 
 
-def _list_files(arguments: Arguments, context: ToolContext) -> str:
-    place = _Place(arguments.get("path", "."), context)
+def _result(lines: Sequence[str] = (), remark: str = "") -> ToolResult:
+    """What was found, followed by a remark of arcli's."""
+    if not remark:
+        return ToolResult("\n".join(lines))
+    return ToolResult("\n".join([*lines, remark]), bare="\n".join(lines))
+
+
+def _list_files(arguments: Arguments, context: ToolContext) -> ToolResult:
+    place = ConfinedPath(arguments.get("path", "."), context)
     place.require_existing()
-    glob, first = arguments.get("glob", ""), max(int(arguments.get("offset", 1)), 1)
-    found = iter([place.path])
-    if place.path.is_dir():
-        found = place.files(glob) if glob else iter(sorted(place.path.iterdir()))
+    glob = arguments.get("glob", "")
+    first = max(int(arguments.get("offset", 1)), 1)
+    found: Iterable[Path]
+    if not place.path.is_dir():
+        found = [place.path]
+    elif glob:
+        found = place.files(glob)
+    else:
+        found = sorted(place.path.iterdir())
     names = [
         path.relative_to(place.workdir).as_posix() + ("/" if path.is_dir() else "")
         for path in islice(found, first - 1, first + PAGE_ENTRIES)
     ]
     if len(names) > PAGE_ENTRIES:
-        names[-1] = f"[For more, use offset={first + PAGE_ENTRIES}.]"
-    return "\n".join(names) or "No files found."
+        return _result(names[:-1], f"[For more, use offset={first + PAGE_ENTRIES}.]")
+    if not names:
+        return _result(remark="No files found.")
+    return _result(names)
 
 
-def _search_files(arguments: Arguments, context: ToolContext) -> str:
+def _search_files(arguments: Arguments, context: ToolContext) -> ToolResult:
     from arcli.tools.file_search import search
 
-    place, pattern = _Place(arguments.get("path", "."), context), arguments["pattern"]
+    place = ConfinedPath(arguments.get("path", "."), context)
+    pattern = arguments["pattern"]
     try:
         re.compile(pattern)
     except (re.error, RecursionError, OverflowError) as error:
@@ -154,14 +110,19 @@ def _search_files(arguments: Arguments, context: ToolContext) -> str:
     if arguments.get("ignore_case"):
         pattern = f"(?i){pattern}"
     timeout = context.timeout or SEARCH_SECONDS
-    lines = search(pattern, names, place.workdir, MOST_MATCHES + 1, timeout)
+    lines = search(pattern, names, place.workdir, MOST_MATCHES + 1, timeout, context.run)
     if len(lines) > MOST_MATCHES:
-        lines[-1] = f"[Only the first {MOST_MATCHES} matches. Narrow the pattern, path or glob.]"
-    return "\n".join(lines) or f"No matches in {plural(len(names), 'file')}."
+        remark = f"[Only the first {MOST_MATCHES} matches. Narrow the pattern, path or glob.]"
+        return _result(lines[:-1], remark)
+    if not lines:
+        return _result(remark=f"No matches in {plural(len(names), 'file')}.")
+    return _result(lines)
 
 
-def _searchable(place: _Place, glob: str) -> Iterator[str]:
-    secrets, start = project_env(place.context.host), len(str(place.workdir / "x")) - 1
+def _searchable(place: ConfinedPath, glob: str) -> Iterator[str]:
+    secrets = project_env(place.context)
+    # The length of the working folder's path, with its separator.
+    start = len(str(place.workdir / "x")) - 1
     for path in place.files(glob):
         real = real_path(path) if path.is_symlink() else path
         hidden = is_env_name(path.name) or is_env_name(real.name) or real == secrets
@@ -170,14 +131,14 @@ def _searchable(place: _Place, glob: str) -> Iterator[str]:
             yield path.as_posix()[start:]
 
 
-def _write_file(arguments: Arguments, context: ToolContext) -> str:
+def _write_file(arguments: Arguments, context: ToolContext) -> ToolResult:
     def rewrite(saved: SavedText) -> str:
         return saved.with_own_line_ends(arguments["content"])
 
-    return _change(_Place(arguments["path"], context), "write_file", rewrite)
+    return _change(ConfinedPath(arguments["path"], context), "write_file", rewrite)
 
 
-def _edit_file(arguments: Arguments, context: ToolContext) -> str:
+def _edit_file(arguments: Arguments, context: ToolContext) -> ToolResult:
     def edit(saved: SavedText) -> str:
         lines = map(re.escape, LINE_END.split(arguments["old_text"]))
         pieces = re.split(f"(?>{LINE_END.pattern})".join(lines), saved.text)
@@ -189,12 +150,12 @@ def _edit_file(arguments: Arguments, context: ToolContext) -> str:
             raise ToolError(f"old_text is in {place.name} {len(pieces) - 1} times.", remedy)
         return saved.with_own_line_ends(arguments["new_text"]).join(pieces)
 
-    place = _Place(arguments["path"], context)
+    place = ConfinedPath(arguments["path"], context)
     place.require_existing()
     return _change(place, "edit_file", edit)
 
 
-def _change(place: _Place, tool: str, change: Callable[[SavedText], str]) -> str:
+def _change(place: ConfinedPath, tool: str, change: Callable[[SavedText], str]) -> ToolResult:
     """Show the user the change, and make exactly that one."""
     from arcli.tools.file_diff import unified_diff
 
@@ -202,24 +163,32 @@ def _change(place: _Place, tool: str, change: Callable[[SavedText], str]) -> str
         # Even "not found" and "unchanged" would tell a model what a secret is.
         place.require_readable(tool)
     before = _bytes_to_replace(place)
-    saved = SavedText() if before is None else SavedText.decode(before, place.path)
+    saved = SavedText()
+    if before is not None:
+        saved = SavedText.decode(before, place.path)
     text = change(saved)
     after = saved.encode(text)
     if after == before:
-        return f"{place.name} already has that content."
-    protected = is_protected(place.written, place.context.host)
-    verb = "Create" if before is None else "Change"
-    title = f"{verb} {place.name}" + (", which decides what agents may do" if protected else "")
-    diff = unified_diff(None if before is None else saved.text, text, place.name)
-    scope = place.name if protected else "ordinary files in the working folder"
-    place.context.approve(ApprovalRequest(tool, title, diff, "diff", scope, in_person=protected))
+        return _result(remark=f"{place.name} already has that content.")
+    if before is None:
+        verb = "Create"
+        diff = unified_diff(None, text, place.name)
+    else:
+        verb = "Change"
+        diff = unified_diff(saved.text, text, place.name)
+    title = f"{verb} {place.name}"
+    request = ApprovalRequest(tool, title, diff, "diff", "ordinary files in the working folder")
+    if is_protected(place.written, place.context):
+        title += ", which decides what agents may do"
+        request = ApprovalRequest(tool, title, diff, "diff", place.name, in_person=True)
+    place.context.approve(request)
     if real_path(place.written) != place.path or _bytes_to_replace(place) != before:
         raise ToolError(f"{place.name} changed in the meantime.", "Read it and try again.")
     write_atomically(place.path, after)
-    return f"{verb}d {place.name}."
+    return _result(remark=f"{verb}d {place.name}.")
 
 
-def _bytes_to_replace(place: _Place) -> bytes | None:
+def _bytes_to_replace(place: ConfinedPath) -> bytes | None:
     if not place.path.exists():
         return None
     if not os.access(place.path, os.W_OK):
@@ -230,19 +199,21 @@ def _bytes_to_replace(place: _Place) -> bytes | None:
 
 
 def _tool(
-    work: Callable[[Arguments, ToolContext], str],
+    work: Callable[[Arguments, ToolContext], ToolResult],
     description: str,
     required: Mapping[str, Any],
     optional: Mapping[str, Any],
 ) -> Tool:
     def run(arguments: Arguments, context: ToolContext) -> ToolResult:
         try:
-            return ToolResult(work(arguments, context))
+            return work(arguments, context)
         except OSError as error:
             raise ToolError(f"{arguments.get('path', '.')}: {error.strerror or error}.") from None
 
     schema = {"type": "object", "properties": {**required, **optional}, "required": [*required]}
-    return Tool(work.__name__.lstrip("_"), description, schema, run)
+    name = work.__name__.lstrip("_")
+    only_reads = work not in (_write_file, _edit_file)
+    return Tool(name, description, schema, run, parallel=only_reads, kind="built_in")
 
 
 def _text(description: str) -> dict[str, Any]:
@@ -258,7 +229,7 @@ _FOLDER = _text("Default: the working folder.")
 _TOOLS = (
     _tool(
         _read_file,
-        "Read a text file.",
+        "Read a text file, or look at an image or a PDF.",
         {"path": _FILE},
         {
             "offset": _count("First line, from 1."),

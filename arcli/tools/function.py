@@ -7,6 +7,7 @@ from functools import cached_property
 from types import MethodType
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
+from arcli.core.images import Image, image_label, media_type_of
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.tools.signature import read_signature
 
@@ -26,6 +27,7 @@ class FunctionTool(Generic[P, R]):
     confirm: bool = False
     timeout: float | None = None
     sensitive: bool = False
+    parallel: bool = False
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
@@ -42,7 +44,7 @@ class FunctionTool(Generic[P, R]):
 
         def run(arguments: Arguments, context: ToolContext) -> ToolResult:
             value = signature.call(arguments, context, self.timeout or context.timeout)
-            return ToolResult(result_text(value))
+            return _as_result(value)
 
         return Tool(
             self.name or signature.name,
@@ -52,6 +54,7 @@ class FunctionTool(Generic[P, R]):
             validate=signature.validate,
             confirm=self.confirm,
             sensitive=self.sensitive,
+            parallel=self.parallel,
         )
 
 
@@ -65,6 +68,7 @@ def tool(
     confirm: bool = False,
     timeout: float | None = None,
     sensitive: bool = False,
+    parallel: bool = False,
 ) -> FunctionTool[P, R]: ...
 @overload
 def tool(
@@ -74,12 +78,14 @@ def tool(
     confirm: bool = False,
     timeout: float | None = None,
     sensitive: bool = False,
+    parallel: bool = False,
 ) -> Callable[[Callable[P, R]], FunctionTool[P, R]]: ...
 def tool(function: Any = None, /, **options: Any) -> Any:
     """Give a function options as a tool, directly or as a decorator.
 
     `confirm` asks the user before each call, `timeout` is in seconds, and `sensitive` flags the
-    answer of any request that calls it.
+    answer of any request that calls it. With `parallel`, calls that the model makes together run
+    side by side, each on a thread.
     """
     if function is None:
         return lambda decorated: tool(decorated, **options)
@@ -97,6 +103,28 @@ def checked_name(entry: FunctionTool[..., Any]) -> str:
     ):
         return entry.name or entry.function.__name__
     return entry.as_tool.name
+
+
+def _as_result(value: Any) -> ToolResult:
+    """A function may return an image, or a list that holds images among its text."""
+    items = value if isinstance(value, list | tuple) else [value]
+    if not any(map(_is_image, items)):
+        return ToolResult(result_text(value))
+    texts = []
+    images = []
+    for item in items:
+        if isinstance(item, Image):
+            images.append(item)
+        elif _is_image(item):
+            images.append(Image.from_bytes(item))
+        else:
+            texts.append(result_text(item))
+    texts = texts or [f"[{image_label(image)}]" for image in images]
+    return ToolResult("\n".join(texts), images=tuple(images))
+
+
+def _is_image(value: Any) -> bool:
+    return isinstance(value, Image) or (isinstance(value, bytes) and bool(media_type_of(value)))
 
 
 def result_text(value: Any) -> str:

@@ -99,12 +99,12 @@ class HttpTool(DeclaredTool):
 
         return not any(may_cover(entry, self.url) for entry in allow)
 
-    def check_ready(self) -> None:
-        self._headers({})
+    def check_ready(self, env: Mapping[str, str]) -> None:
+        self._headers({}, env)
         for value in self.query.values():
-            _expand(value)
+            _expand(value, env)
         for address in (self.url, *(self.allow or ())):
-            if not is_address(PLACEHOLDER.sub("1", _expand(address))):
+            if not is_address(PLACEHOLDER.sub("1", _expand(address, env))):
                 message = f"`{shown_url(address)}` is a placeholder, not a usable URL."
                 remedy = "Fill in the real address, starting with http:// or https://."
                 raise SetupError(message, remedy)
@@ -112,24 +112,31 @@ class HttpTool(DeclaredTool):
     def call(self, arguments: Arguments, context: ToolContext) -> Any:
         from arcli.tools.http_exchange import Outgoing, exchange
 
+        env = context.env
         method = fill(self.method, arguments).upper()
         if method not in METHODS:
             raise InvalidArguments(f"the method must be one of {', '.join(METHODS)}")
-        query = {name: _expand(value) for name, value in self.query.items()}
-        url = fill_url(_expand(self.url), query, arguments)
-        headers, body = self._headers(arguments), None
+        query = {name: _expand(value, env) for name, value in self.query.items()}
+        url = fill_url(_expand(self.url, env), query, arguments)
+        headers = self._headers(arguments, env)
+        body = None
         if self.body is not None and (self.body or method in ("POST", "PUT", "PATCH")):
             body, kind = fill_body(self.body, headers.get("content-type", "").lower(), arguments)
             headers.setdefault("content-type", kind)
-        allow = None if self.allow is None else [_expand(entry) for entry in self.allow]
+        allow = None
+        if self.allow is not None:
+            allow = [_expand(entry, env) for entry in self.allow]
         timeout = self.timeout or context.timeout or DEFAULT_TIMEOUT
-        text = exchange(Outgoing(method, url, headers, body), allow, self.retry, timeout)
-        return self.check_text(text) if text or self.outputs else None
+        request = Outgoing(method, url, headers, body)
+        text = exchange(request, allow, self.retry, timeout, context)
+        if not text and not self.outputs:
+            return None
+        return self.check_text(text)
 
-    def _headers(self, arguments: Arguments) -> dict[str, str]:
+    def _headers(self, arguments: Arguments, env: Mapping[str, str]) -> dict[str, str]:
         headers = {}
         for name, written in (*self.headers.items(), *self.sensitive_headers.items()):
-            value = _expand(written)
+            value = _expand(written, env)
             sensitive = name in self.sensitive_headers
             if value.strip() and (sensitive or is_secret_header(name, value)):
                 declare_secret_value(value.split()[-1])  # The token, without `Bearer`.
@@ -152,8 +159,10 @@ def is_address(url: str) -> bool:
     return bool(usable) and not re.search(r"[<>{}\s]|^[A-Z0-9]+_[A-Z0-9_]+(?::|$)", host)
 
 
-def _expand(template: Any) -> Any:
+def _expand(template: Any, env: Mapping[str, str]) -> Any:
     """A query's value may be a list, or a number."""
     if isinstance(template, list):
-        return [_expand(item) for item in template]
-    return expand_variables(template, "The request") if isinstance(template, str) else template
+        return [_expand(item, env) for item in template]
+    if isinstance(template, str):
+        return expand_variables(template, "The request", env)
+    return template

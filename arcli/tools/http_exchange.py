@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 
 import httpx2
@@ -12,6 +13,7 @@ from arcli.core.errors import InvalidArguments, Refused, ToolError, describe
 from arcli.core.http import http_client, shown_url
 from arcli.core.model import RetryPolicy
 from arcli.core.text import PLACEHOLDER, keep_ends
+from arcli.core.tool import ToolContext
 from arcli.tools.http_template import climbs
 
 MAX_RESPONSE_BYTES = 5 * 2**20
@@ -33,7 +35,11 @@ class Outgoing:
 
 
 def exchange(
-    request: Outgoing, allow: Sequence[str] | None, retry: RetryPolicy, timeout: float
+    request: Outgoing,
+    allow: Sequence[str] | None,
+    retry: RetryPolicy,
+    timeout: float,
+    context: ToolContext,
 ) -> str:
     """The text of a successful response. Raises `ToolError` for any other."""
     for hop in range(MAX_REDIRECTS + 1):
@@ -44,7 +50,7 @@ def exchange(
         if allow is not None and not any(_covers(httpx2.URL(entry), url) for entry in allow):
             what = "The server redirected to" if hop else "The request was for"
             raise Refused(f"{what} {shown_url(request.url)}, which is not on the allow-list.")
-        response, text = _send_with_retries(request, retry, timeout)
+        response, text = _send_with_retries(request, retry, timeout, context)
         if response.is_success:
             return text
         if response.next_request is None:
@@ -88,32 +94,34 @@ def _redirected(request: Outgoing, url: httpx2.URL, following: httpx2.Request) -
 
 
 def _send_with_retries(
-    request: Outgoing, policy: RetryPolicy, timeout: float
+    request: Outgoing, policy: RetryPolicy, timeout: float, context: ToolContext
 ) -> tuple[httpx2.Response, str]:
     repeatable = request.method in _REPEATABLE or "idempotency-key" in request.headers
     for attempt in count(1):
         try:
-            response, text = _send(request, timeout)
+            # On a thread, so that cancelling does not wait for the server.
+            response, text = context.run.wait_in_thread(partial(_send, request, timeout))
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             harmless = repeatable or isinstance(error, _NEVER_SENT)
-            passing = isinstance(error, httpx2.TransportError) and "SSL" not in str(error)
-            delay = retry_delay(policy, attempt) if harmless and passing else None
-            if delay is None:
+            temporary = isinstance(error, httpx2.TransportError) and "SSL" not in str(error)
+            delay = retry_delay(policy, attempt)
+            if delay is None or not (harmless and temporary):
                 message = f"The request to {shown_url(request.url)} failed: {describe(error)}"
                 raise ToolError(message, "" if harmless else "It may have had effects.") from None
         else:
             status = response.status_code
             # With 429 a server says that it did nothing.
             wanted = should_retry(policy, status) and (repeatable or status == 429)
-            delay = retry_delay(policy, attempt, retry_after(response.headers)) if wanted else None
-            if delay is None:
+            delay = retry_delay(policy, attempt, retry_after(response.headers))
+            if delay is None or not wanted:
                 break
-        time.sleep(delay)
+        context.run.sleep(delay)
     return response, text
 
 
 def _send(request: Outgoing, timeout: float) -> tuple[httpx2.Response, str]:
-    deadline, body = time.monotonic() + timeout, bytearray()
+    deadline = time.monotonic() + timeout
+    body = bytearray()
     with (
         http_client(timeout=timeout, tls=request.url.lower().startswith("https")) as client,
         client.stream(

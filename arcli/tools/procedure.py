@@ -1,7 +1,7 @@
 """A tool that calls a stored procedure, in the database that `ARCLI_DATABASE_URL` names."""
 
-import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -42,15 +42,15 @@ class ProcedureTool(DeclaredTool):
     def dotted_name(self) -> str:
         return ".".join(filter(None, (self.schema, self.package, self.procedure)))
 
-    def check_ready(self) -> None:
-        _database()
+    def check_ready(self, env: Mapping[str, str]) -> None:
+        _database(env)
 
     def call(self, arguments: Arguments, context: ToolContext) -> Any:
         # Oracle's driver writes these names into its statement as they are.
         for name in (*self.dotted_name.split("."), *self.inputs, *self.outputs):
             if not is_identifier(name):
                 raise SetupError(f"`{name}` is not an SQL identifier.", IDENTIFIER_RULE)
-        extra, url = _database()
+        extra, url = _database(context.env)
         driver = import_module(f"arcli.tools.procedure_{extra}")
         timeout = self.timeout or context.timeout or DEFAULT_TIMEOUT
         with driver.transaction(self, url, arguments, timeout) as values:
@@ -60,9 +60,9 @@ class ProcedureTool(DeclaredTool):
             return self.check_result(values or None)
 
 
-def _database() -> tuple[str, str]:
+def _database(env: Mapping[str, str]) -> tuple[str, str]:
     """The extra that serves the database, and its URL without any `+driver`."""
-    url = os.environ.get(URL_VARIABLE, "").strip()
+    url = env.get(URL_VARIABLE, "").strip()
     if not url:
         raise SetupError(
             f"A database is needed, and {URL_VARIABLE} is not set.", f"Set it to {_FORMS}."
@@ -71,7 +71,8 @@ def _database() -> tuple[str, str]:
     scheme = scheme.partition("+")[0].lower()
     if scheme not in _DATABASES:
         raise SetupError(f"{URL_VARIABLE} names no known database.", f"Write it as {_FORMS}.")
-    if password := rest.rpartition("@")[0].partition(":")[2]:
+    password = rest.rpartition("@")[0].partition(":")[2]
+    if password:
         declare_secret_value(password)
         declare_secret_value(unquote(password))
     extra, driver = _DATABASES[scheme]

@@ -3,7 +3,6 @@
 import inspect
 import re
 import sys
-import threading
 from collections.abc import AsyncIterable, Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +10,7 @@ from types import SimpleNamespace
 from typing import Annotated, Any, get_args, get_type_hints
 
 from arcli.core.errors import InvalidArguments, SetupError, describe
+from arcli.core.run import WaitTimeout
 from arcli.core.schema import located
 from arcli.core.tool import Arguments, RequestContext, ToolContext
 
@@ -48,18 +48,19 @@ class Signature:
 
         def work() -> Any:
             value = self.function(*positional, **values)
-            return list(value) if inspect.isgenerator(value) else value
+            if inspect.isgenerator(value):
+                return list(value)
+            return value
 
-        value = _within(timeout, work)
-        if inspect.isasyncgen(value):
-            value = _gathered(value)
-        if inspect.iscoroutine(value):
-            from arcli.core.background import run_async
-
-            try:
-                return run_async(value, timeout)
-            except TimeoutError as error:
-                raise (error if error.args or not timeout else _timed_out(timeout)) from None
+        try:
+            # Only a thread can be left behind at a time-out.
+            value = context.run.wait_in_thread(work, timeout) if timeout else work()
+            if inspect.isasyncgen(value):
+                value = _gathered(value)
+            if inspect.iscoroutine(value):
+                value = context.run.wait_async(value, timeout)
+        except WaitTimeout:
+            raise TimeoutError(f"The tool gave no result within {timeout:g} s.") from None
         return value
 
 
@@ -146,7 +147,8 @@ def json_schema(kind: Any) -> Any:
         ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
     schema = plain_schema(TypeAdapter(kind).json_schema(schema_generator=Quiet))
-    if reference := schema.pop("$ref", None):
+    reference = schema.pop("$ref", None)
+    if reference:
         schema |= schema["$defs"][reference.rpartition("/")[2]]
     return schema
 
@@ -193,28 +195,3 @@ def _read_docstring(text: str) -> tuple[str, dict[str, str]]:
 
 async def _gathered(items: AsyncIterable[Any]) -> list[Any]:
     return [item async for item in items]
-
-
-def _within(timeout: float | None, work: Callable[[], Any]) -> Any:
-    """Python cannot stop a function, so one that overruns is left behind on its own thread."""
-    if timeout is None:
-        return work()
-    from concurrent.futures import Future, wait
-    from contextvars import copy_context
-
-    outcome: Future[Any] = Future()
-
-    def settle() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=copy_context().run, args=(settle,), daemon=True).start()
-    if not wait([outcome], timeout).done:
-        raise _timed_out(timeout)
-    return outcome.result()
-
-
-def _timed_out(timeout: float) -> TimeoutError:
-    return TimeoutError(f"The tool gave no result within {timeout:g} s.")

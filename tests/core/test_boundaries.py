@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from arcli.core.errors import DefinitionError, missing_extra
 from arcli.core.files import read_text, write_atomically
-from arcli.core.messages import Image, Message, ToolCall, to_json
+from arcli.core.images import Image
+from arcli.core.messages import Message, ToolCall, to_json
 from arcli.core.schema import violations
 from arcli.core.secrets import child_environment, redact
 from arcli.core.text import printable, well_formed

@@ -10,7 +10,8 @@ from arcli.definitions.project import open_project
 
 
 def chosen(own=None, flag=None):
-    return Models(open_project().config, flag).choose(own)
+    project = open_project()
+    return Models(project.config, project.env, flag).choose(own)
 
 
 def test_the_model_is_the_first_of_flag_agent_variable_project_and_user(workspace):

@@ -143,22 +143,16 @@ def test_a_file_imports_from_its_package_and_names_its_projects_modules(workspac
     assert str(workspace.path) not in sys.path
 
 
-def test_types_and_model_settings_are_checked_as_the_file_is_loaded(workspace):
-    wrong = """
-        from arcli import Agent
-
-        agent = Agent(
-            prompt="p",
-            output="intger",
-            model={"temprature": 0},
-        )
-    """
+@pytest.mark.parametrize(
+    ("field", "meant"),
+    [('output="intger"', "integer"), ('model={"temprature": 0}', "temperature")],
+)
+def test_types_and_model_settings_are_checked_as_the_file_is_loaded(workspace, field, meant):
+    wrong = f'from arcli import Agent\n\nagent = Agent(prompt="p", {field})\n'
     with pytest.raises(DefinitionError) as failure:
         load_agent(workspace.write("wrong.py", wrong))
-    assert [(each.line, each.remedy) for each in failure.value.diagnostics] == [
-        (5, "Did you mean `integer`?"),
-        (6, "Did you mean `temperature`?"),
-    ]
+    (problem,) = failure.value.diagnostics
+    assert (problem.line, problem.remedy) == (3, f"Did you mean `{meant}`?")
 
 
 def test_plain_tools_are_checked_without_importing_pydantic(workspace):

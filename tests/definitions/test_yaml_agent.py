@@ -81,7 +81,7 @@ def test_the_schema_is_valid_and_refuses_an_unknown_key():
 
 def test_yaml_has_every_field_that_needs_no_code():
     public = {field.name for field in fields(Agent) if field.name[0] != "_"}
-    assert public ^ KEYS.keys() == {"format", "path", "on_event", "skill_provider"}
+    assert public ^ KEYS.keys() == {"format", "path", "on_event", "skill_provider", "internal"}
 
 
 def test_all_problems_come_at_once_each_at_its_place(workspace):

@@ -124,9 +124,8 @@ def test_a_key_written_in_place_of_its_variable_is_not_shown():
 def test_keys_are_declared_secret():
     os.environ["ODDLY_NAMED"] = "from-the-environment"
     open_model(ModelConfig("gpt-4o", api_key_env="ODDLY_NAMED"))
-    open_model(ModelConfig("gpt-4o", api_key="written-in-a-file"))
     assert "ODDLY_NAMED" not in child_environment()
-    assert redact("from-the-environment written-in-a-file") == "[redacted] [redacted]"
+    assert redact("from-the-environment") == "[redacted]"
 
 
 def test_the_context_window_is_the_configured_or_the_listed_one():

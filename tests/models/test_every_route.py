@@ -13,7 +13,8 @@ import trustme
 
 from arcli.core.errors import ContextWindowExceeded, ModelError
 from arcli.core.events import ModelRetrying, Notice, ReasoningDelta, TextDelta
-from arcli.core.messages import Image, Message, to_json
+from arcli.core.images import Image
+from arcli.core.messages import Message, to_json
 from arcli.core.model import ModelConfig, Request, RetryPolicy, ToolSpec
 from arcli.models.routes import open_model
 from tests.support import protocols

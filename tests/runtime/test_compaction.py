@@ -1,5 +1,6 @@
 from arcli import Agent, Skill
-from arcli.runtime.history import SummaryRule
+from arcli.agent.config import Internal
+from arcli.agent.summary_rule import SummaryRule
 from tests.support.model_server import call, failure
 
 STYLE = Skill("style", "Sets the style. Use when writing.", "Write in haiku.")
@@ -55,7 +56,11 @@ def test_a_providers_refusal_is_answered_with_a_summary(server, workspace):
 
 
 def test_a_rule_summarises_early_and_keeps_results_with_their_calls(server, workspace):
-    agent = Agent(prompt="p", tools=["list_files"], _summarise=SummaryRule(4, None, keep=1))
+    agent = Agent(
+        prompt="p",
+        tools=["list_files"],
+        internal=Internal(summary_rule=SummaryRule(4, None, keep=1)),
+    )
     chat = agent.conversation()
     server.script("Hello.", call("list_files"), "They said hi.", "Nothing.")
     chat.ask("hi")

@@ -8,6 +8,7 @@ import pydantic
 import pytest
 
 from arcli import Agent, AgentFailed, Agents, ModelError
+from arcli.agent.shapes import input_shape
 from tests.support.model_server import call, failure
 from tests.support.workspace import REPOSITORY
 
@@ -188,4 +189,4 @@ def test_on_fail_may_give_the_typed_answer(server, workspace):
 
 
 def test_typed_text_becomes_the_type_of_an_enums_values():
-    assert Agent(prompt="p", inputs={"n": {"enum": [1, 2]}})._inputs.convert_input("n", "2") == 2
+    assert input_shape({"n": {"enum": [1, 2]}}).convert_input("n", "2") == 2

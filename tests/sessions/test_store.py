@@ -8,17 +8,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from arcli.agent.config import AgentConfig
 from arcli.core.errors import SetupError
 from arcli.core.host import Host
-from arcli.core.messages import Image, Message, ToolCall, Usage
-from arcli.runtime.agent import Agent
+from arcli.core.images import Image
+from arcli.core.messages import Message, ToolCall, Usage
 from arcli.runtime.history import Summary, is_turn_start
-from arcli.runtime.thread import Thread
+from arcli.runtime.state import ConversationState
 from arcli.sessions.database import StoreError
 from arcli.sessions.export import as_markdown
-from arcli.sessions.recorder import Recorder
 from arcli.sessions.session import Setup
 from arcli.sessions.store import MAX_PROMPTS, Store
+from arcli.sessions.writer import SessionWriter
 
 SETUP = Setup("/project", "support", "/project/agents/support.yaml")
 VERSION_1 = Path(__file__).with_name("version-1.sql")
@@ -33,11 +34,11 @@ def store(tmp_path):
 def thread_of(*said):
     roles = ("user", "assistant")
     messages = [Message(roles[n % 2], m) if isinstance(m, str) else m for n, m in enumerate(said)]
-    return Thread(Agent(prompt="Help."), Host(Path(), Path()), messages)
+    return ConversationState(AgentConfig(prompt="Help."), Host(Path(), Path()), messages)
 
 
 def saved(store, *said, setup=SETUP):
-    recorder = Recorder(store)
+    recorder = SessionWriter(store)
     recorder.save(thread_of(*said), setup)
     return recorder.id
 
@@ -52,7 +53,7 @@ def test_every_field_comes_back(store):
     )
     thread.summary, thread.usage = Summary("So far", 3), Usage(7, 3, 0.5)
     thread.inputs, thread.filtered_inputs = {"card": "4111"}, {"card": "[card]"}
-    recorder = Recorder(store)
+    recorder = SessionWriter(store)
     recorder.save(thread, SETUP)
     session, messages = store.load(recorder.id[:6].upper())
     assert messages == thread.messages
@@ -62,7 +63,7 @@ def test_every_field_comes_back(store):
 
 @given(st.lists(st.sampled_from(["ask", "reply", "skill", "undo", "save", "save"]), max_size=25))
 def test_the_store_follows_any_run_of_changes(store, steps):
-    thread, recorder = thread_of(), Recorder(store)
+    thread, recorder = thread_of(), SessionWriter(store)
     for number, step in enumerate([*steps, "save"]):
         if step == "undo":
             thread.undo()
@@ -75,13 +76,13 @@ def test_the_store_follows_any_run_of_changes(store, steps):
     if asked:
         session, messages = store.load(recorder.id)
         assert messages == thread.messages
-        assert (session.heading.turns, session.heading.title) == (len(asked), asked[0])
+        assert (session.overview.turns, session.overview.title) == (len(asked), asked[0])
     else:
-        assert recorder.id not in [heading.id for heading in store.headings()]
+        assert recorder.id not in [heading.id for heading in store.summaries()]
 
 
 def test_a_save_writes_only_what_is_new(store):
-    thread, recorder = thread_of(*["text"] * 200), Recorder(store)
+    thread, recorder = thread_of(*["text"] * 200), SessionWriter(store)
     recorder.save(thread, SETUP)
     with store.transaction() as db:
         before = db.total_changes
@@ -104,7 +105,7 @@ def test_keys_and_lone_surrogates_are_not_stored(store, monkeypatch):
 
 
 def test_only_the_owner_can_read_it_and_reading_creates_nothing(store):
-    assert store.headings() == store.prompts() == []
+    assert store.summaries() == store.prompts() == []
     assert not store.path.parent.exists()
     saved(store, "Hi")
     files = list(store.path.parent.iterdir())
@@ -128,7 +129,7 @@ def test_only_the_owner_can_read_it_and_reading_creates_nothing(store):
 def test_search(store, words, titles):
     saved(store, "A refund of 100%", "Granted.")
     saved(store, "Weather in Köln [a]*", "Rain.")
-    assert [heading.title for heading in store.headings(search=words)] == titles
+    assert [heading.title for heading in store.summaries(search=words)] == titles
 
 
 def test_listing_narrows_by_project_agent_and_age(store):
@@ -137,7 +138,7 @@ def test_listing_narrows_by_project_agent_and_age(store):
     other = saved(store, "Other", setup=Setup("/elsewhere", "math", "/elsewhere/math.yaml"))
 
     def ids(**wanted):
-        return [heading.id for heading in store.headings(**wanted)]
+        return [heading.id for heading in store.summaries(**wanted)]
 
     assert ids() == [other, old]
     assert ids(limit=1) == ids(agent="math") == ids(references=["/elsewhere/math.yaml"]) == [other]
@@ -158,7 +159,7 @@ def test_two_writers_of_one_session_both_keep_their_turns(store):
     writers = []
     for text in ("First", "Second"):
         session, messages = store.load(session_id)
-        writers.append((Recorder(store, session, messages), thread_of(*messages, text)))
+        writers.append((SessionWriter(store, session, messages), thread_of(*messages, text)))
     for recorder, thread in writers:
         recorder.save(thread, SETUP)
     assert writers[0][0].id == session_id != writers[1][0].id
@@ -172,7 +173,7 @@ def test_deleting_erases_the_text_while_another_chat_is_open(store):
     store.add_prompt(kept, "Kept")
     with closing(Store(store.path)) as other:
         other.delete([doomed])
-    assert (store.prompts(), [heading.id for heading in store.headings()]) == (["Kept"], [kept])
+    assert (store.prompts(), [heading.id for heading in store.summaries()]) == (["Kept"], [kept])
     assert not any(b"doomed" in file.read_bytes() for file in store.path.parent.iterdir())
 
 
@@ -199,7 +200,7 @@ def test_a_file_that_cannot_be_used_is_left_alone(store, harm):
     else:
         run_sql(store.path, f"PRAGMA {'user_version' if harm == 'newer' else 'application_id'} = 2")
     before = store.path.read_bytes()
-    for action in (store.headings, lambda: saved(store, "More")):
+    for action in (store.summaries, lambda: saved(store, "More")):
         with pytest.raises(StoreError, match="newer arcli" if harm == "newer" else "damaged"):
             action()
     assert store.path.read_bytes() == before
@@ -212,8 +213,8 @@ def test_a_version_1_store_opens_and_goes_on(store):
     assert (session.summary, session.usage) == (Summary("Ada asked.", 1), Usage(20, 10))
     assert messages[1].tool_calls == (ToolCall("c1", "lookup", {"order": "A1"}, extra={"s": "x"}),)
     assert store.prompts() == ["Where is A1?"]
-    Recorder(store, session, messages).save(thread_of(*messages, "And A2?"), session.setup)
-    assert [(each.id, each.turns) for each in store.headings()] == [("1a2b3c4d5e", 2)]
+    SessionWriter(store, session, messages).save(thread_of(*messages, "And A2?"), session.setup)
+    assert [(each.id, each.turns) for each in store.summaries()] == [("1a2b3c4d5e", 2)]
 
 
 def test_a_result_cannot_close_its_fence_in_markdown(store):

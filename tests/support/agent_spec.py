@@ -1,16 +1,13 @@
 """Building Agent Spec documents, and loading and running them in this process."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
+from arcli import Agent, InputRequested
 from arcli.core.errors import DefinitionError
-from arcli.core.host import Host
-from arcli.core.tool import ToolContext
 from arcli.definitions.loading import Loader
 from arcli.definitions.project import open_project
-from arcli.runtime.thread import Thread
-from arcli.runtime.turn import answer_of, run_turn
+from tests.support.tool_bench import ToolBench
 
 
 def part(kind, name="part", **fields):
@@ -50,7 +47,7 @@ def load(document, *, tools=None, components=None, checking=False):
     path = save(document) if isinstance(document, dict) else document
     if isinstance(components, dict):
         components = save({"$referenced_components": components}, "components.json")
-    return Loader(open_project(), tools, components, checking).load(str(path))
+    return Loader(open_project(), Agent, tools, components, checking).load(str(path))
 
 
 def problems(document, **options):
@@ -69,11 +66,12 @@ def marked(problem):
     return Path(problem.path).read_text().split("\n")[problem.line - 1].strip()
 
 
-def run(definition, message="Hello", *, inputs=None, model=None, **host):
-    thread = Thread(
-        definition.agent, replace(open_project().host(model), **host), inputs=inputs or {}
-    )
-    return answer_of(run_turn(thread, message))
+def run(definition, message="Hello", *, inputs=None, ask=None, **options):
+    def answer(event):
+        if ask and isinstance(event, InputRequested):
+            event.answer(ask(event.question))
+
+    return definition.agent.ask(message, inputs=inputs, on_event=answer, **options)
 
 
 def results(server):
@@ -83,6 +81,6 @@ def results(server):
 
 def call_declared(declared, /, **arguments):
     """Open a declared tool and call it as the loop would. Gives the result's text."""
-    host = Host(Path.cwd(), Path.cwd())
-    (tool,) = declared.open_tools(host)
-    return tool.run(tool.validate(arguments), ToolContext(host)).text
+    bench = ToolBench(Path.cwd())
+    (tool,) = declared.open_tools(bench.context)
+    return tool.run(tool.validate(arguments), bench.context).text

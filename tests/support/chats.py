@@ -50,7 +50,7 @@ def said(request):
 def stored():
     """The text of each saved session's messages, the oldest session first."""
     with closing(Store()) as store:
-        sessions = (store.load(heading.id) for heading in reversed(store.headings()))
+        sessions = (store.load(heading.id) for heading in reversed(store.summaries()))
         return [[message.content for message in messages] for _, messages in sessions]
 
 

@@ -9,7 +9,7 @@ from tests.support.screen import Screen
 _PROGRAM = """
 import json, os, subprocess, sys
 from arcli.core.events import *
-from arcli.core.host import ApprovalRequest
+from arcli.core.questions import ApprovalRequest
 from arcli.core.messages import Usage
 from arcli.terminal.approval import Prompter
 from arcli.terminal.render.turn import TurnView

@@ -1,30 +1,37 @@
 """Calling one tool as the loop would, with a user who answers approvals by rote."""
 
-from dataclasses import replace
+import os
 
-from arcli.core.host import Decision, Host
-from arcli.core.tool import ToolContext, ToolResult
+from arcli.core.events import Notice
+from arcli.core.questions import ApprovalRequested, Decision
+from arcli.core.run import Run
+from arcli.core.tool import ToolContext
 
 
 class ToolBench:
     def __init__(self, folder):
-        self.host = Host(folder, folder, approve=self._answer)
-        self.decision = Decision(True)
-        self.asked, self.notices = [], []
+        self.folder = folder
+        self.protected = ()
+        self.decision = Decision(True, in_person=True)
+        self.asked = []
+        self.notices = []
         self.timeout = None
 
-    def _answer(self, request):
-        self.asked.append(request)
-        return self.decision(request) if callable(self.decision) else self.decision
+    @property
+    def context(self):
+        run = Run([self._listen])
+        folder = self.folder
+        return ToolContext(run, folder, folder, os.environ, self.protected, timeout=self.timeout)
 
     def protect(self, *paths):
-        self.host = replace(self.host, protected=paths)
+        self.protected = paths
 
     def call(self, tool, /, **arguments):
-        outcome = tool.run(arguments, ToolContext(self.host, timeout=self.timeout))
-        while not isinstance(outcome, ToolResult):
-            try:
-                self.notices.append(next(outcome).text)
-            except StopIteration as stop:
-                outcome = stop.value
-        return outcome
+        return tool.run(arguments, self.context)
+
+    def _listen(self, event):
+        if isinstance(event, Notice):
+            self.notices.append(event.text)
+        elif isinstance(event, ApprovalRequested):
+            self.asked.append(event)
+            event.answer(self.decision(event) if callable(self.decision) else self.decision)

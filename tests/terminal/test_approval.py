@@ -1,14 +1,14 @@
 import pytest
 
 from arcli.core import events as e
-from arcli.core.host import ApprovalRequest
+from arcli.core.questions import ApprovalRequest
 from arcli.terminal.approval import Prompter
 from tests.support.model_server import call
 from tests.support.puppet import Puppet
 from tests.support.screen import CTRL_C, CTRL_D, Screen
 from tests.support.workspace import ARCLI
 
-GRANTED = "Decision(granted=True, reason='')"
+GRANTED = "Decision(granted=True, reason=''"
 
 
 def request(detail="git push", kind="command", scope="git push", **more):
@@ -23,11 +23,9 @@ def put(screen, asked):
 
 
 def test_without_a_terminal_only_yes_grants():
-    denied = Prompter(yes=False).approve(request())
-    assert not denied.granted
-    assert "--yes" in denied.reason
+    assert Prompter(yes=False).approve(request()) is None
     assert Prompter(yes=True).approve(request()).granted
-    assert not Prompter(yes=True).approve(request(in_person=True)).granted
+    assert Prompter(yes=True).approve(request(in_person=True)) is None
     assert Prompter(yes=True).ask("Which?") is None
 
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from arcli.core.threads import map_in_order
 from arcli.definitions.batch_file import read_row
-from arcli.runtime.batch import map_in_order
 from tests.support.model_server import Response, failure, text
 from tests.support.screen import Screen
 from tests.support.workspace import ARCLI

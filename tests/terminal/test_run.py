@@ -195,7 +195,7 @@ def test_heavy_libraries_stay_unloaded(server, workspace, arguments):
 def test_importing_the_package_loads_nothing_else():
     code = "import sys, arcli; print(*(m for m in sys.modules if m.startswith(('arcli', 'yaml'))))"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert sorted(loaded) == ["arcli", "arcli.core", "arcli.core.default", "arcli.core.version"]
+    assert sorted(loaded) == ["arcli", "arcli.core", "arcli.core.version"]
 
 
 def test_every_public_name_can_be_imported():

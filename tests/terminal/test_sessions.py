@@ -109,7 +109,7 @@ def test_a_default_agent_is_not_resumed_once_trust_is_withdrawn(open_chat, works
     talk("One")
     for trusted, name in ((True, "helper"), (False, "assistant")):
         store_answer(workspace.path, trusted)
-        assert open_chat(None, resume=talk.chat.launch.session_id).chat.thread.agent.name == name
+        assert open_chat(None, resume=talk.chat.launch.session_id).chat.state.agent.name == name
 
 
 def test_list_show_export_and_delete(open_chat, workspace, server):

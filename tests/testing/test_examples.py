@@ -3,7 +3,7 @@
 import pytest
 
 from arcli.testing.cases import recording_path
-from arcli.testing.recording import read_recording
+from arcli.testing.recording_file import read_recording
 from tests.support.workspace import REPOSITORY
 
 EXAMPLES = sorted((REPOSITORY / "tests").glob("*.arcli.yaml"))

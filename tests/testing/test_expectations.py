@@ -11,8 +11,9 @@ from arcli.core.events import ToolFinished
 from arcli.core.yamlfile import dump_yaml, parse_yaml
 from arcli.testing.cases import cases_in
 from arcli.testing.expectations import Observed, read_expect
-from arcli.testing.portable import Portable
-from arcli.testing.recording import Take, read_recording, write_recording, write_spans
+from arcli.testing.placeholders import PathPlaceholders
+from arcli.testing.recording import RecordedCase, write_spans
+from arcli.testing.recording_file import read_recording, write_recording
 
 
 def ran(tool, status="ok", **arguments):
@@ -146,7 +147,7 @@ def test_any_data_is_read_or_reported(tmp_path, data):
 
 @given(st.text())
 def test_any_text_survives_a_recording_and_a_crlf_checkout(tmp_path, text):
-    path, takes = tmp_path / "r.yaml", {text: Take(transcript=[{"user": text}])}
+    path, takes = tmp_path / "r.yaml", {text: RecordedCase(transcript=[{"user": text}])}
     write_recording(path, takes)
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     assert read_recording(path) == takes
@@ -155,11 +156,11 @@ def test_any_text_survives_a_recording_and_a_crlf_checkout(tmp_path, text):
 @given(st.lists(st.integers(1, 30), min_size=1, unique=True))
 def test_spans_read_back(numbers):
     steps = [{"request": write_spans(numbers)}, {"request": write_spans([31], 31)}]
-    assert Take(transcript=[{}] * 30 + steps).sent(32) == [*numbers, 31]
+    assert RecordedCase(transcript=[{}] * 30 + steps).sent(32) == [*numbers, 31]
 
 
 def test_only_whole_folders_become_placeholders():
-    portable = Portable(Path("/app"))
+    portable = PathPlaceholders(Path("/app"))
     text = "/app/a '/app' /apple /x/app /app.txt \\n/app."
     packed = "<arcli:root>/a '<arcli:root>' /apple /x/app /app.txt \\n<arcli:root>."
     assert (portable.pack(text), portable.unpack(packed)) == (packed, text)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from arcli.testing.outcomes import revive
-from arcli.testing.recording import read_recording
+from arcli.testing.outcomes import rebuild_exception
+from arcli.testing.recording_file import read_recording
 from arcli.testing.staleness import Stale, compare
 from tests.support.model_server import call, calls, failure, text
 from tests.support.workspace import REPOSITORY
@@ -277,9 +277,11 @@ def test_given_results_stand_in_for_the_tool(bench):
 
 def test_one_result_needs_no_list(bench):
     bench.shop()
-    bench.cases("results: {tool: lookup, with: {order: 7}, result: Given.}" + WHERE)
+    bench.cases("results: {tool: lookup, with: {order: 7}, result: StubbedResult.}" + WHERE)
     bench.record(call("lookup", order="7"), "DHL")
-    assert bench.ran == [] and bench.server.requests[-1]["messages"][-1]["content"] == "Given."
+    assert (
+        bench.ran == [] and bench.server.requests[-1]["messages"][-1]["content"] == "StubbedResult."
+    )
 
 
 def test_a_misspelt_result_does_not_run_the_real_tool(bench):
@@ -449,7 +451,7 @@ def test_recordings_grow_linearly(bench):
 
 def test_an_mcp_server_starts_only_if_run_tools_names_its_tool(bench):
     pytest.importorskip("mcp")
-    from arcli.tools.mcp import close_servers
+    from arcli.tools.mcp.server import close_servers
 
     bench.write("agents/server.py", MCP_SERVER)
     entry = f"{{mcp: {{command: {sys.executable}, args: [server.py]}}}}"
@@ -494,10 +496,10 @@ def test_declared_tools_replay_without_their_database(bench):
 
 
 def test_a_newer_recording_is_refused_and_left_alone(recorded):
-    recorded.edit(RECORDING, "format: 1", "format: 2")
+    recorded.edit(RECORDING, "format: 2", "format: 3")
     assert "Upgrade arcli" in recorded.replay(code=1)
     assert "Upgrade arcli" in recorded.record(code=1)
-    assert "format: 2" in recorded.read(RECORDING)
+    assert "format: 3" in recorded.read(RECORDING)
 
 
 @pytest.mark.parametrize(
@@ -521,7 +523,7 @@ def test_recording_one_case_does_not_replace_a_damaged_file(recorded):
 
 def test_a_built_in_error_comes_back_as_itself_and_not_as_a_namesake():
     namesake = type("LookupError", (Exception,), {})
-    error = revive(["LookupError"], "gone")
+    error = rebuild_exception(["LookupError"], "gone")
     assert (isinstance(error, LookupError), isinstance(error, namesake)) == (True, False)
 
 

@@ -2,20 +2,19 @@
 
 import os
 import time
-from dataclasses import replace
 
 import pytest
 
+from arcli import Agent
+from arcli.api.editable import EditableConversation
+from arcli.api.hosts import project_host
 from arcli.core.errors import AgentFailed, ArcliError
 from arcli.core.events import TextDelta, ToolStarted
-from arcli.core.host import Decision
-from arcli.core.messages import Image
+from arcli.core.questions import Decision
 from arcli.core.yamlfile import read_yaml
 from arcli.definitions.loading import Loader
 from arcli.definitions.project import open_project
-from arcli.runtime.inspection import compact_now, load_skill
-from arcli.runtime.thread import Thread
-from arcli.runtime.turn import answer_of, run_turn
+from arcli.runtime.state import ConversationState
 from arcli.testing.saving import save_test
 from tests.support.model_server import call, failure
 
@@ -23,25 +22,26 @@ from tests.support.model_server import call, failure
 class Chat:
     def __init__(self, bench, agent="shop", *, inputs=None, decisions=(), tools=None):
         self.bench, self.project, self.tools = bench, open_project(), tools
-        self.definition = Loader(self.project, tools).load(agent)
+        self.definition = Loader(self.project, Agent, tools).load(agent)
         answers = iter(decisions)
-        host = replace(self.project.host(), approve=lambda request: next(answers))
-        self.thread = Thread(self.definition.pinned, host, inputs=inputs or {})
+        host = project_host(self.project, Agent)
+        self.state = ConversationState(self.definition.pinned, host, inputs=inputs or {})
+        self.conversation = EditableConversation(self.state, {"approve": lambda _: next(answers)})
         self.started = time.time()
 
     def say(self, text, *replies, **options):
         self.bench.server.script(*replies)
-        return answer_of(run_turn(self.thread, text, **options))
+        return self.conversation.ask(text, **options)
 
     def interrupt(self, text, reply, at):
         self.bench.server.script(reply)
-        events = run_turn(self.thread, text)
+        events = self.conversation.stream(text)
         next(event for event in events if isinstance(event, at))
         events.close()
 
     def write(self, name="saved"):
         given = {"reference": self.definition.reference, "tools": self.tools}
-        return save_test(name, self.thread, self.project, **given, started=self.started)
+        return save_test(name, self.state, self.project, **given, started=self.started)
 
     def save(self):
         """Save, check that the test passes with nothing called, and give the file's data."""
@@ -96,7 +96,7 @@ def test_inputs_loaded_skills_and_several_turns(bench):
     bench.write("agents/shop.yaml", "prompt: Help {{who}}.\ninputs: {who: string, age: integer}")
     chat = Chat(bench, inputs={"who": "Ann", "age": 3})
     chat.say("Hi", "Hello Ann.")
-    load_skill(chat.thread, "tone")
+    chat.conversation.load_skill("tone")
     chat.say("Again", "Hi.")
     (case,) = chat.save()["cases"]
     assert case["inputs"] == {"who": "Ann", "age": 3} and case["turns"][1]["load"] == ["tone"]
@@ -145,7 +145,7 @@ def test_nested_agents_extra_tools_bad_calls_and_summaries(bench):
     chat = Chat(bench, "boss", tools=bench.workspace / "agents/shop_tools.py")
     chat.say("A", call("shop"), call("shop", message="7?"), "Left. " * 400, "It left.")
     bench.server.script("Gist.")
-    list(compact_now(chat.thread))
+    chat.conversation.compact([])
     chat.say("B", call("lookup"), call("lookup", order="7"), "DHL.")
     assert chat.save()["tools"] == "../agents/shop_tools.py"
 
@@ -155,7 +155,7 @@ def test_home_skills_are_left_out_unless_they_were_loaded(bench, home):
     chat = Chat(bench, "assistant")
     chat.say("Hi", call("load_skill", name="mine"), "Hello.")
     chat.refused("from your home folder")
-    chat.thread.undo()
+    chat.state.undo()
     chat.say("Hi", "Hello.")
     chat.save()
 
@@ -182,8 +182,6 @@ def test_what_cannot_be_repeated_is_refused(bench):
     chat.refused("it is empty")
     chat.say("Hi", "Hello.")
     chat.refused("comes out differently")
-    chat.say("See", "A cat.", images=[Image("image/png", "AAAA")])
-    chat.refused("images")
 
 
 def test_an_agent_asked_by_a_filter_is_refused(bench):

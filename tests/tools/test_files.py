@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from arcli.core.errors import InvalidArguments, Refused, ToolError
 from arcli.core.folders import config_folder
-from arcli.core.host import Decision
+from arcli.core.questions import Decision
 from arcli.tools import file_diff
 from arcli.tools import files as file_tools
 from tests.support.tool_bench import ToolBench
@@ -105,7 +105,7 @@ def test_a_range_of_lines(files, workspace):
     ],
 )
 def test_what_cannot_be_read_is_explained(files, workspace, path, reason):
-    workspace.write("image.png", b"\x89PNG\r\n\x1a\n\0\0\0\r")
+    workspace.write("font.ttf", b"\0\1\0\0\0\n\0\x80\0\0\0\r")
     workspace.write("sub/notes.txt")
     os.mkfifo(workspace / "pipe")
     (workspace / "loop").symlink_to("loop")
@@ -177,7 +177,7 @@ def test_a_write_shows_its_diff_and_waits_for_the_answer(files, workspace):
     with pytest.raises(Refused, match="use another name"):
         files("write_file", path="new/a.txt", content="one\n")
     assert not (workspace / "new").exists()
-    files.decision = Decision(True)
+    files.decision = Decision(True, in_person=True)
     assert files("write_file", path="new/a.txt", content="one\n") == "Created new/a.txt."
     assert (workspace / "new/a.txt").read_text() == "one\n"
     assert files.asked[1].detail == "--- /dev/null\n+++ b/new/a.txt\n@@ -0,0 +1 @@\n+one\n"

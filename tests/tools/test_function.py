@@ -10,13 +10,13 @@ import pytest
 from pydantic import Field
 
 from arcli import SetupError, tool
-from arcli.core.host import Host
+from arcli.core.run import Run
 from arcli.core.tool import ToolContext
 
 
 def run(function, agent_timeout=None, **arguments):
     made = tool(function).as_tool
-    context = ToolContext(Host(Path(), Path()), timeout=agent_timeout)
+    context = ToolContext(Run(), Path(), Path(), {}, timeout=agent_timeout)
     return made.run(made.validate(arguments), context).text
 
 

@@ -15,15 +15,9 @@ from arcli.core.model import RetryPolicy
 from arcli.core.schema import violations
 from arcli.core.secrets import redact
 from arcli.core.yamlfile import parse_yaml
-from arcli.tools.mcp import (
-    MCP_SCHEMA,
-    HttpTransport,
-    McpServer,
-    StdioTransport,
-    ToolChoice,
-    close_servers,
-    read_mcp,
-)
+from arcli.tools.mcp.entry import MCP_SCHEMA, read_mcp
+from arcli.tools.mcp.server import McpServer, close_servers
+from arcli.tools.mcp.settings import HttpTransport, StdioTransport, ToolChoice
 from tests.support import mcp_server
 from tests.support.model_server import failure
 from tests.support.processes import eventually, is_gone
@@ -35,7 +29,7 @@ STDIO = McpServer(StdioTransport(sys.executable, ("-P", mcp_server.__file__)))
 
 class Bench(ToolBench):
     def open(self, server):
-        self.tools = {tool.name: tool for tool in server.open_tools(self.host)}
+        self.tools = {tool.name: tool for tool in server.open_tools(self.context)}
         return self.tools
 
     def __call__(self, name, /, **arguments):
@@ -221,10 +215,11 @@ def test_a_server_that_cannot_start_says_why(bench, transport, timeout, reason):
 
 def test_ctrl_c_leaves_no_server_behind_even_one_that_ignores_its_input(workspace):
     program = (
-        "from pathlib import Path; from arcli.core.host import Host; from arcli.tools.mcp import *;"
+        "from arcli.core.run import Run; from arcli.core.tool import ToolContext;"
+        "from arcli.tools.mcp.server import *; from arcli.tools.mcp.settings import *;"
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
         "server = StdioTransport('sh', ['-c', 'echo $$ > draft; mv draft pid; exec sleep 600']);"
-        "McpServer(server).open_tools(Host(Path.cwd(), Path.cwd()))"
+        "McpServer(server).open_tools(ToolContext(Run(), Path.cwd(), Path.cwd(), {}))"
     )
     with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.DEVNULL) as parent:
         eventually((workspace / "pid").exists)

@@ -18,9 +18,9 @@ from arcli.definitions.agentspec.settings_writer import SettingsWriter
 from arcli.definitions.agentspec.tool_writer import ToolWriter
 from arcli.definitions.agentspec.tools import AGENT_TYPE
 from arcli.definitions.agentspec.writer import write_agent
+from arcli.definitions.definition import Definition
 from arcli.definitions.discovery import split_path
 from arcli.definitions.keys import folder_of
-from arcli.definitions.loading import Definition
 from arcli.definitions.model_choice import Models, NoModel
 from arcli.definitions.project import Project
 from arcli.skills.credentials import find_credentials
@@ -41,8 +41,8 @@ class Export:
 def export(definition: Definition, project: Project, flag: str | None, folder: Path) -> Export:
     """`flag` is the model given with -m, and `folder` is where the document will lie."""
     lost: list[str] = []
-    models, tools = Models(project.config, flag), ToolWriter(folder, lost)
-    settings = SettingsWriter(definition.agent, project.host(), tools).write()
+    models, tools = Models(project.config, project.env, flag), ToolWriter(folder, lost)
+    settings = SettingsWriter(definition.agent, project, tools).write()
     original = definition.places.of(DOCUMENT, DOCUMENT)
     if original["component_type"].given:
         # Copying keeps the ids, the metadata and whatever arcli does not use.

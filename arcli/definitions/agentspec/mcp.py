@@ -14,7 +14,8 @@ from arcli.definitions.keys import folder_of, read_path
 from arcli.tools.contract import Contract
 from arcli.tools.contract_kinds import ContractedServer
 from arcli.tools.http import is_address
-from arcli.tools.mcp import DEFAULT_TIMEOUT, HttpTransport, McpServer, StdioTransport, ToolChoice
+from arcli.tools.mcp.server import McpServer
+from arcli.tools.mcp.settings import DEFAULT_TIMEOUT, HttpTransport, StdioTransport, ToolChoice
 from arcli.tools.variables import VARIABLE
 
 

@@ -1,10 +1,12 @@
 """An Agent Spec document, as the same `Agent` that any other file gives."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from arcli.agent.config import AgentConfig, AnyAgent, Internal
+from arcli.agent.summary_rule import SummaryRule
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import DefinitionError
 from arcli.core.node import Node
@@ -22,12 +24,6 @@ from arcli.definitions.agentspec.tools import read_tool
 from arcli.definitions.places import Places, find_text, report_within
 from arcli.definitions.schema_entry import read_schema
 from arcli.definitions.yaml_agent import KEYS
-from arcli.runtime.agent import Agent, AnyAgent
-from arcli.runtime.history import SummaryRule
-from arcli.runtime.prompt import placeholders
-
-if TYPE_CHECKING:
-    from arcli.definitions.loading import Loader
 
 # The keys of arcli's own YAML that `metadata.arcli` may hold.
 OWN_KEYS = (
@@ -50,13 +46,25 @@ _STOPS_A_RUN = (
 )
 
 
-def read_agent_spec(root: Node, places: Places, loader: "Loader") -> AnyAgent:
-    """As much of the agent as can be read. Its problems are in `root.source`."""
-    problems, secret_lines = root.source.diagnostics, declare_secrets(root)
+def read_agent_spec(
+    root: Node,
+    places: Places,
+    components: Path | None,
+    functions: Callable[[], dict[str, Any]],
+    *,
+    checking: bool,
+) -> AnyAgent:
+    """As much of the agent as can be read. Its problems are in `root.source`.
+
+    `functions` gives those of the `--tools` file. When `checking`, what only a run needs is a note.
+    """
+    problems = root.source.diagnostics
+    secret_lines = declare_secrets(root)
     unresolved: list[Node] = []
     try:
-        supplied = _read_components(loader.components, problems)
-        secret_lines |= declare_secrets(supplied) if supplied else set()
+        supplied = _read_components(components, problems)
+        if supplied:
+            secret_lines |= declare_secrets(supplied)
         _require_agent(root)
         resolver = Resolver(root, supplied)
         unresolved = resolver.unresolved
@@ -67,11 +75,11 @@ def read_agent_spec(root: Node, places: Places, loader: "Loader") -> AnyAgent:
             raise DefinitionError(problems)
         version = root["agentspec_version"]
         kinds.check_version(version if version.given else document["agentspec_version"], document)
-        agent = _read_agent(document, Path(root.source.path), places, loader.functions())
+        agent = _read_agent(document, Path(root.source.path), places, functions())
     except DefinitionError as error:
         found = [*problems, *error.diagnostics]
-        raise DefinitionError(_shown(found, unresolved, secret_lines, loader.checking)) from None
-    problems[:] = _shown(problems, unresolved, secret_lines, loader.checking)
+        raise DefinitionError(_shown(found, unresolved, secret_lines, checking)) from None
+    problems[:] = _shown(problems, unresolved, secret_lines, checking)
     return agent
 
 
@@ -108,14 +116,14 @@ def _read_agent(node: Node, path: Path, places: Places, functions: dict[str, Any
     own = own_settings(node)
     kinds.warn_of_unknown(own, [*OWN_KEYS, "output", "prompt_suffix"], "Remove it.")
     prompt = node["system_prompt"].text().removesuffix(own["prompt_suffix"].text())
-    inputs: dict[str, Schema] = {name: {"type": "string"} for name in placeholders(prompt)}
+    inputs: dict[str, Schema] = {name: {"type": "string"} for name in PLACEHOLDER.findall(prompt)}
     if node["inputs"].given:
         inputs = read_properties(node["inputs"])
     if "$SKILLS" in prompt and not own["skills"].given:
         message = "arcli replaces `$SKILLS` with its catalog of skills, which is empty here."
         word = find_text(node["system_prompt"], "$SKILLS")
         word.report("warning", "reserved-word", message, "Reword it.")
-    return Agent(
+    return AgentConfig(
         name=node["name"].text(path.stem),
         description=node["description"].text(),
         prompt=prompt if _check_prompt(node["system_prompt"], prompt, inputs) else "",
@@ -125,7 +133,7 @@ def _read_agent(node: Node, path: Path, places: Places, functions: dict[str, Any
         tools=_read_tools(node, places, functions),
         human_in_the_loop=node["human_in_the_loop"].boolean(True),
         path=path,
-        _summarise=_read_transforms(node["transforms"]),
+        internal=Internal(summary_rule=_read_transforms(node["transforms"])),
         **_read_settings(own, places),
     )
 
@@ -166,10 +174,13 @@ def _check_prompt(node: Node, prompt: str, inputs: Collection[str]) -> bool:
 
 
 def _read_output(node: Node) -> Schema | None:
-    declared, exact = read_properties(node["outputs"]), own_settings(node)["output"]
+    declared = read_properties(node["outputs"])
+    exact = own_settings(node)["output"]
     # An export keeps the exact schema, which holds until somebody edits the outputs.
-    if exact.given and outputs_of(schema := read_schema(exact)) == node["outputs"].value:
-        return schema
+    if exact.given:
+        schema = read_schema(exact)
+        if outputs_of(schema) == node["outputs"].value:
+            return schema
     return answer_schema(declared)
 
 
@@ -182,7 +193,8 @@ def _read_tools(agent: Node, places: Places, functions: dict[str, Any]) -> list[
         chosen = getattr(getattr(tool, "server", tool), "only", None) or ()
         prefix = own_settings(node)["prefix"].text()
         names = [tool.name] if hasattr(tool, "name") else [prefix + each.name for each in chosen]
-        if repeated := taken.intersection(names):
+        repeated = taken.intersection(names)
+        if repeated:
             message = f"Another tool is already named `{min(repeated)}`."
             node["name"].error("duplicate-tool", message, "Rename or remove one.")
         elif tool is not None:
@@ -199,13 +211,15 @@ def _shown(
 ) -> list[Diagnostic]:
     """Drop what merely follows from a broken reference, and excerpts that would show a secret."""
     broken = {(node.source.path, node.line, node.column) for node in unresolved}
-    shown, needs = [], set()
+    shown = []
+    needs = set()
     for problem in problems:
         if problem.code in _STOPS_A_RUN:
             if problem.message in needs:  # One database serves every procedure.
                 continue
             needs.add(problem.message)
-            problem = problem if checking else replace(problem, severity="error")
+            if not checking:
+                problem = replace(problem, severity="error")
         if (problem.path, problem.line) in secret_lines:
             problem = replace(problem, source_line="")
         if (problem.path, problem.line, problem.column) not in broken:

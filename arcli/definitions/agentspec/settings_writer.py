@@ -5,38 +5,49 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from arcli.core.host import Host
+from arcli.agent.config import AgentConfig, AnyAgent, SkillEntry, folder_of_agent
+from arcli.agent.limit import Limit
+from arcli.agent.rules import Recovery, Replace
 from arcli.definitions.agentspec.model_writer import Json
 from arcli.definitions.agentspec.reader import OWN_KEYS
 from arcli.definitions.agentspec.tool_writer import ToolWriter
-from arcli.runtime.agent import Agent, AnyAgent, SkillEntry
-from arcli.runtime.filters import Recovery, Replace
-from arcli.runtime.limits import Limit
+from arcli.definitions.project import Project
 from arcli.runtime.skillset import find_skills, skill_search
 from arcli.runtime.toolset import shell_policy
 from arcli.skills.skill import Skill, SkillInfo
 from arcli.skills.sources import SkillSource
 from arcli.tools.shell.policy import Sandbox
 
-_HAS_A_FIELD = (
-    *("prompt", "name", "description", "model", "inputs", "output", "tools"),
-    *("human_in_the_loop", "path"),
+# Agent Spec has a field for these, or they are no settings at all.
+_NOT_METADATA = (
+    "prompt",
+    "name",
+    "description",
+    "model",
+    "inputs",
+    "output",
+    "tools",
+    "human_in_the_loop",
+    "path",
+    "internal",
 )
-_USUAL: AnyAgent = Agent(prompt="")
+_USUAL: AnyAgent = AgentConfig(prompt="")
 
 
 @dataclass(frozen=True)
 class SettingsWriter:
     agent: AnyAgent
-    host: Host
+    project: Project
     tools: ToolWriter
 
     def write(self) -> Json:
-        own, lost = {}, self.tools.lost
-        for name in (field.name for field in fields(Agent) if field.name[0] != "_"):
-            if name in _HAS_A_FIELD or getattr(self.agent, name) == getattr(_USUAL, name):
+        own = {}
+        lost = self.tools.lost
+        for name in (field.name for field in fields(AgentConfig)):
+            if name in _NOT_METADATA or getattr(self.agent, name) == getattr(_USUAL, name):
                 continue
-            if name in OWN_KEYS and (data := self._setting(name)) is not None:
+            data = self._setting(name) if name in OWN_KEYS else None
+            if data is not None:
                 own[name] = data
                 lost.append(f"{name}: kept in `metadata`, where only arcli reads it")
             else:
@@ -47,11 +58,11 @@ class SettingsWriter:
         agent = self.agent
         if name == "skills":
             # A file cannot say that scripts need approval, so they would run unasked.
-            if callable(agent.skills) or agent._ask_scripts:
+            if callable(agent.skills) or agent.internal.built_in:
                 return None
             return self._data([each for entry in agent.skills for each in self._findable(entry)])
         if name == "skill_sources":
-            return self._data(skill_search(agent, self.host).sources)
+            return self._data(skill_search(agent, self.project).sources)
         if name == "allowed_script_dirs":
             return self._data(shell_policy(agent).script_dirs)
         return self._data(shell_policy(agent).sandbox if name == "sandbox" else vars(agent)[name])
@@ -85,7 +96,7 @@ class SettingsWriter:
 
     def _findable(self, entry: SkillEntry) -> Sequence[SkillEntry]:
         """The entry, if it finds the same skills from the document's folder. Else those skills."""
-        here, folder = skill_search(self.agent, self.host), self.tools.folder.resolve()
+        here, folder = skill_search(self.agent, self.project), self.tools.folder.resolve()
         there = replace(here, base=folder, inline=(), provider=None)
         if not folder.is_relative_to(here.root.resolve()):
             there = replace(there, root=folder, project_sources=())
@@ -98,7 +109,7 @@ class SettingsWriter:
 
     def _source(self, source: SkillSource) -> str:
         if source.kind == "local":
-            return self._path(self.agent._folder / source.location)
+            return self._path(folder_of_agent(self.agent) / source.location)
         if source.is_remote and str(source) != source.location:
             self.tools.lost.append(f"skill_sources: the login and query of {source} are left out")
         return f"{source}#sha256={source.sha256}" if source.sha256 else str(source)
@@ -106,6 +117,6 @@ class SettingsWriter:
     def _path(self, path: Path) -> str:
         """What is in the project moves with it. Anything else stays where it is."""
         path, home = path.resolve(), Path.home().resolve()
-        if path.is_relative_to(self.host.root.resolve()):
+        if path.is_relative_to(self.project.root.resolve()):
             return self.tools.relative(path)
         return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)

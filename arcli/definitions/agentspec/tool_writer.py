@@ -7,19 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from arcli.agent.config import AgentConfig, AgentTool
 from arcli.core.tool import Tool
 from arcli.definitions.agentspec.model_writer import Json, component, write_retry
 from arcli.definitions.agentspec.properties import fields_of, write_properties
 from arcli.definitions.agentspec.tools import AGENT_TYPE, PROCEDURE_TYPE
 from arcli.definitions.discovery import agents_in
 from arcli.definitions.python_files import user_code
-from arcli.runtime.agent import Agent
-from arcli.runtime.delegation import AgentTool, tool_name
+from arcli.runtime.delegation import tool_name
 from arcli.runtime.toolset import built_in_tools
 from arcli.tools.contract import DeclaredTool
 from arcli.tools.function import FunctionTool
 from arcli.tools.http import HttpTool, is_secret_header
-from arcli.tools.mcp import HttpTransport, McpServer, StdioTransport
+from arcli.tools.mcp.server import McpServer
+from arcli.tools.mcp.settings import HttpTransport, StdioTransport
 from arcli.tools.procedure import ProcedureTool
 from arcli.tools.variables import VARIABLE
 
@@ -41,7 +42,7 @@ class ToolWriter:
             return _declared("BuiltinTool", entry, tool_type=PROCEDURE_TYPE, configuration=settings)
         if isinstance(entry, McpServer):
             return self._toolbox(entry)
-        if isinstance(entry, Agent | AgentTool):
+        if isinstance(entry, AgentConfig | AgentTool):
             return self._agent(entry if isinstance(entry, AgentTool) else AgentTool(entry))
         if isinstance(entry, Tool):
             for kind, built_in in built_in_tools().items():
@@ -66,10 +67,12 @@ class ToolWriter:
         return f"{place}:{function.__qualname__}"
 
     def _function(self, given: FunctionTool[..., Any]) -> Json:
-        tool, reference = given.as_tool, self.reference(inspect.unwrap(given.function))
+        tool = given.as_tool
+        reference = self.reference(inspect.unwrap(given.function))
         found = f"arcli finds {reference} again" if reference else "give it with --tools"
         self.lost.append(f"tool {tool.name}: its code is not included; {found}")
-        return _plain("ServerTool", tool, {"function": reference, "timeout": given.timeout})
+        own = {"function": reference, "timeout": given.timeout, "parallel": given.parallel}
+        return _plain("ServerTool", tool, own)
 
     def _agent(self, entry: AgentTool) -> Json | None:
         other = entry.agent
@@ -82,11 +85,13 @@ class ToolWriter:
             self.lost.append(f"tool {name}: left out, as its agent cannot be named by a file")
             return None
         place = self.relative(found[0].path.resolve())
-        place += f":{found[0].member}" if found[0].member else ""
+        if found[0].member:
+            place += f":{found[0].member}"
         self.lost.append(f"tool {name}: only arcli runs the agent in {place} as a tool")
         return component(
             "BuiltinTool",
             name,
+            {"parallel": entry.parallel},
             description=entry.description or None,
             requires_confirmation=entry.confirm or None,
             tool_type=AGENT_TYPE,
@@ -156,7 +161,8 @@ class ToolWriter:
         )
 
     def _note_variables(self, subject: str, written: Json) -> None:
-        if names := sorted({name for name, _ in VARIABLE.findall(str(written))}):
+        names = sorted({name for name, _ in VARIABLE.findall(str(written))})
+        if names:
             self.lost.append(f"{subject}: only arcli reads {', '.join(names)} from the environment")
 
 
@@ -170,7 +176,7 @@ def _declared(kind: str, tool: DeclaredTool, **fields: Any) -> Json:
     return component(
         kind,
         tool.name,
-        {"timeout": tool.timeout, "sensitive": tool.sensitive},
+        {"timeout": tool.timeout, "sensitive": tool.sensitive, "parallel": tool.parallel},
         description=tool.description or None,
         inputs=write_properties(tool.inputs),
         outputs=write_properties(tool.outputs),

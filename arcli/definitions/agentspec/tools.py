@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from arcli.agent.config import AgentTool
 from arcli.core.errors import DefinitionError, SetupError
 from arcli.core.model import RetryPolicy
 from arcli.core.node import Node
@@ -17,8 +18,7 @@ from arcli.definitions.agentspec.tool_fields import read_contract, read_headers
 from arcli.definitions.declared_entries import SPEC_FIELDS, check_http, check_identifier, note_needs
 from arcli.definitions.keys import folder_of
 from arcli.definitions.python_files import find_function
-from arcli.definitions.tool_entries import reporting_at
-from arcli.runtime.delegation import AgentTool
+from arcli.definitions.tool_entries import adjust_built_in, reporting_at
 from arcli.runtime.toolset import built_in_tools
 from arcli.tools.contract_kinds import ClientTool, ServerTool
 from arcli.tools.function import FunctionTool
@@ -53,8 +53,12 @@ def read_tool(node: Node, functions: Mapping[str, Any]) -> Any:
 
 def _common(node: Node) -> dict[str, Any]:
     own = own_settings(node)
-    extras = {"timeout": own["timeout"].duration() or None, "sensitive": own["sensitive"].boolean()}
-    return {**vars(read_contract(node)), **extras}
+    return {
+        **vars(read_contract(node)),
+        "timeout": own["timeout"].duration() or None,
+        "sensitive": own["sensitive"].boolean(),
+        "parallel": own["parallel"].boolean(),
+    }
 
 
 def _server_tool(node: Node, functions: Mapping[str, Any]) -> ServerTool:
@@ -81,6 +85,7 @@ def _server_tool(node: Node, functions: Mapping[str, Any]) -> ServerTool:
         confirm=tool.confirm or given.confirm,
         sensitive=tool.sensitive or given.sensitive,
         timeout=tool.timeout or given.timeout,
+        parallel=tool.parallel or given.parallel,
     )
     with reporting_at(node["name"], "bad-tool"):
         tool.check_signature()
@@ -125,15 +130,18 @@ def _procedure(node: Node) -> ProcedureTool:
 def _agent_tool(node: Node) -> AgentTool | None:
     """Another agent, whose inputs are the tool's."""
     node["configuration"].mapping(["agent"], required=["agent"])
-    other, contract = node["configuration"]["agent"].text(), read_contract(node)
-    return (
-        AgentTool(other, contract.name, contract.description, contract.confirm) if other else None
-    )
+    other = node["configuration"]["agent"].text()
+    contract = read_contract(node)
+    if not other:
+        return None
+    parallel = own_settings(node)["parallel"].boolean()
+    return AgentTool(other, contract.name, contract.description, contract.confirm, parallel)
 
 
 def _file_tool(node: Node) -> Tool | None:
     """One of arcli's own tools, whose inputs are fixed."""
-    kind, contract = node["tool_type"].text(), read_contract(node)
+    kind = node["tool_type"].text()
+    contract = read_contract(node)
     tool = built_in_tools().get(kind)
     if tool is None:
         if kind:
@@ -141,8 +149,8 @@ def _file_tool(node: Node) -> Tool | None:
             remedy = suggest(kind, [PROCEDURE_TYPE, AGENT_TYPE, *built_in_tools()])
             node["tool_type"].error("unknown-tool", message, remedy)
         return None
-    return replace(
-        tool,
+    return adjust_built_in(
+        kind,
         name=contract.name,
         description=contract.description or tool.description,
         confirm=contract.confirm or tool.confirm,

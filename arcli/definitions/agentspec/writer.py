@@ -2,6 +2,8 @@
 
 import re
 
+from arcli.agent.config import AnyAgent
+from arcli.agent.shapes import input_shape, output_shape
 from arcli.core.errors import SetupError
 from arcli.core.model import ModelConfig
 from arcli.definitions.agentspec.model_writer import Json, component, write_llm
@@ -12,7 +14,6 @@ from arcli.definitions.agentspec.properties import (
     write_properties,
 )
 from arcli.definitions.agentspec.tool_writer import ToolWriter
-from arcli.runtime.agent import AnyAgent
 
 
 def write_agent(agent: AnyAgent, model: ModelConfig, tools: ToolWriter, settings: Json) -> Json:
@@ -22,13 +23,15 @@ def write_agent(agent: AnyAgent, model: ModelConfig, tools: ToolWriter, settings
             f"`{agent.name}` computes its prompt or tools for each request, which no file can say.",
             "Give it a text `prompt` and a list of `tools`.",
         )
-    own, lost = dict(settings), tools.lost
-    answer = agent._output.schema if agent._output else agent.output
+    own = dict(settings)
+    lost = tools.lost
+    shape = output_shape(agent.output)
+    answer = shape.schema if shape else agent.output
     outputs = outputs_of(answer) if isinstance(answer, dict) else []
     listed = {each["title"]: {k: v for k, v in each.items() if k != "title"} for each in outputs}
-    if agent._output and answer_schema(listed) != answer:
+    if shape and answer_schema(listed) != answer:
         own["output"] = answer
-        if listed.keys() != agent._output.properties.keys() or len(listed) == 1:
+        if listed.keys() != shape.properties.keys() or len(listed) == 1:
             lost.append("output: other runtimes shape the answer from `outputs` in their own way")
     written = list(filter(None, map(tools.write, agent.tools)))
     toolboxes = [each for each in written if each["component_type"] == "MCPToolBox"]
@@ -37,7 +40,7 @@ def write_agent(agent: AnyAgent, model: ModelConfig, tools: ToolWriter, settings
         agent.name,
         own,
         description=agent.description or None,
-        inputs=write_properties(fields_of(agent._inputs.schema)),
+        inputs=write_properties(fields_of(input_shape(agent.inputs).schema)),
         outputs=outputs,
         llm_config=write_llm(model, lost),
         system_prompt=agent.prompt if "skills" in own else re.sub(r"\$SKILLS\b", "", agent.prompt),

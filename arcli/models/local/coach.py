@@ -160,7 +160,11 @@ class Coach:
 
     def _starts(self, skill: str) -> tuple[str, ...]:
         shell = self._situation.tools.get(SHELL)
-        return command_starts(self._situation.loaded[skill], shell.description) if shell else ()
+        if shell is None:
+            return ()
+        settings = shell.settings
+        commands = [*settings.get("allowed_commands", ()), *settings.get("ask_commands", ())]
+        return command_starts(self._situation.loaded[skill], commands)
 
 
 def _shortlist(options: Mapping[str, str], question: str, kept: list[str]) -> dict[str, str]:

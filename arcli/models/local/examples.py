@@ -1,7 +1,7 @@
 """Finding the commands that a skill's instructions show."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 _SHELL_LANGUAGES = frozenset({"bash", "sh", "shell", "zsh", "console"})
 _SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|js|mjs|rb|pl)")
@@ -9,13 +9,13 @@ _INTERPRETER = re.compile(r"python[\d.]*|bash|sh|node|ruby|perl")
 _PROGRAM = re.compile(r"[\w./][\w./+-]*")
 
 
-def command_starts(instructions: str, shell_description: str) -> tuple[str, ...]:
+def command_starts(instructions: str, commands: Iterable[str]) -> tuple[str, ...]:
     """How each example begins: its program, and the script if it runs one.
 
-    Outside a block marked as shell, only a script or a program that the shell tool's description
-    allows counts as a command.
+    Outside a block marked as shell, only a script or the program of one of the `commands`
+    that the agent may run counts as a command.
     """
-    allowed = set(re.findall(r"[:,] (?!a skill's|any )([\w./+-]*\w)", shell_description))
+    allowed = {word for command in commands for word in command.split()[:1]} - {"*"}
     starts = []
     for line, is_shell in _candidates(instructions):
         program, *rest = line.strip().removeprefix("$ ").split() or [""]

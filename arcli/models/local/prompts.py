@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from arcli.core.messages import bare_content
 from arcli.core.model import ToolSpec
 from arcli.core.text import keep_ends
 from arcli.models.local.schemas import for_completion
@@ -81,8 +82,8 @@ def _conversation(situation: Situation, addition: str, *remarks: str) -> list[Tu
 
 def _outcome(step: Step, form: str) -> str:
     result = step.result.content
-    if step.call.name == SHELL:
-        result = re.sub(r"\Aexit code: 0(?:\nstdout:)?", "", result)
+    if step.call.name == SHELL and not step.result.is_error:
+        result = bare_content(step.result)
     result = keep_ends(result.strip(), _RESULT_CHARS)
     if step.result.is_error:
         return f"A tool gave this error: {result}\nTell me {form} what went wrong."

@@ -1,23 +1,13 @@
 """A request, boiled down to what a very small model needs to see."""
 
-import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from html import unescape
 from typing import Any
 
 from arcli.core.messages import Message, ToolCall
-from arcli.core.model import Request, ToolSpec
+from arcli.core.model import Ingredients, Request, ToolSpec
 
 SHELL = "bash"
-
-_SKILL_TOOLS = ("load_skill", "activate_skill")
-_CATALOG = re.compile(r"(?:## Available Skills\n\n[^\n]*\n\n)?<available_skills>\n")
-_ENTRY = re.compile(r"<name>([^<]*)</name>\s*<description>([^<]*)</description>")
-_OUTPUT_INSTRUCTION = re.compile(r"^Give your final answer as one JSON value.*\n(\{.*\})\Z", re.M)
-_SKILL_START = re.compile(r"\A(?:Follow the skill .*\n\n)?(?:<skill_content .*\n# Skill: .*\n)?")
-_CORRECTION = "That answer does not fit the schema"
 
 
 @dataclass(frozen=True)
@@ -52,51 +42,38 @@ class Situation:
 
 
 def read_situation(request: Request) -> Situation:
-    system = "\n\n".join(each.content for each in request.messages if each.role == "system")
-    prompt, catalog = _without_catalog(system)
-    prompt, stated_schema = _without_output_instruction(prompt)
+    ingredients = request.ingredients or _prompt_alone(request)
     *earlier, current = _exchanges(request.messages) or [Exchange("")]
-    may_call = request.tool_choice != "none" and not current.question.startswith(_CORRECTION)
-    tools = {tool.name: tool for tool in request.tools if may_call}
-    skill_tool = next((name for name in _SKILL_TOOLS if name in tools), "")
-    tools.pop(skill_tool, None)
+    offered = request.tools if request.tool_choice != "none" else ()
+    skill_tool = next((tool.name for tool in offered if tool.kind == "skill"), "")
+    catalog = {}
+    if skill_tool:
+        catalog = {skill["name"]: skill["description"] for skill in ingredients.catalog}
     with_skills = [message for message in request.messages if message.skill]
     return Situation(
-        prompt.strip(),
-        catalog if skill_tool else {},
-        skill_tool,
-        {message.skill: _instructions(message.content) for message in with_skills},
-        [message.skill for message in with_skills if message.role == "user"],
-        tools,
-        request.output_schema or stated_schema,
-        earlier,
-        current,
+        prompt="".join(piece.rstrip() for piece in ingredients.prompt).strip(),
+        catalog=catalog,
+        skill_tool=skill_tool,
+        loaded={message.skill: _instructions(message, ingredients) for message in with_skills},
+        pinned=[message.skill for message in with_skills if message.role == "user"],
+        tools={tool.name: tool for tool in offered if tool.kind != "skill"},
+        output_schema=ingredients.output_schema or request.output_schema,
+        earlier=earlier,
+        current=current,
     )
 
 
-def _without_catalog(system: str) -> tuple[str, dict[str, str]]:
-    start = _CATALOG.search(system)
-    if not start:
-        return system, {}
-    entries, _, after = system[start.end() :].partition("</available_skills>")
-    catalog = {unescape(name): unescape(text) for name, text in _ENTRY.findall(entries)}
-    return f"{system[: start.start()].rstrip()}{after}", catalog
+def _prompt_alone(request: Request) -> Ingredients:
+    system = [message.content for message in request.messages if message.role == "system"]
+    return Ingredients(prompt=["\n\n".join(system)])
 
 
-def _without_output_instruction(prompt: str) -> tuple[str, Mapping[str, Any] | None]:
-    """A schema that is not an object's comes only this way, and can be enforced all the same."""
-    if found := _OUTPUT_INSTRUCTION.search(prompt):
-        try:
-            return prompt[: found.start()], json.loads(found[1])
-        except ValueError:
-            pass
-    return prompt, None
-
-
-def _instructions(skill_text: str) -> str:
+def _instructions(message: Message, ingredients: Ingredients) -> str:
     """Only the author's words: the folder and the file list would be paths to copy wrongly."""
-    text = _SKILL_START.sub("", skill_text).removesuffix("</skill_content>")
-    return text.rsplit("\n\nBase directory: ", 1)[0].strip()
+    skill = ingredients.loaded_skill(message.skill)
+    if skill is None:
+        return message.content
+    return skill.instructions
 
 
 def _exchanges(messages: Sequence[Message]) -> list[Exchange]:

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import redirect_stdout
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -108,12 +108,13 @@ def card(
     components: options.ComponentsFile = None,
 ) -> None:
     """Print an agent's A2A card."""
+    from arcli.api.agent import Agent
+    from arcli.api.card import agent_card
     from arcli.definitions.loading import Loader, project_for
-    from arcli.runtime.card import agent_card
 
     with redirect_stdout(sys.stderr):
-        loaded = Loader(project_for(agent), tools, components, checking=True).load(agent)
-        described = agent_card(loaded.agent, loaded.skills, url)
+        loaded = Loader(project_for(agent), Agent, tools, components, checking=True).load(agent)
+        described = agent_card(cast("Agent", loaded.agent), loaded.skills, url)
     print_json(described, indent=2)
 
 

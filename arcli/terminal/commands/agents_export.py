@@ -42,6 +42,7 @@ def command(
     import sys
     from contextlib import redirect_stdout
 
+    from arcli.api.agent import Agent
     from arcli.core.files import write_atomically
     from arcli.core.yamlfile import dump_yaml
     from arcli.definitions.agentspec.export import export
@@ -52,7 +53,7 @@ def command(
     if output and output.exists() and not force:
         raise SetupError(f"{output} exists already.", "Name another file, or add --force.")
     project = project_for(agent, trusted=agent != ASSISTANT)
-    loader = Loader(project, components=components and components.absolute(), checking=True)
+    loader = Loader(project, Agent, components=components and components.absolute(), checking=True)
     # What a user's file prints as it is imported is not part of the document.
     with redirect_stdout(sys.stderr):
         definition = loader.load(agent)

@@ -13,7 +13,12 @@ from arcli.terminal import options
 def command(
     agent: options.AgentName,
     message: Annotated[
-        str | None, typer.Argument(help="Piped text is added to it.", show_default=False)
+        str | None,
+        typer.Argument(help="Piped text or a piped image is added to it.", show_default=False),
+    ] = None,
+    attach: Annotated[
+        list[Path] | None,
+        typer.Option("--attach", metavar="FILE", help="Send an image, a PDF or a text file too."),
     ] = None,
     inputs: options.Inputs = None,
     model: options.ModelName = None,
@@ -54,16 +59,25 @@ def command(
     Examples:
       arcli run math "What is 17% of 2,340?"
       git diff | arcli run assistant "Review this"
+      arcli run assistant "What is the total?" --attach invoice.pdf
       arcli run planner -i destination=Lisbon -i days=2 --json
       arcli run math --continue "And 18%?"
       arcli run support --batch questions.jsonl -j 8 > answers.jsonl
     """
-    from arcli.runtime import inspection
+    from arcli.agent.shapes import input_shape
     from arcli.terminal.launch import Flags, launch
-    from arcli.terminal.one_shot import answer, read_message
+    from arcli.terminal.message import read_message
+    from arcli.terminal.one_shot import answer
 
-    given = {"--json": as_json, "--events": events, "--dry-run": dry_run, "--batch": batch}
-    given |= {"--continue": latest, "--resume": resume is not None}
+    given = {
+        "--json": as_json,
+        "--events": events,
+        "--dry-run": dry_run,
+        "--batch": batch,
+        "--continue": latest,
+        "--resume": resume is not None,
+        "--attach": attach,
+    }
     for first, second in _EXCLUSIVE:
         if given[first] and given[second]:
             raise SetupError(f"{first} and {second} do not go together.", "Leave one out.")
@@ -73,22 +87,27 @@ def command(
         flags = replace(flags, latest=latest, resume=resume, save=not no_save)
     started = launch(flags)
     for name in skills or ():
-        inspection.load_skill(started.thread, name)
+        started.conversation.load_skill(name)
     if batch:
         from arcli.terminal.batch import run_batch
 
         started.require_model()
         raise typer.Exit(run_batch(started, batch, message or "", jobs=jobs, resume=latest))
-    text = read_message(message, use_stdin=not no_stdin)
-    if not text and not started.thread.agent._inputs.properties:
+    text, images = read_message(message, attach or (), use_stdin=not no_stdin)
+    if not (text or images or input_shape(started.state.agent.inputs).properties):
         raise SetupError("There is no message.", f'Give one, as in: arcli run {agent} "Hello"')
     if dry_run:
         from arcli.terminal.preview import print_dry_run
 
-        print_dry_run(started, text, as_json=as_json)
+        print_dry_run(started, text, images, as_json=as_json)
         return
     started.require_model()
-    answer(started, text, "json" if as_json else "events" if events else "text")
+    if as_json:
+        answer(started, text, "json", images=images)
+    elif events:
+        answer(started, text, "events", images=images)
+    else:
+        answer(started, text, images=images)
 
 
 _EXCLUSIVE = (
@@ -98,4 +117,5 @@ _EXCLUSIVE = (
     ("--batch", "--events"),
     ("--batch", "--dry-run"),
     ("--batch", "--resume"),
+    ("--batch", "--attach"),
 )

@@ -64,7 +64,7 @@ def list_sessions(
 
     limit = limit if as_json or limit is not None else 20
     with closing(Store()) as store:
-        found = store.headings(
+        found = store.summaries(
             root=_root(everywhere), agent=agent, search=search, limit=limit and limit + 1
         )
     shown = found[: limit or None]
@@ -97,7 +97,7 @@ def show(
     if as_json:
         sys.stdout.write(export.as_json(session, messages))
         return
-    heading, usage = session.heading, session.usage
+    heading, usage = session.overview, session.usage
     say(" · ".join(filter(None, (heading.id, heading.agent, session.setup.model))), "bold cyan")
     started = time.strftime("%Y-%m-%d %H:%M", time.localtime(heading.created))
     tokens = f"{plural(usage.input_tokens, 'token')} in, {usage.output_tokens:,} out"
@@ -181,7 +181,7 @@ def delete(
         ids = list({store.full_id(start) for start in session_ids or ()})
         if older_than is not None:
             before = time.time() - _seconds(older_than)
-            ids = [each.id for each in store.headings(root=_root(everywhere), before=before)]
+            ids = [each.id for each in store.summaries(root=_root(everywhere), before=before)]
             question = f"Delete {plural(len(ids), 'session')}? [y/N] "
             if ids and not yes and can_ask() and ask(question).lower() not in ("y", "yes"):
                 ids = []

@@ -50,8 +50,8 @@ def command(
       arcli skills test date-calculator --queries tricky.json --runs 5 --json
     """
     from arcli.definitions.discovery import ASSISTANT
+    from arcli.terminal.commands.skills_triggers import Trial, run_trial
     from arcli.terminal.launch import Flags
-    from arcli.terminal.triggers_run import Trial, run_trial
 
     flags = Flags(agent or ASSISTANT, inputs or (), model, tools, components)
     raise typer.Exit(run_trial(Trial(name, queries, runs, jobs, flags), as_json=as_json))

@@ -85,13 +85,17 @@ class MarkdownStream:
 
     def preview(self) -> list[Line]:
         """What `close` would give, without closing."""
-        twin = copy(self)
-        twin._leaf, twin._lines = copy(self._leaf), []
+        return copy(self).close_copy()
+
+    def close_copy(self) -> list[Line]:
+        """Close a shallow copy of a stream, leaving the original's open block as it is."""
+        self._leaf = copy(self._leaf)
+        self._lines = []
         if not self._mid_line and _UNDECIDED.fullmatch(self._partial):
-            twin._partial = ""
-        if isinstance(twin._leaf, Code | Table):
-            twin._leaf.source = twin._leaf.source[-_LONGEST_PREVIEW:]
-        return twin.close()
+            self._partial = ""
+        if isinstance(self._leaf, Code | Table):
+            self._leaf.source = self._leaf.source[-_LONGEST_PREVIEW:]
+        return self.close()
 
     def _read(self, text: str) -> None:
         text = printable(well_formed(text))

@@ -27,7 +27,7 @@ def inline(source: str) -> Line:
     return _spans(parser.inline.parse(source, parser, {}, []))
 
 
-def is_settled(source: str) -> bool:
+def has_no_open_markup(source: str) -> bool:
     """Whether nothing seems to be open that later text could close."""
     return (
         not any(len(mark.findall(source)) % 2 for mark in _PAIRED)

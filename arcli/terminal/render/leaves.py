@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 
 from arcli.terminal.render.code import highlight
-from arcli.terminal.render.inline import inline, is_settled
+from arcli.terminal.render.inline import has_no_open_markup, inline
 from arcli.terminal.render.lines import MEASURE, Line, cells, restyled, text_of, wrap
 
 # Past these, a block stops waiting for its emphasis, string or comment to be closed.
@@ -42,7 +42,7 @@ class Paragraph:
         return self._give_up(width)
 
     def _is_ready(self) -> bool:
-        return len(self.source) > _MOST_HELD_CHARACTERS or is_settled(self.source)
+        return len(self.source) > _MOST_HELD_CHARACTERS or has_no_open_markup(self.source)
 
     def _give_up(self, width: int) -> list[Line]:
         source, self.source = self.source, ""

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from arcli.core import events
+from arcli.core.text import plural
 from arcli.terminal.render import activity
 from arcli.terminal.render.blocks import MarkdownStream
+from arcli.terminal.render.call_order import CallOrder
 from arcli.terminal.render.lines import Line, restyled
 from arcli.terminal.render.surface import Surface
 
 _SKILL_TOOLS = ("load_skill", "activate_skill")
 _INDENT = "  "
 # A spinner that shows for less than this is only a flash.
-_PATIENCE = 0.2
+_SPINNER_DELAY = 0.2
 # It comes back under text that has stood still this long, as when a long call is being written.
 _STALL = 1.5
 
@@ -58,6 +60,7 @@ class TurnView:
         # What is awaited, and since when. None before the turn and after it.
         self._waiting: tuple[str, float] | None = None
         self._ending: list[Line] = []
+        self._order = CallOrder(self._show_now)
 
     def __enter__(self) -> Self:
         if self._surface.live:
@@ -67,6 +70,7 @@ class TurnView:
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         # With an error already on its way, a closed terminal is not the news.
         with suppress(*([OSError] if kind else [])), self._undo, self._surface.lock:
+            self._order.flush()
             self._waiting = None
             self._end_passage()
             if kind and issubclass(kind, KeyboardInterrupt):
@@ -87,23 +91,26 @@ class TurnView:
             self._waiting = self._waiting and ("", time.monotonic())
 
     def show(self, event: events.Event) -> None:
-        live = self._surface.live
         with self._surface.lock:
+            self._order.add(event)
+
+    def _show_now(self, event: events.Event) -> None:
+        live = self._surface.live
+        if live:
+            live.hold()
+        self._depth = event.depth
+        if isinstance(event, events.TextDelta):
+            self._progress = None
+            self._show_text(event.text, event.depth)
+        elif isinstance(event, events.ReasoningDelta):
+            self._progress = None
+            self._continue_passage("reasoning", event.text, event.depth)
+        elif isinstance(event, events.Progress):
+            self._show_progress(event)
+        else:
+            self._show_step(event)
             if live:
-                live.hold()
-            self._depth = event.depth
-            if isinstance(event, events.TextDelta):
-                self._progress = None
-                self._show_text(event.text, event.depth)
-            elif isinstance(event, events.ReasoningDelta):
-                self._progress = None
-                self._continue_passage("reasoning", event.text, event.depth)
-            elif isinstance(event, events.Progress):
-                self._show_progress(event)
-            else:
-                self._show_step(event)
-                if live:
-                    live.flush()
+                live.flush()
 
     def _show_step(self, event: events.Event) -> None:
         self._progress = None
@@ -171,7 +178,8 @@ class TurnView:
             self._print(passage, passage.markdown.feed(text))
 
     def _end_passage(self) -> None:
-        passage, self._passage = self._passage, None
+        passage = self._passage
+        self._passage = None
         if passage:
             self._print(passage, passage.markdown.close())
             self._surface.end_raw_answer()
@@ -180,10 +188,11 @@ class TurnView:
         if passage.kind == "answer":
             self._surface.answer(lines, passage.group)
         else:
-            self._surface.activity(_dressed(passage, lines), passage.group)
+            self._surface.activity(_styled(passage, lines), passage.group)
 
     def _show_call(self, call: _Call) -> None:
-        started, call.shown = call.started, True
+        started = call.started
+        call.shown = True
         lines = activity.call(started, self._width(started.depth))
         self._note(lines, started.depth, f"call {started.call_id}")
 
@@ -203,7 +212,8 @@ class TurnView:
         self._calls.pop((event.depth, event.call_id), None)
 
     def _show_progress(self, event: events.Progress) -> None:
-        self._progress, self._waiting = event, self._waiting or ("", time.monotonic())
+        self._progress = event
+        self._waiting = self._waiting or ("", time.monotonic())
         step = (event.task, 10 * event.done // event.total if event.total else 0)
         if not self._surface.draws_activity and step != self._logged_progress:
             self._logged_progress = step
@@ -224,12 +234,13 @@ class TurnView:
 
     def _tail(self) -> list[Line]:
         """What is unfinished. The ticker's thread calls this, holding the lock."""
-        surface, passage = self._surface, self._passage
+        surface = self._surface
+        passage = self._passage
         lines = []
         if passage and (passage.kind == "answer" or surface.draws_activity):
-            lines = _dressed(passage, passage.markdown.preview())
+            lines = _styled(passage, passage.markdown.preview())
         if surface.draws_activity:
-            lines += self._spinner(_STALL if passage else _PATIENCE)
+            lines += self._spinner(_STALL if passage else _SPINNER_DELAY)
         group = passage.group if passage else self._group("waiting")
         return surface.gap(group) + lines if lines else []
 
@@ -238,11 +249,14 @@ class TurnView:
             return []
         shown = [call.started.depth + 1 for call in self._calls.values() if call.shown]
         depth = max(shown, default=self._depth)
-        line = activity.waiting(self._waiting[0], self._progress, elapsed, self._width(depth))
+        awaited = self._waiting[0]
+        if self._order.waiting:
+            awaited = f"{awaited} (and {plural(self._order.waiting, 'more call')})".lstrip()
+        line = activity.waiting(awaited, self._progress, elapsed, self._width(depth))
         return _indented([line], depth)
 
 
-def _dressed(passage: _Passage, lines: list[Line]) -> list[Line]:
+def _styled(passage: _Passage, lines: list[Line]) -> list[Line]:
     if passage.kind == "reasoning":
         lines = [[("┊ ", "dim"), *restyled(line, "dim italic")] for line in lines]
     return _indented(lines, passage.depth)

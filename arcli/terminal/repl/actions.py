@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from arcli.core.errors import SetupError
 from arcli.core.files import expand_home
-from arcli.definitions.loading import Definition
+from arcli.definitions.definition import Definition
 from arcli.definitions.project import Project
-from arcli.runtime.inspection import compact_now
 from arcli.terminal.launch import Flags, Launch, launch, load_definition, open_project_for
 from arcli.terminal.output import say
 from arcli.terminal.problems import print_diagnostics
@@ -61,7 +60,7 @@ def switch_model(chat: Chat, name: str) -> None:
 
 def _become(chat: Chat, flags: Flags, project: Project, definition: Definition) -> None:
     current = chat.launch
-    check_model(Launch(replace(flags, inputs=()), project, definition, current.prompter))
+    check_model(Launch(replace(flags, inputs=()), project, definition, current.saver.writer.store))
     current.become(flags, project, definition)
     current.save()
     chat.warm_up()
@@ -89,12 +88,10 @@ def clear(chat: Chat, _: str) -> None:
 
 def compact(chat: Chat, _: str) -> None:
     chat.reloader.refresh()
-    summary = chat.thread.summary
     with TurnView(answer=False) as view:
-        for event in compact_now(chat.thread):
-            view.show(event)
+        compacted = chat.launch.conversation.compact([view.show])
     chat.launch.save()
-    if chat.thread.summary is summary:
+    if not compacted:
         say("There is nothing to summarise.", "dim")
 
 
@@ -103,9 +100,9 @@ def reload(chat: Chat, _: str) -> None:
 
 
 def resume(chat: Chat, wanted: str) -> None:
-    current, store = chat.launch, chat.launch.recorder.store
+    current, store = chat.launch, chat.launch.saver.writer.store
     # Digits, or a word such as `face`, may as well be something that was said.
-    is_id = len(wanted) >= 4 and any(each.id.startswith(wanted) for each in store.headings())
+    is_id = len(wanted) >= 4 and any(each.id.startswith(wanted) for each in store.summaries())
     session_id = wanted if is_id else _pick_session(chat, wanted)
     if session_id is None or not chat.reloader.agreed_to_switch():
         return
@@ -121,8 +118,8 @@ def resume(chat: Chat, wanted: str) -> None:
 def _pick_session(chat: Chat, search: str) -> str | None:
     from arcli.terminal.transcript import print_headings
 
-    recorder, root = chat.launch.recorder, chat.launch.project.root
-    found = recorder.store.headings(root=root, search=search, limit=_SESSIONS_OFFERED + 1)
+    recorder, root = chat.launch.saver.writer, chat.launch.project.root
+    found = recorder.store.summaries(root=root, search=search, limit=_SESSIONS_OFFERED + 1)
     others = [heading for heading in found if heading.id != recorder.id][:_SESSIONS_OFFERED]
     if not others:
         say(f"No other session here{' matches' if search else ''}.", "dim")
@@ -142,15 +139,15 @@ def export(chat: Chat, name: str) -> None:
     from arcli.terminal.exporting import write_export
 
     current = chat.launch
-    session = current.recorder.describe(chat.thread, current.setup())
-    if not session.heading.turns:
+    session = current.saver.describe()
+    if not session.overview.turns:
         raise SetupError("There is nothing to export yet.")
     name = name.strip("'\"")
     path = expand_home(name)
     if path.is_dir() or name.endswith("/"):
-        path /= f"{session.heading.id}.md"
+        path /= f"{session.overview.id}.md"
     document = as_json if path.suffix.lower() == ".json" else as_markdown
-    write_export(path, document(session, chat.thread.messages))
+    write_export(path, document(session, chat.state.messages))
 
 
 def save_test(chat: Chat, name: str) -> None:

@@ -14,7 +14,7 @@ Choices = dict[str, str]
 
 def skills(chat: Chat) -> Choices:
     """The agent's own, and then all others that can be found."""
-    found = survey(skill_search(chat.thread.agent, chat.thread.host))
+    found = survey(skill_search(chat.state.agent, chat.state.host))
     own = {skill.name: skill.description for skill in chat.launch.definition.skills}
     others = {each.name: each.description for each in found if each.status == "ok"}
     return {**own, **others, **own}
@@ -38,8 +38,8 @@ def models(chat: Chat) -> Choices:
 
 
 def sessions(chat: Chat) -> Choices:
-    recorder = chat.launch.recorder
+    recorder = chat.launch.saver.writer
     with suppress(StoreError):
-        found = recorder.store.headings(root=chat.launch.project.root, limit=50)
+        found = recorder.store.summaries(root=chat.launch.project.root, limit=50)
         return {each.id: each.title for each in found if each.id != recorder.id}
     return {}

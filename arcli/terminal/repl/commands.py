@@ -59,7 +59,7 @@ BY_NAME = {command.name: command for command in COMMANDS}
 _ALIASES = {"": "help", "?": "help", "exit": "quit"}
 
 _KEYS = {
-    "@FILE": "Attach a text file or an image",
+    "@FILE": "Attach a text file, an image or a PDF",
     "//TEXT": "Send a message that starts with /",
     "Alt-Enter": "New line. So do Ctrl-J, and \\ before Enter",
     "Ctrl-X Ctrl-E": "Write the message in $EDITOR",
@@ -84,7 +84,7 @@ def dispatch(chat: Chat, line: str) -> None:
         return
     chat.reloader.refresh()
     skills = choices.skills(chat)
-    if name not in skills and not callable(chat.thread.agent.skills):
+    if name not in skills and not callable(chat.state.agent.skills):
         near = nearest(name, [*BY_NAME, *skills])
         remedy = f"Did you mean /{near}?" if near else f"/help lists the commands. {_AS_TEXT}"
         raise SetupError(f"There is no command or skill `/{name}`.", remedy)

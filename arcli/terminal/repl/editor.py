@@ -41,7 +41,7 @@ class Editor:
             [("class:prompt", "> ")],
             multiline=True,
             prompt_continuation="  ",
-            history=_StoredHistory(chat.launch.recorder.store),
+            history=_StoredHistory(chat.launch.saver.writer.store),
             completer=self._completer,
             complete_while_typing=Condition(self._is_completable),
             reserve_space_for_menu=7,

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from arcli.agent.shapes import Shape, json_types
 from arcli.core.errors import SetupError
-from arcli.runtime.shapes import Shape, json_types
 from arcli.terminal.output import say
 from arcli.terminal.questions import ask
 
@@ -22,7 +22,7 @@ def ask_input(shape: Shape, name: str) -> Any:
             say(f"{error.message} {error.remedy}", "red", stderr=True)
             continue
         # A Python type's fields can be checked only together, which the turn does.
-        problems = [] if shape.adapter else shape._problems(name, value)
+        problems = [] if shape.adapter else shape.input_problems(name, value)
         if not problems:
             return value
         say("; ".join(problems), "red", stderr=True)

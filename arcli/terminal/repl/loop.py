@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import closing, redirect_stdout, suppress
 
 from arcli.core.errors import ArcliError, describe
-from arcli.runtime.inspection import load_skill
 from arcli.sessions.database import StoreError
 from arcli.sessions.store import Store
 from arcli.terminal.launch import Flags, launch
@@ -23,7 +22,7 @@ def run_chat(flags: Flags, skills: Sequence[str]) -> int:
         started.require_model()
         check_model(started)
         for name in skills:
-            load_skill(started.thread, name)
+            started.conversation.load_skill(name)
         chat = Chat(started, interactive=can_ask())
         chat.complete_inputs()
         return _converse(chat) if chat.interactive else _answer_lines(chat)
@@ -65,7 +64,7 @@ def _converse(chat: Chat) -> int:
 
 def attempt(chat: Chat, line: str) -> int:
     """Act on a line, show any failure, and give the exit code that it would earn."""
-    chat.may_keep_line = not chat.thread.agent.filter_input
+    chat.may_keep_line = not chat.state.agent.filter_input
     try:
         dispatch(chat, line)
     except ArcliError as error:
@@ -86,7 +85,7 @@ def attempt(chat: Chat, line: str) -> int:
 
 
 def _remember(chat: Chat, line: str) -> None:
-    recorder = chat.launch.recorder
-    if chat.may_keep_line and not chat.launch.unsaved:
+    recorder = chat.launch.saver.writer
+    if chat.may_keep_line and not chat.launch.saver.is_behind:
         with suppress(StoreError):  # Saving the session reports it.
             recorder.store.add_prompt(recorder.id, line)

@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from arcli.agent.config import folder_of_agent
 from arcli.core.diagnostics import Diagnostic, has_errors
 from arcli.core.errors import ArcliError, DefinitionError
 from arcli.core.files import shown_path
 from arcli.core.secrets import redact
 from arcli.definitions import python_files
 from arcli.definitions.config import FILE_NAME, config_file, user_config_file
-from arcli.definitions.loading import Definition
+from arcli.definitions.definition import Definition
 from arcli.runtime.skillset import find_skills, skill_search
 from arcli.skills.query import EVERY_SKILL
 from arcli.skills.search import search_sources
@@ -68,21 +69,21 @@ class Reloader:
 
     def pin_skills(self) -> None:
         """Hold the skills that the user loaded to one version too, as the agent's own are held."""
-        thread, definition = self._launch.thread, self._launch.definition
+        state, definition = self._launch.state, self._launch.definition
         if callable(definition.agent.skills):
             return
         own = {skill.name for skill in definition.skills}
-        loaded = (m.skill for m in thread.messages if m.skill and m.role == "user")
+        loaded = (m.skill for m in state.messages if m.skill and m.role == "user")
         names = [name for name in dict.fromkeys(loaded) if name not in own]
-        search = skill_search(thread.agent, thread.host)
+        search = skill_search(state.agent, state.host)
         for skill in find_skills([n for n in names if n not in self._extras], search).skills:
             self._extras[skill.name] = skill
             text = snapshots.take([skill.path] if skill.path else [])
             self._in_use, self._seen = {**text, **self._in_use}, {**text, **self._seen}
         extras = [self._extras[name] for name in names if name in self._extras]
-        thread.agent = definition.pinned
+        state.agent = definition.pinned
         if extras:
-            thread.agent = replace(definition.pinned, skills=(*definition.skills, *extras))
+            state.agent = replace(definition.pinned, skills=(*definition.skills, *extras))
 
     def _agreed(self, changed: Sequence[Path], now: Snapshot) -> bool:
         """A model must not be able to widen its own rights, so `--yes` does not answer this."""
@@ -149,15 +150,15 @@ class Reloader:
     def _is_broken(self, skill: Skill) -> bool:
         if not (skill.path and skill.path.is_file()):
             return False
-        thread = self._launch.thread
-        found = find_skills([str(skill.path)], skill_search(thread.agent, thread.host))
+        state = self._launch.state
+        found = find_skills([str(skill.path)], skill_search(state.agent, state.host))
         return has_errors(found.diagnostics)
 
     def _reread_extras(self) -> list[Path]:
         """Give the files of those that are broken, which stay as they were."""
-        thread, held = self._launch.thread, []
+        state, held = self._launch.state, []
         for name, skill in self._extras.items():
-            found = find_skills([name], skill_search(thread.agent, thread.host))
+            found = find_skills([name], skill_search(state.agent, state.host))
             self._report([each for each in found.diagnostics if each.path])
             if found.skills:
                 self._extras[name] = found.skills[0]
@@ -181,7 +182,7 @@ class Reloader:
         if self._broken:
             paths.update(self._suspects, python_files.user_code())
             for pattern in ("*.py", "*.yaml") if definition.agent.path else ():
-                paths.update(definition.agent._folder.glob(pattern))
+                paths.update(folder_of_agent(definition.agent).glob(pattern))
         return snapshots.take(paths)
 
     def _config_files(self) -> list[Path]:
@@ -190,9 +191,9 @@ class Reloader:
 
     def _skill_files(self) -> Iterator[Path]:
         """The local skills that the agent would take up if they were new, or mended."""
-        definition, thread = self._launch.definition, self._launch.thread
+        definition, state = self._launch.definition, self._launch.state
         if self._broken or _has_wildcard(definition):
-            search = skill_search(definition.agent, thread.host)
+            search = skill_search(definition.agent, state.host)
             if callable(entries := definition.agent.skills) or EVERY_SKILL not in entries:
                 search = replace(search, home=None)
             for source in search_sources(search):
@@ -222,6 +223,6 @@ def _restart_servers(old: Definition, changed: Sequence[Path]) -> None:
     """A running MCP server still has its old code."""
     entries = () if callable(old.agent.tools) else old.agent.tools
     if any(path in changed for entry in entries for path in getattr(entry, "code", ())):
-        from arcli.tools.mcp import close_servers
+        from arcli.tools.mcp.server import close_servers
 
         close_servers()

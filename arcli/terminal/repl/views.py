@@ -14,7 +14,6 @@ from arcli.runtime.compaction import tool_tokens
 from arcli.runtime.history import last_turn_start
 from arcli.runtime.inspection import preview, request_parts
 from arcli.runtime.skillset import skill_search
-from arcli.runtime.turn import choose_model
 from arcli.skills.disclosure import catalog_entry
 from arcli.skills.search import survey
 from arcli.skills.skill import Skill
@@ -47,10 +46,10 @@ def gist(text: str, width: int = 160) -> str:
 
 def show_skills(chat: Chat, _: str) -> None:
     chat.reloader.refresh()
-    thread = chat.thread
-    declared = thread.agent.skills
-    own = preview(thread).skills if callable(declared) else [*filter(_is_skill, declared)]
-    loaded = {message.skill for message in thread.messages}
+    state = chat.state
+    declared = state.agent.skills
+    own = preview(state).skills if callable(declared) else [*filter(_is_skill, declared)]
+    loaded = {message.skill for message in state.messages}
     pairs: list[tuple[str, Line]] = []
     for skill in own:
         status = ("offered", "") if skill.model_invocable else ("user only", "")
@@ -59,7 +58,7 @@ def show_skills(chat: Chat, _: str) -> None:
         facts = f" · ~{estimate_tokens(skill.instructions):,} tokens · {place}"
         pairs.append((skill.name, [status, (facts, "dim"), (f"\n{gist(skill.description)}", "")]))
     paths = {skill.path for skill in own}
-    for found in survey(skill_search(thread.agent, thread.host)):
+    for found in survey(skill_search(state.agent, state.host)):
         if found.path and (found.path not in paths or found.status == "broken"):
             status = {"ok": ("not in this agent", "dim"), "broken": ("broken", "red")}.get(
                 found.status, ("shadowed", "yellow")
@@ -80,7 +79,7 @@ def _is_skill(entry: object) -> TypeGuard[Skill]:
 def show_tools(chat: Chat, _: str) -> None:
     chat.reloader.refresh()
     pairs: list[tuple[str, Line]] = []
-    for tool in preview(chat.thread).tools.values():
+    for tool in chat.launch.conversation.preview().tools.values():
         parameters = ", ".join(tool.parameters.get("properties", ()))
         facts = f"({parameters}) · ~{tool_tokens(tool.spec):,} tokens"
         asks = " · asks first" if tool.confirm else ""
@@ -100,8 +99,8 @@ def show_context(chat: Chat, argument: str) -> None:
             f"/context does not take `{argument}`.", "Type /context or /context brief."
         )
     chat.reloader.refresh()
-    plan = preview(chat.thread)
-    parts = request_parts(plan.request(), plan.ctx.skills)
+    plan = chat.launch.conversation.preview()
+    parts = request_parts(plan.request(), plan.scope.ctx.skills)
     total = sum(part.tokens for part in parts)
     if argument:
         for part in parts:
@@ -112,9 +111,10 @@ def show_context(chat: Chat, argument: str) -> None:
         say(f"~{total:,} tokens in all (estimated)", "bold")
     else:
         print_parts(parts)
-    if size := choose_model(plan.ctx).context_window:
+    size = chat.launch.conversation.context_window(plan)
+    if size:
         say(f"That is {total / size:.0%} of the model's window of {size:,}.", "dim")
-    usage = chat.thread.usage
+    usage = chat.state.usage
     if usage.input_tokens:
         cost = f", ${usage.cost:,.4f}" if usage.cost else ""
         used = f"{plural(usage.input_tokens, 'token')} in, {usage.output_tokens:,} out{cost}"
@@ -124,7 +124,7 @@ def show_context(chat: Chat, argument: str) -> None:
 def show_last(chat: Chat, _: str) -> None:
     from arcli.terminal.transcript import print_call
 
-    messages = chat.thread.messages
+    messages = chat.state.messages
     results = [at for at, message in enumerate(messages) if message.role == "tool"]
     if not results:
         say("No tool has been called yet.")
@@ -137,6 +137,8 @@ def show_last(chat: Chat, _: str) -> None:
         calls |= {call.id: call for call in message.tool_calls}
         if message.role == "tool":
             print_call(calls.get(message.call_id), message, full=True)
+            if message.call_id in chat.tracebacks:
+                say(chat.tracebacks[message.call_id], "dim")
 
 
 def show_changes(old: Sequence[Message], new: Sequence[Message]) -> None:

@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from arcli.core.errors import Refused, ToolError
-from arcli.core.events import Event, Notice
+from arcli.core.events import Notice
 from arcli.core.files import expand_home, shown_path
-from arcli.core.host import ApprovalRequest
+from arcli.core.questions import ApprovalRequest
 from arcli.core.text import well_formed
 from arcli.core.tool import Arguments, ToolContext, ToolResult
 from arcli.tools.paths import real_path
@@ -17,7 +17,7 @@ from arcli.tools.shell import sandbox, scripts
 from arcli.tools.shell.hints import path_hints
 from arcli.tools.shell.judge import judge
 from arcli.tools.shell.policy import ANY_LINE, DEFAULT_TIMEOUT, ShellPolicy
-from arcli.tools.shell.process import Outcome, run_bash, shell_environment, temporary_folder
+from arcli.tools.shell.process import CommandOutput, run_bash, shell_environment, temporary_folder
 from arcli.tools.shell.verdict import Surroundings, Verdict
 
 LONGEST_LINE = 100_000
@@ -38,21 +38,22 @@ class ShellCall:
     ) -> None:
         if sys.platform == "win32":
             raise ToolError("The shell tool needs Linux or macOS.")
-        self.policy, self.context = policy, context
-        self.guarded = [*skill_folders, *policy.script_dirs, *context.host.protected]
-        workdir = real_path(context.host.workdir)
+        self.policy = policy
+        self.context = context
+        self.guarded = [*skill_folders, *policy.script_dirs, *context.protected]
+        workdir = real_path(context.workdir)
         writable = [workdir, temporary_folder(), *sandbox.granted_places(policy.sandbox, workdir)]
         self.around = Surroundings(
-            context.host,
+            context,
             workdir,
             [real_path(folder) for folder in (*skill_folders, *policy.script_dirs)],
             [real_path(folder) for folder in loaded_folders],
             [Path("/")] if policy.sandbox.mode == "off" else writable,
-            shell_environment(policy.pass_env),
+            shell_environment(policy.pass_env, context.env),
         )
         self.confined = policy.sandbox.mode != "off" and bool(sandbox.landlock_version())
 
-    def run(self, arguments: Arguments) -> Generator[Event, None, ToolResult]:
+    def run(self, arguments: Arguments) -> ToolResult:
         line = well_formed(arguments["command"]).replace("\r\n", "\n")
         if not line.strip() or "\0" in line:
             raise Refused("Command rejected: it is empty, or holds a NUL character.")
@@ -61,26 +62,35 @@ class ShellCall:
         verdict = judge(line, folder, self.policy, self.around)
         if verdict.problems and ANY_LINE not in self.policy.ask_commands:
             if verdict.unwritable and self.policy.allow_redirects:
-                yield Notice(sandbox.write_remedy(str(verdict.unwritable)))
+                self.context.run.emit(Notice(sandbox.write_remedy(str(verdict.unwritable))))
             raise Refused(self._refusal(line, folder, verdict))
         _check_length(verdict.text)
-        yield from self._check_sandbox()
+        self._check_sandbox()
         self._ask(verdict, folder)
 
         watched = self.guarded if verdict.may_write else []
         before = scripts.snapshot(watched)
+        timeout = self._timeout(arguments)
         try:
-            outcome = self._execute(verdict, folder, timeout := self._timeout(arguments))
+            outcome = self._execute(verdict, folder, timeout)
         finally:
             changed = scripts.note_changes(before, scripts.snapshot(watched))
+        self.context.run.check()
         if changed:
-            yield Notice(f"The command changed protected files: {_listed(changed)}.")
+            self.context.run.emit(
+                Notice(f"The command changed protected files: {_listed(changed)}.")
+            )
 
         hints = list(path_hints(line, folder, verdict, self.around)) if outcome.exit_code else []
         if remedy := self._sandbox_remedy(outcome):
             hints.append(remedy)
-            yield Notice(remedy)
-        return ToolResult(_report(outcome, timeout, hints), is_error=outcome.exit_code != 0)
+            self.context.run.emit(Notice(remedy))
+        output = [text.rstrip() for text in (outcome.stdout, outcome.stderr) if text.strip()]
+        return ToolResult(
+            _report(outcome, timeout, hints),
+            is_error=outcome.exit_code != 0,
+            bare="\n".join(output),
+        )
 
     def _starting_folder(self, written: str) -> Path:
         written = well_formed(written).replace("\0", "")
@@ -100,20 +110,22 @@ class ShellCall:
         hints = path_hints(line, folder, verdict, self.around)
         return "\n".join([f"Command rejected: {' '.join(problems)}", allowed, *hints])
 
-    def _sandbox_remedy(self, outcome: Outcome) -> str | None:
+    def _sandbox_remedy(self, outcome: CommandOutput) -> str | None:
         if not self.confined or outcome.exit_code == _NOT_EXECUTABLE:
             return None
         # A pipeline's exit code hides an early failure, and `2>&1` moves its message.
         said = outcome.stderr + (f"\n{outcome.stdout}" if outcome.exit_code else "")
         return sandbox.explain_denial(said, self.policy.sandbox, self.around.writable)
 
-    def _check_sandbox(self) -> Iterator[Event]:
+    def _check_sandbox(self) -> None:
         lack = sandbox.shortfall(self.policy.sandbox)
         if lack and self.policy.sandbox.mode == "required":
             raise Refused(f"Command rejected: `sandbox.mode` is `required`. {lack}")
         if lack and lack not in _already_said:
             _already_said.add(lack)
-            yield Notice(f"{lack} They run anyway; `sandbox.mode: required` would refuse them.")
+            self.context.run.emit(
+                Notice(f"{lack} They run anyway; `sandbox.mode: required` would refuse them.")
+            )
 
     def _ask(self, verdict: Verdict, folder: Path) -> None:
         rewritten = [name for script in verdict.scripts for name in script.written_by_commands()]
@@ -134,7 +146,7 @@ class ShellCall:
         )
         scripts.accept_changes(rewritten)
 
-    def _execute(self, verdict: Verdict, folder: Path, timeout: float) -> Outcome:
+    def _execute(self, verdict: Verdict, folder: Path, timeout: float) -> CommandOutput:
         environment = dict(self.around.environment)
         if self.around.script_folders:
             environment["PYTHONDONTWRITEBYTECODE"] = "1"  # It would count as a change to a skill.
@@ -145,7 +157,12 @@ class ShellCall:
                 if not path.exists():
                     path.mkdir(parents=True, exist_ok=True)
             return run_bash(
-                verdict.text, folder, environment, timeout, confine if self.confined else None
+                verdict.text,
+                folder,
+                environment,
+                timeout,
+                confine if self.confined else None,
+                self.context.run.on_cancel,
             )
         except OSError as error:
             raise ToolError(f"The command could not be started: {error}") from None
@@ -157,7 +174,7 @@ def _check_length(text: str) -> None:
         raise Refused(f"Command rejected: it is longer than {LONGEST_LINE:,} bytes. Split it up.")
 
 
-def _report(outcome: Outcome, timeout: float, hints: Sequence[str]) -> str:
+def _report(outcome: CommandOutput, timeout: float, hints: Sequence[str]) -> str:
     lines = [f"exit code: {outcome.exit_code}"]
     if outcome.exit_code is None:
         lines = [f"The command timed out after {timeout:g} s and was stopped."]

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from arcli.tools.paths import folder_holding, holds_secrets, is_protected, real_path
-from arcli.tools.shell.launch import Launches, module_files
+from arcli.tools.shell.crosscheck import starts_only
+from arcli.tools.shell.launch import ScriptRecogniser, module_files
 from arcli.tools.shell.policy import ANY_LINE, ShellPolicy, entry_words, steers_commands
 from arcli.tools.shell.scripts import Script
 from arcli.tools.shell.syntax import Command, Redirect, read_commands
 from arcli.tools.shell.verdict import Surroundings, Verdict
-from arcli.tools.shell.witness import runs_only
 from arcli.tools.shell.words import Unsupported, Word, excerpt, quote
 
 # These builtins can assign variables and evaluate subscripts; the programs of the same name cannot.
@@ -81,7 +81,7 @@ class _Judge:
         if not commands:
             self.object("The command is empty.")
         self.verdict.rebuilt = _PRELUDE + (text := " ".join(rebuilt))
-        if not self.verdict.problems and not runs_only(text, programs):
+        if not self.verdict.problems and not starts_only(text, programs):
             self.object("The line can be read in two ways. Quote its unusual words.")
         for word, spelling in sorted(self.respellings, key=lambda each: -each[0].start):
             located = self.verdict.located
@@ -150,11 +150,13 @@ class _Judge:
             )
         if not (path := self.path(target)):
             return ""
-        host, real, writes = self.around.host, real_path(path), operator != "<"
+        context = self.around.context
+        real = real_path(path)
+        writes = operator != "<"
         if _SPECIAL_FILE.match(os.path.normpath(path)) or _SPECIAL_FILE.match(str(real)):
             self.object(f"{part} is not an ordinary file. Use >&2, 2>&1 or /dev/null.")
-        elif holds_secrets(path, host) or (
-            writes and is_protected(path, host, self.around.script_folders)
+        elif holds_secrets(path, context) or (
+            writes and is_protected(path, context, self.around.script_folders)
         ):
             self.verdict.reaches_protected = True
             self.object(f"{part} reaches a protected file. Use another in {self.around.workdir}.")
@@ -198,7 +200,7 @@ class _Judge:
         uv_entry = _longest_entry(
             self.policy.allowed_commands, ["uv", "run"], unknown_matches=False
         )
-        launches = Launches(
+        launches = ScriptRecogniser(
             [self.folder or self.around.workdir, *self.around.loaded_folders],
             self.around.script_folders,
             self.around.environment.get("PATH", os.defpath),

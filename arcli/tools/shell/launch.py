@@ -24,7 +24,7 @@ _RUN_MODULE = (
 
 
 @dataclass(frozen=True)
-class Launch:
+class ScriptStart:
     script: Script
     # What takes the place of some of the command's words, by position.
     changes: Mapping[int, Sequence[str]]
@@ -35,7 +35,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Launches:
+class ScriptRecogniser:
     """Recognises the commands that start a script in `folders`."""
 
     # Where a relative path may start, in order.
@@ -45,7 +45,9 @@ class Launches:
     # Whether the agent may run uv as it likes.
     trusts_uv: bool
 
-    def find(self, literals: Sequence[str | None], paths: Sequence[str | None]) -> Launch | None:
+    def find(
+        self, literals: Sequence[str | None], paths: Sequence[str | None]
+    ) -> ScriptStart | None:
         """Each word is given as the text that it surely is, and as the path that it would name."""
         program = literals[0] or ""
         # A bare name is looked up on PATH, wherever the shell is.
@@ -59,32 +61,32 @@ class Launches:
         if interpreter == "python" and literals[at] == "-m" and literals[at + 1 :]:
             return self._module(literals[at + 1] or "", at)
         if at and (script := self._script(paths[at])) and script.runs_with(program):
-            return Launch(script, {at: [str(script.path)]})
+            return ScriptStart(script, {at: [str(script.path)]})
         return None
 
     def _script(self, written: str | None) -> Script | None:
         return find_script(written, self.bases, self.folders) if written else None
 
-    def _directly(self, written: str | None) -> Launch | None:
+    def _directly(self, written: str | None) -> ScriptStart | None:
         if not (script := self._script(written)):
             return None
         words = list(script.launcher)
         if ("uv", "run") in pairwise(words):
             at = words.index("run") + 1
             words[at:at] = self._uv_options(words)
-        return Launch(script, {0: (*words, str(script.path))})
+        return ScriptStart(script, {0: (*words, str(script.path))})
 
-    def _module(self, name: str, at: int) -> Launch | None:
+    def _module(self, name: str, at: int) -> ScriptStart | None:
         for base in map(real_path, self.bases):
             for file in module_files(name):
                 script = find_script(file, [base], self.folders)
                 if script and base.is_relative_to(script.folder):
-                    return Launch(script, {at: ("-c", _RUN_MODULE, str(base)), at + 1: [name]})
+                    return ScriptStart(script, {at: ("-c", _RUN_MODULE, str(base)), at + 1: [name]})
         return None
 
     def _with_uv(
         self, literals: Sequence[str | None], paths: Sequence[str | None]
-    ) -> Launch | None:
+    ) -> ScriptStart | None:
         at = _past(_PLAIN_UV_OPTIONS, literals, 2)
         if literals[at] in ("python", "python3") and literals[at + 1 :]:
             at += 1
@@ -92,7 +94,7 @@ class Launches:
         if not script or script.path.suffix != ".py":
             return None
         options = self._uv_options(literals[:at])
-        return Launch(script, {1: ("run", *options), at: [str(script.path)]})
+        return ScriptStart(script, {1: ("run", *options), at: [str(script.path)]})
 
     def _uv_options(self, given: Sequence[str | None]) -> list[str]:
         if self.trusts_uv:

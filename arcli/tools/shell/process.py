@@ -5,6 +5,7 @@ import os
 import selectors
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -15,6 +16,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from arcli.core.cancellation import OnCancel, never_cancelled
+from arcli.core.errors import Cancelled
 from arcli.core.secrets import child_environment
 
 # Of each of stdout and stderr, this much of the start is kept, and as much of the end.
@@ -27,7 +30,7 @@ _running: set[subprocess.Popen[bytes]] = set()
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CommandOutput:
     # None after a time-out.
     exit_code: int | None
     stdout: str
@@ -61,10 +64,10 @@ def temporary_folder() -> Path:
     return Path(folder).resolve()
 
 
-def shell_environment(pass_env: Iterable[str]) -> dict[str, str]:
+def shell_environment(pass_env: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
     environment = {
         name: value
-        for name, value in child_environment(pass_env).items()
+        for name, value in child_environment(pass_env, env).items()
         if name not in _STARTUP_VARIABLES and not name.startswith("BASH_FUNC_")
     }
     # A relative entry would let a file in the working folder pass for an allowed program.
@@ -81,7 +84,8 @@ def run_bash(
     environment: Mapping[str, str],
     timeout: float,
     confine: Callable[[], None] | None,
-) -> Outcome:
+    on_cancel: OnCancel = never_cancelled,
+) -> CommandOutput:
     """Raises `OSError` if bash cannot be started."""
     if not shutil.which("python", path=environment["PATH"]):
         text = f'python() {{ python3 "$@"; }}; {text}'
@@ -103,33 +107,62 @@ def run_bash(
         _running.add(process)
         return process
 
-    # Confinement sticks to a thread, so one is used up to start each command.
+    # Landlock restricts the calling thread for good, so start each command from a throwaway thread.
     starter = ThreadPoolExecutor(1)
     starting = starter.submit(start)
     try:
         starter.shutdown()
-        return _watch(starting.result(), time.monotonic() + timeout)
+        return _watch(starting.result(), time.monotonic() + timeout, on_cancel)
     finally:
         starting.add_done_callback(_finish)
 
 
-def _watch(process: subprocess.Popen[bytes], deadline: float) -> Outcome:
-    stdout, stderr, exit_code = _Ends(), _Ends(), None
+def _watch(process: subprocess.Popen[bytes], deadline: float, on_cancel: OnCancel) -> CommandOutput:
+    stdout = _Ends()
+    stderr = _Ends()
     assert process.stdout and process.stderr
-    with selectors.DefaultSelector() as selector:
+    # Killing is not enough to wake the reader: a child that left the group may hold the pipes.
+    alarm, alarm_trigger = socket.socketpair()
+
+    def stop() -> None:
+        _kill_group(process)
+        alarm_trigger.close()
+
+    with selectors.DefaultSelector() as selector, alarm, alarm_trigger, on_cancel(stop):
         selector.register(process.stdout, selectors.EVENT_READ, stdout)
         selector.register(process.stderr, selectors.EVENT_READ, stderr)
-        while selector.get_map() and (left := deadline - time.monotonic()) > 0:
-            for key, _ in selector.select(min(left, 60)):
-                if data := os.read(key.fd, 2**16):
-                    key.data.add(data)
-                else:
-                    selector.unregister(key.fileobj)
-        if not selector.get_map():
-            with suppress(subprocess.TimeoutExpired):
-                code = process.wait(deadline - time.monotonic())
-                exit_code = code if code >= 0 else 128 - code
-    return Outcome(exit_code, stdout.text(), stderr.text())
+        selector.register(alarm, selectors.EVENT_READ)
+        exit_code = None
+        if _read_to_end(selector, deadline):
+            exit_code = _exit_code(process, deadline)
+    return CommandOutput(exit_code, stdout.text(), stderr.text())
+
+
+def _read_to_end(selector: selectors.BaseSelector, deadline: float) -> bool:
+    """Return False at the deadline. Raise `Cancelled` at the alarm."""
+    while len(selector.get_map()) > 1:
+        left = deadline - time.monotonic()
+        if left <= 0:
+            return False
+        for key, _ in selector.select(min(left, 60)):
+            if key.data is None:
+                raise Cancelled
+            data = os.read(key.fd, 2**16)
+            if data:
+                key.data.add(data)
+            else:
+                selector.unregister(key.fileobj)
+    return True
+
+
+def _exit_code(process: subprocess.Popen[bytes], deadline: float) -> int | None:
+    try:
+        code = process.wait(deadline - time.monotonic())
+    except subprocess.TimeoutExpired:
+        return None
+    if code < 0:
+        return 128 - code  # As a shell reports a signal.
+    return code
 
 
 def _finish(starting: Future[subprocess.Popen[bytes]]) -> None:

@@ -1,9 +1,8 @@
 """The `bash` tool as the model sees it."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from arcli.core.events import Event
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.tools.shell.policy import ShellPolicy
 
@@ -23,10 +22,22 @@ def bash_tool(
 ) -> Tool:
     """`skill_folders` are those of the enabled skills; `loaded_folders` gives the latest first."""
 
-    def run(arguments: Arguments, context: ToolContext) -> Generator[Event, None, ToolResult]:
+    def run(arguments: Arguments, context: ToolContext) -> ToolResult:
         from arcli.tools.shell.call import ShellCall
 
         return ShellCall(policy, context, skill_folders, loaded_folders()).run(arguments)
 
-    allowed = policy.summary(has_scripts=bool(skill_folders or policy.script_dirs))
-    return Tool("bash", f"Run a shell command. {allowed}", _PARAMETERS, run)
+    has_scripts = bool(skill_folders or policy.script_dirs)
+    settings = {
+        "allowed_commands": list(policy.allowed_commands),
+        "ask_commands": list(policy.ask_commands),
+        "scripts": has_scripts,
+    }
+    return Tool(
+        "bash",
+        f"Run a shell command. {policy.summary(has_scripts=has_scripts)}",
+        _PARAMETERS,
+        run,
+        kind="built_in",
+        settings={name: value for name, value in settings.items() if value},
+    )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from arcli.core.host import Host
+from arcli.core.tool import ToolContext
 from arcli.tools.paths import folder_holding
 from arcli.tools.shell.scripts import Script
 
@@ -13,7 +13,7 @@ from arcli.tools.shell.scripts import Script
 class Surroundings:
     """Folders are real paths."""
 
-    host: Host
+    context: ToolContext
     workdir: Path
     script_folders: Sequence[Path]
     # The most recently loaded comes first.

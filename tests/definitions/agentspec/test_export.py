@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from arcli import Agent
+from arcli.agent.shapes import input_shape
 from arcli.core.errors import SetupError
 from arcli.definitions.agentspec.export import export
 from arcli.definitions.loading import Loader, project_for
@@ -151,7 +153,7 @@ def test_a_python_agent_with_typed_inputs_and_output(workspace):
     )
     agent = round_trip(f"{path}:planner").agent
     trip = {"stops": [{"place": "Bern"}], "days": None}
-    assert agent._inputs.check_inputs({"stops": trip["stops"]}) == trip
+    assert input_shape(agent.inputs).check_inputs({"stops": trip["stops"]}) == trip
     assert agent._output.parse(json.dumps(trip)) == trip
     with pytest.raises(SetupError, match="computes its prompt"):
         exported(f"{path}:dynamic")
@@ -285,7 +287,7 @@ def test_our_examples_send_the_same_requests(server, workspace, folder, name, in
     seen = []
     for path in (workspace / "agents" / name, save(document, target / "exported.json")):
         server.script(*replies)
-        loaded = Loader(project_for(str(path))).load(str(path))
+        loaded = Loader(project_for(str(path)), Agent).load(str(path))
         assert not loaded.warnings
         seen.append((run(loaded, inputs=inputs), server.requests[-1]))
     assert seen[0] == seen[1]

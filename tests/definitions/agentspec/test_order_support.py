@@ -5,7 +5,6 @@ import os
 
 import pytest
 
-from arcli.core.host import Decision
 from tests.support.agent_spec import load, results, run, save
 from tests.support.model_server import call, calls
 from tests.support.postgres import Database
@@ -103,7 +102,7 @@ def test_a_role_that_may_only_look_cannot_start_a_return(server, workspace):
     )
     order = {"order_id": "1042"}
     server.script(calls(("start_return", order), ("lookup_order", order)), "I may not.")
-    assert run(load(path), approve=lambda request: Decision(True)) == "I may not."
+    assert run(load(path), approve=lambda request: True) == "I may not."
     denied, found = results(server)
     assert "The database denied the call of shop.start_return" in denied
     assert json.loads(found)["status"] == "delivered"

@@ -5,9 +5,10 @@ import sys
 import pytest
 
 from arcli.core.errors import AgentFailed, ArcliError
-from arcli.core.host import Decision
+from arcli.core.questions import Decision
 from arcli.core.secrets import redact
-from arcli.tools.mcp import HttpTransport, close_servers
+from arcli.tools.mcp.server import close_servers
+from arcli.tools.mcp.settings import HttpTransport
 from tests.support import agent_spec
 from tests.support.agent_spec import codes, load, marked, part, problems, results, run, spec, typed
 from tests.support.model_server import call, calls
@@ -275,7 +276,7 @@ def test_a_remote_toolbox_confirms_all_of_its_tools(server, kind, path):
         transport = part(kind, url=url, headers={"X-A": "1"}, sensitive_headers={"X-B": "2"})
         box = part("MCPToolBox", client_transport=transport, requires_confirmation=True)
         server.script(call("about"), "Done.")
-        run(load(spec(toolboxes=[box])), approve=lambda r: asked.append(r.tool) or Decision(True))
+        run(load(spec(toolboxes=[box])), approve=lambda r: asked.append(r.tool) or True)
         close_servers()
     headers = json.loads(results(server)[0])["headers"]
     assert (asked, headers["x-a"], headers["x-b"]) == (["about"], "1", "2")

@@ -13,7 +13,8 @@ import pytest
 
 from arcli.core.errors import ContextWindowExceeded, ModelError
 from arcli.core.events import Notice, Progress, TextDelta
-from arcli.core.messages import Image, Message
+from arcli.core.images import Image
+from arcli.core.messages import Message
 from arcli.core.model import ModelConfig, Request, ToolSpec
 from arcli.models.local.weights import EMBEDDED_CONVERTED
 from arcli.models.routes import open_model

@@ -3,9 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arcli.models.local.examples import command_starts
-from arcli.tools.shell.policy import ShellPolicy
 
-ALLOWED = ShellPolicy(allowed_commands=("echo", "git status")).summary(has_scripts=True)
+ALLOWED = ("echo", "git status", "*")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from arcli.tools.mcp import close_servers
+from arcli.tools.mcp.server import close_servers
 from tests.support.chats import chat_screen, said
 from tests.support.model_server import call
 from tests.support.workspace import REPOSITORY

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from arcli.core.errors import Refused
-from arcli.core.host import Decision
+from arcli.core.questions import Decision
 from arcli.tools.shell.policy import launches_programs
 from tests.support.workspace import REPOSITORY
 
@@ -220,7 +220,7 @@ class TestApproval:
             shell("git status && git commit -m 'a b'")
         assert not stand_ins.take_calls()
         assert shell.asked[0].detail == "git status && git commit -m 'a b'"
-        shell.decision = Decision(True)
+        shell.decision = Decision(True, in_person=True)
         shell("git commit -m c")
         assert stand_ins.take_calls() == ["git|commit|-m|c"]
         assert shell.asked[0].scope == shell.asked[1].scope == "`git commit`, with any arguments"

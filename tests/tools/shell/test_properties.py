@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arcli.core.errors import Refused
+from arcli.tools.shell.crosscheck import starts_only
 from arcli.tools.shell.judge import judge
 from arcli.tools.shell.policy import Sandbox, ShellPolicy
 from arcli.tools.shell.syntax import read_commands
 from arcli.tools.shell.verdict import Surroundings
-from arcli.tools.shell.witness import runs_only
 from arcli.tools.shell.words import Unsupported
 
 PLAIN_PIECES = [
@@ -100,7 +100,7 @@ def test_any_text_is_read_or_refused(pieces):
 @settings(max_examples=300)
 @given(lines(["ok", "TZ=$X LANG= ok"], PLAIN_PIECES, [" ; ", " && ", " | ", " |& ", " & ", " \n"]))
 def test_the_second_reader_refuses_no_plain_line(shell, line):
-    around = Surroundings(shell.host, shell.host.workdir, [], [], [], {})
+    around = Surroundings(shell.context, shell.folder, [], [], [], {})
     assert not judge(line, around.workdir, ShellPolicy(["ok"]), around).problems
 
 
@@ -109,5 +109,5 @@ def test_the_second_reader_refuses_no_plain_line(shell, line):
     ["ok; other", "other", "ok $(ok)", 'ok "`ok`"', "ok ${X@P}", "ok ${!X}", "(ok)", "ok 'a", ""],
 )
 def test_the_second_reader_would_catch_a_faulty_rebuild(text):
-    assert runs_only("ok 'a' ${X} ;", ["ok"])
-    assert not runs_only(text, ["ok"])
+    assert starts_only("ok 'a' ${X} ;", ["ok"])
+    assert not starts_only(text, ["ok"])

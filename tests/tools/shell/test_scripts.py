@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from arcli.core.errors import Refused
-from arcli.core.host import Decision
+from arcli.core.questions import Decision
 
 COUNT = "import sys, sibling\nprint(len(open(sys.argv[1]).read()))\n"
 
@@ -182,7 +182,7 @@ def test_code_that_a_command_wrote_runs_only_if_a_person_agrees(shell, skill, wo
     with pytest.raises(Refused):
         shell("python scripts/count.py data.txt")
     assert shell.asked[0].in_person
-    shell.decision = Decision(True)
+    shell.decision = Decision(True, in_person=True)
     for _ in range(2):
         assert "planted" in shell("python scripts/count.py data.txt")
     assert len(shell.asked) == 2

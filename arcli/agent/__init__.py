@@ -1,0 +1,1 @@
+"""What an author declares: an agent's fields, `Context` and `Limit`."""

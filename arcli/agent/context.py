@@ -1,0 +1,127 @@
+"""What an author's functions know of the request, and how they steer it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
+
+from arcli.core.messages import Message
+from arcli.core.tool import RequestContext
+
+if TYPE_CHECKING:
+    from arcli.agent.config import AnyAgent
+    from arcli.api.agent import Agent
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Which try this is. `count` is 0 for the first, and `details` gathers those of every retry."""
+
+    count: int = 0
+    reason: str | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Signal(BaseException):
+    """Control flow, so an author's `except Exception` lets it pass."""
+
+
+@dataclass
+class Break(Signal):
+    text: str
+
+
+@dataclass
+class Retry(Signal):
+    attempt: Attempt
+    keep_results: bool = False
+
+
+@dataclass
+class Additions:
+    """What an author's functions add to one request."""
+
+    tools: list[Any] = field(default_factory=list)
+    history_maps: list[Callable[[str], str | None]] = field(default_factory=list)
+
+
+class Context(RequestContext):
+    """One try at one request. Prompts, filters, tools and `on_fail` can ask for it."""
+
+    def __init__(
+        self,
+        agent: "AnyAgent",
+        *,
+        history: Iterable[Message],
+        message: str,
+        inputs: Mapping[str, Any],
+        attempt: Attempt | None,
+        objects: Iterable[object],
+        env: Mapping[str, str],
+        additions: Additions,
+        ask_agent: Callable[["str | AnyAgent", str, Mapping[str, Any], Iterable[Message]], str],
+    ) -> None:
+        # Every agent that runs was made as an `Agent`, and authors may call its methods.
+        self.agent = cast("Agent", agent)
+        self.attempt = attempt or Attempt()
+        #: The conversation before this request.
+        self.messages = tuple(history)
+        #: The user's message and the inputs. Once the input filters have run, as they left them.
+        self.message = message
+        self.inputs = inputs
+        #: The catalog of this request's skills, for the prompt.
+        self.skills = ""
+        #: The real environment over this project's `.env`.
+        self.env = env
+        self._objects = (*objects, agent)
+        if agent.internal.group:
+            self._objects += tuple(agent.internal.group.context)
+        self._additions = additions
+        self._ask_agent = ask_agent
+
+    def get(self, kind: type[T]) -> T:
+        """The first object of that type: the request's, the conversation's, then the group's."""
+        found = self.get_optional(kind)
+        if found is None:
+            name = kind.__name__
+            raise LookupError(f"The context holds no {name}. Pass one with `context=[...]`.")
+        return found
+
+    def get_optional(self, kind: type[T]) -> T | None:
+        """As `get`, but None where there is no such object."""
+        return next((each for each in self._objects if isinstance(each, kind)), None)
+
+    def add_tool(self, tool: Any) -> None:
+        """From an input filter or a prompt: offer one more tool for this request."""
+        self._additions.tools.append(tool)
+
+    def map_history(self, change: Callable[[str], str | None]) -> None:
+        """From an input filter: rewrite the text of earlier turns as this request sends them.
+
+        None leaves a message out. The conversation itself stays as it is.
+        """
+        self._additions.history_maps.append(change)
+
+    def break_with(self, text: str) -> NoReturn:
+        """Answer with `text` at once, skipping the model and any remaining filters."""
+        raise Break(text)
+
+    def retry(
+        self, reason: str | None = None, details: Mapping[str, Any] | None = None, max: int = 3
+    ) -> None:
+        """Start the request afresh, so tools may run again. Returns only once `max` is spent."""
+        if self.attempt.count == 0 or self.attempt.count < max:
+            merged = {**self.attempt.details, **(details or {})}
+            raise Retry(Attempt(self.attempt.count + 1, reason, merged))
+
+    def ask_agent(
+        self,
+        agent: "str | AnyAgent",
+        text: str = "",
+        *,
+        inputs: Mapping[str, Any] | None = None,
+        messages: Iterable[Message] = (),
+    ) -> str:
+        """Get another agent's answer. It sees none of this request's context."""
+        return self._ask_agent(agent, text, inputs or {}, messages)

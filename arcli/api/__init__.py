@@ -1,0 +1,1 @@
+"""What programs use: `Agent`, `Agents`, `Conversation` and `load_agent`."""

@@ -1,0 +1,63 @@
+"""Several agents that share skills, tools and context."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+from arcli.agent.group import Group, GroupHolder
+from arcli.api.agent import Agent
+from arcli.skills.skill import Skill, SkillProvider
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+class Agents(GroupHolder):
+    """Agents that can name each other, and the skills, tools and objects that they share.
+
+    The agents given are left as they are: use those that the group returns.
+    """
+
+    def __init__(
+        self,
+        *agents: Agent,
+        skills: Iterable[Skill] = (),
+        skill_provider: SkillProvider | Callable[[str], str | None] | None = None,
+        tools: Iterable[Any] = (),
+        context: Iterable[object] = (),
+    ) -> None:
+        group = Group(tuple(skills), skill_provider, tuple(tools), tuple(context))
+        for name, count in Counter(skill.name for skill in group.skills).items():
+            if count > 1:
+                raise ValueError(f"Two inline skills are named {name!r}. Rename one.")
+        for agent in agents:
+            group.members[agent] = replace(agent, internal=replace(agent.internal, group=group))
+        self.internal = group
+
+    def __iter__(self) -> Iterator[Agent]:
+        return cast("Iterator[Agent]", iter(self.internal.members.values()))
+
+    def __getitem__(self, name: str) -> Agent:
+        """The first agent of that name."""
+        agent = self.internal.named(name)
+        if agent is None:
+            raise KeyError(name)
+        return cast("Agent", agent)
+
+    def get(self, inputs: type[In], output: type[Out], name: str | None = None) -> Agent[In, Out]:
+        """The one agent that declares exactly these types. An undeclared type counts as `str`."""
+        matches = [
+            agent
+            for agent in self
+            if (agent.inputs or str, agent.output or str) == (inputs, output)
+            and name in (None, agent.name)
+        ]
+        if len(matches) == 1:
+            return matches[0]
+        pair = " to ".join(getattr(kind, "__name__", str(kind)) for kind in (inputs, output))
+        if matches:
+            names = ", ".join(agent.name for agent in matches)
+            raise ValueError(f"Several agents go from {pair}: {names}. Choose one with `name`.")
+        subject = f"No agent named {name!r}" if name else "No agent"
+        raise ValueError(f"{subject} goes from {pair}.")

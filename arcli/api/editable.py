@@ -1,0 +1,42 @@
+"""A conversation as arcli's own front ends hold it."""
+
+from collections.abc import Iterable, Sequence
+
+from arcli.api.conversation import Conversation, TurnRequest
+from arcli.core.events import AgentFinished, SkillLoaded
+from arcli.core.images import Image
+from arcli.core.run import Listener, Run
+from arcli.runtime import inspection
+from arcli.runtime.plan import Plan
+from arcli.runtime.state import ConversationState
+from arcli.runtime.turn import choose_model
+
+
+class EditableConversation(Conversation):
+    """Adds what is not public: the state, and what can be done to it between turns."""
+
+    @property
+    def state(self) -> ConversationState:
+        return self._state
+
+    def send(
+        self, text: str, listeners: Iterable[Listener], *, images: Sequence[Image] = ()
+    ) -> AgentFinished:
+        """As `ask`. Unlike `on_event`, a listener that raises stops the turn with its error."""
+        return self._answer(TurnRequest(text, images), Run(listeners))
+
+    def preview(self, text: str | None = None, images: Sequence[Image] = ()) -> Plan:
+        """What the model would get for this message, or for the conversation as it stands."""
+        return inspection.preview(self._state, text, images)
+
+    def context_window(self, plan: Plan) -> int | None:
+        """That of the model which a previewed request would go to."""
+        return choose_model(plan.scope).context_window
+
+    def load_skill(self, name: str) -> SkillLoaded:
+        return inspection.load_skill(self._state, name)
+
+    def compact(self, listeners: Iterable[Listener]) -> bool:
+        """Summarise the conversation, and say whether there was anything to summarise."""
+        with Run(listeners) as run:
+            return inspection.compact_now(self._state, run)

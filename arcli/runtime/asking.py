@@ -1,0 +1,48 @@
+"""One request to the model, with its events emitted into the run."""
+
+import time
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
+from typing import cast
+
+from arcli.core.events import Event, ModelFinished, ModelStarted, TextDelta
+from arcli.core.messages import Message
+from arcli.core.model import Model, Reply, Request
+from arcli.core.run import Run
+
+
+def ask_model(
+    model: Model,
+    request: Request,
+    run: Run,
+    *,
+    round: int,
+    hidden: tuple[type[Event], ...] = (),
+    shown: list[str] | None = None,
+) -> Message:
+    """Give the model's reply.
+
+    Events of the `hidden` types are not emitted. Text that is emitted is added to `shown`.
+    """
+    run.emit(ModelStarted(model.name, round, tuple(tool.name for tool in request.tools)))
+    started = time.monotonic()
+    try:
+        stream = model.stream(replace(request, on_cancel=run.on_cancel))
+        with closing(cast("Generator[Event | Reply]", stream)):
+            for item in stream:
+                if isinstance(item, Reply):
+                    reply = item
+                elif isinstance(item, hidden):
+                    run.check()
+                else:
+                    if shown is not None and isinstance(item, TextDelta):
+                        shown.append(item.text)
+                    run.emit(item)
+    except Exception:
+        # Cancelling shuts the connection, which the model may report as any error.
+        run.check()
+        raise
+    duration = time.monotonic() - started
+    run.emit(ModelFinished(model.name, reply.usage, duration, len(reply.message.tool_calls)))
+    return reply.message

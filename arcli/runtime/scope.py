@@ -1,0 +1,47 @@
+"""What the runtime holds during one try at one request."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from arcli.agent.config import AnyAgent
+from arcli.agent.context import Additions, Context
+from arcli.core.events import AgentFinished
+from arcli.core.host import Host
+from arcli.core.run import Run
+from arcli.core.tool import ToolContext
+from arcli.runtime.state import ConversationState
+
+# The run and the id of the tool call that this thread or task is working on.
+current_call: ContextVar[tuple[Run | None, str]] = ContextVar("current_call", default=(None, ""))
+
+
+@dataclass
+class Scope:
+    """The runtime's side of a `Context`, which holds only what authors may use."""
+
+    state: ConversationState
+    run: Run
+    # The state's, with any model or key that was given for this turn.
+    host: Host
+    # Runs a nested agent. It is handed in, as the turn's module imports those that need it.
+    run_turn: Callable[[ConversationState, Run, str], AgentFinished]
+    ctx: Context = field(init=False)
+    additions: Additions = field(default_factory=Additions)
+    # A tool marked `sensitive` was called.
+    sensitive: bool = False
+
+    @property
+    def agent(self) -> AnyAgent:
+        return self.state.agent
+
+    def tool_context(self) -> ToolContext:
+        return ToolContext(
+            self.run,
+            workdir=self.host.workdir,
+            root=self.host.root,
+            env=self.host.env,
+            protected=self.host.protected,
+            request=self.ctx,
+            timeout=self.agent.tool_timeout,
+        )

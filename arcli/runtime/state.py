@@ -1,0 +1,53 @@
+"""Everything about a conversation that changes, and that front ends read and store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from arcli.agent.config import AnyAgent
+from arcli.core.host import Host
+from arcli.core.messages import Message, Usage
+from arcli.runtime.history import Summary, last_turn_start
+
+
+@dataclass
+class ConversationState:
+    """Between turns, `agent` and `host` may be replaced: the conversation goes on."""
+
+    agent: AnyAgent
+    host: Host
+    # The whole transcript, without the system message. It grows during a turn, and shrinks only
+    # from its end.
+    messages: list[Message] = field(default_factory=list)
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    context: tuple[object, ...] = ()
+    summary: Summary | None = None
+    usage: Usage = field(default_factory=Usage)
+    # `inputs` as the input filters last left them. Only these may be stored.
+    filtered_inputs: Mapping[str, Any] = field(default_factory=dict)
+    # The agents that are waiting for this one's answer, outermost first.
+    callers: tuple[AnyAgent, ...] = ()
+
+    def loaded_skills(self) -> list[str]:
+        """Their names, the latest first."""
+        return list(dict.fromkeys(each.skill for each in reversed(self.messages) if each.skill))
+
+    def truncate(self, length: int) -> None:
+        del self.messages[length:]
+        if self.summary and self.summary.covers > length:
+            self.summary = None
+
+    def clear(self) -> None:
+        """Keep only the agent and its inputs."""
+        self.messages = []
+        self.summary = None
+        self.usage = Usage()
+
+    def undo(self) -> Message | None:
+        """Take back the last turn, and give the user's message that began it."""
+        start = last_turn_start(self.messages)
+        if start is None:
+            return None
+        message = self.messages[start]
+        self.truncate(start)
+        return message

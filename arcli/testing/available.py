@@ -1,0 +1,70 @@
+"""What a case's agents were offered, by which a name that a test misspells is noticed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from arcli.agent.config import AnyAgent
+from arcli.agent.rules import Replace
+from arcli.core.text import suggest
+from arcli.core.tool import Tool
+from arcli.skills.skill import Skill
+from arcli.testing.cases import EVERY_TOOL, Case
+from arcli.testing.expectations import Expect, FailedCheck, Observed
+
+
+@dataclass
+class AvailableTools:
+    agent: AnyAgent
+    tools: dict[str, Tool] = field(default_factory=dict)
+    skills: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        if not callable(self.agent.skills):
+            self.skills |= {each.name for each in self.agent.skills if isinstance(each, Skill)}
+
+    def add(self, tool: Tool) -> None:
+        self.tools[tool.name] = tool
+        if tool.kind == "skill":
+            self.skills.update(tool.parameters["properties"]["name"].get("enum", ()))
+
+    @property
+    def agents(self) -> set[str]:
+        """The tools that are agents, whose own tools and skills show only once they are asked."""
+        return {name for name, tool in self.tools.items() if tool.kind == "agent"}
+
+    def is_complete(self, seen: Observed) -> bool:
+        """Whether no other run of the case could have been offered more."""
+        agent = self.agent
+        has_code = any(map(callable, (agent.prompt, agent.tools, agent.skills)))
+        has_code |= not all(isinstance(each, Replace) for each in agent.filter_input)
+        return not has_code and self.agents <= {c.tool for c in seen.calls if c.status == "ok"}
+
+    def idle_checks(self, expect: Expect, seen: Observed) -> Iterator[FailedCheck]:
+        """What `no_tools` and `no_skills` rule out although it was not there to be used."""
+        named = [("no_skills", "a skill", name, self.skills) for name in expect.no_skills]
+        for call in expect.no_tools:
+            named.append(("no_tools", "a tool", call.tool, {*self.tools}))
+            tool = self.tools.get(call.tool)
+            if tool and tool.parameters.get("additionalProperties", False) is False:
+                known = {*tool.parameters.get("properties", call.arguments)}
+                kind = f"an argument of {call.tool}"
+                named += [("no_tools", kind, name, known) for name in call.arguments]
+        used = {*seen.skills, *(call.tool for call in seen.calls)}
+        for key, kind, name, known in named:
+            if name not in known | used:
+                cause = f"`{name}` is not {kind} in this run, so it rules nothing out."
+                actual = f"{cause} {suggest(name, known)}".rstrip()
+                yield FailedCheck(key, expect.lines[key], f"the name of {kind}", actual)
+
+    def idle_settings(self, case: Case) -> Iterator[str]:
+        """A warning for each tool that the case sets up and that no agent had."""
+        turns = case.turns
+        named = {
+            "results": [g.call.tool for turn in turns for scope in turn.results for g in scope],
+            "approve": [name for turn in turns for name in turn.approve],
+            "run_tools": case.run_tools,
+        }
+        for key, names in named.items():
+            for name in sorted({*names} - {*self.tools, EVERY_TOOL}):
+                hint = suggest(name, self.tools)
+                yield f"`{key}` names `{name}`, which was not on offer. {hint}"

@@ -1,0 +1,60 @@
+"""An MCP server as a definition: how to reach it, and which of its tools an agent gets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from arcli.core.model import RetryPolicy
+from arcli.core.schema import Schema
+
+DEFAULT_TIMEOUT = 60.0
+
+_NO_RETRIES = RetryPolicy(retries=0)
+
+
+@dataclass(frozen=True)
+class StdioTransport:
+    command: str
+    args: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    # None is the working folder.
+    cwd: Path | None = None
+
+
+@dataclass(frozen=True)
+class HttpTransport:
+    """Streamable HTTP or, with `sse`, the older protocol."""
+
+    url: str
+    headers: Mapping[str, str] = field(default_factory=dict)
+    sse: bool = False
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    ca_file: Path | None = None
+
+
+@dataclass(frozen=True)
+class ToolChoice:
+    """A tool that the server must have. What is given here overrides what the server says."""
+
+    name: str
+    description: str | None = None
+    confirm: bool | None = None
+    # Each input's schema, by name. The server's inputs must have these names and types.
+    inputs: Mapping[str, Schema] | None = None
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    """`${NAME}` in arguments, environment, URL and headers is read when it opens."""
+
+    transport: StdioTransport | HttpTransport
+    # None is every tool.
+    only: Sequence[ToolChoice] | None = None
+    # True for every tool, or the server's names for those that need approval.
+    confirm: bool | Sequence[str] = False
+    prefix: str = ""
+    # Seconds to wait for the server to start, and for each answer.
+    timeout: float = DEFAULT_TIMEOUT
+    # Only for connecting and listing the tools, as a call may have had effects.
+    retry: RetryPolicy = _NO_RETRIES
