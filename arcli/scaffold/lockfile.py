@@ -14,7 +14,9 @@ from arcli.core.yamlfile import dump_yaml, read_yaml
 from arcli.skills.fields import name_fault
 
 LOCK_NAME = "arcli.lock"
-FORMAT = 1
+# Format 2 lets a key be FOLDER/NAME, for a skill outside skills/. A file with no such key is
+# written as format 1, so that earlier releases go on reading it.
+FORMAT = 2
 
 Kind = Literal["git", "url", "local"]
 
@@ -23,10 +25,13 @@ _HEADING = (
     "# Written by `arcli skills add`. Commit it; `arcli skills sync` restores these skills.\n"
 )
 _LITTER = ("__pycache__", ".DS_Store", "Thumbs.db")
+_REMEDY = "Add the skill again with `arcli skills add`."
 
 
 @dataclass(frozen=True, slots=True)
 class Locked:
+    """One skill's entry."""
+
     kind: Kind
     source: str
     sha256: str
@@ -37,23 +42,29 @@ class Locked:
     commit: str = ""
 
 
-def read_lock(root: Path) -> dict[str, Locked]:
-    if not (root / LOCK_NAME).exists():
+def read_lock(root: Path, file_name: str = LOCK_NAME) -> dict[str, Locked]:
+    """The entries by key. Empty if there is no lock file."""
+    if not (root / file_name).exists():
         return {}
-    lock = read_yaml(root / LOCK_NAME)
-    if (version := lock["format"].integer(FORMAT, least=1)) > FORMAT:
+    lock = read_yaml(root / file_name)
+    version = lock["format"].integer(FORMAT, least=1)
+    if version > FORMAT:
         message = f"This lock file is in format {version}, and this arcli reads up to {FORMAT}."
         lock["format"].error("newer-format", message, "Upgrade arcli.")
         lock.source.raise_errors()
     lock.mapping(("format", "skills"), required=("format",))
-    entries = {name: _read_entry(name, node) for name, node in lock["skills"].mapping().items()}
+    entries = {key: _read_entry(key, node) for key, node in lock["skills"].mapping().items()}
     lock.source.raise_errors()
     return entries
 
 
-def write_lock(root: Path, entries: dict[str, Locked]) -> None:
-    skills = {name: to_json(entries[name]) for name in sorted(entries)}
-    write_atomically(root / LOCK_NAME, _HEADING + dump_yaml({"format": FORMAT, "skills": skills}))
+def write_lock(root: Path, entries: dict[str, Locked], file_name: str = LOCK_NAME) -> None:
+    """Save the entries in the oldest format that can hold them."""
+    version = 1
+    if any("/" in key for key in entries):
+        version = 2
+    skills = {key: to_json(entries[key]) for key in sorted(entries)}
+    write_atomically(root / file_name, _HEADING + dump_yaml({"format": version, "skills": skills}))
 
 
 def content_hash(folder: Path) -> str:
@@ -72,22 +83,45 @@ def content_hash(folder: Path) -> str:
     return hashlib.sha256(os.fsencode(listing)).hexdigest()
 
 
-def _read_entry(name: str, node: Node) -> Locked:
+def _read_entry(key: str, node: Node) -> Locked:
+    """The key and the folders become paths on disk, and the commit an argument of git."""
     kind = node["kind"].choice(_KINDS, "local")
-    required = ("kind", "source", "sha256", *(["commit"] if kind == "git" else []))
+    required = ["kind", "source", "sha256"]
+    if kind == "git":
+        required.append("commit")
     node.mapping((*required, "path", "folder", "ref", "commit"), required=required)
-    remedy = "Add the skill again with `arcli skills add`."
-    # The name and the folders become paths on disk, and the commit an argument of git.
-    if fault := name_fault(name) if name else "is empty":
-        (node.key or node).error("name-style", f"The name {fault}.", remedy)
-    paths = {key: node[key].text().strip() for key in ("path", "folder")}
-    for key, path in paths.items():
-        if Path(path).is_absolute() or ".." in Path(path).parts:
-            node[key].expected("a folder inside the source", remedy)
-    sha256, commit = (node[key].text().strip().lower() for key in ("sha256", "commit"))
-    if node["sha256"].given and not re.fullmatch(r"[0-9a-f]{64}", sha256):
-        node["sha256"].expected("64 hexadecimal digits", remedy)
-    if node["commit"].given and not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
-        node["commit"].expected("a commit's full hash", remedy)
-    source, ref = node["source"].text().strip(), node["ref"].text()
-    return Locked(kind, source, sha256, **paths, ref=ref, commit=commit)
+    _check_key(key, node.key or node)
+    return Locked(
+        kind=kind,
+        source=node["source"].text().strip(),
+        sha256=_read_hash(node["sha256"], r"[0-9a-f]{64}", "64 hexadecimal digits"),
+        path=_read_folder(node["path"]),
+        folder=_read_folder(node["folder"]),
+        ref=node["ref"].text(),
+        commit=_read_hash(node["commit"], r"[0-9a-f]{40}|[0-9a-f]{64}", "a commit's full hash"),
+    )
+
+
+def _check_key(key: str, node: Node) -> None:
+    *folders, name = key.split("/")
+    fault = name_fault(name)
+    if not name:
+        fault = "is empty"
+    if fault:
+        node.error("name-style", f"The name {fault}.", _REMEDY)
+    if any(part.lower() in ("", ".", "..", ".git") or "\\" in part for part in folders):
+        node.error("wrong-type", f"`{key}` is not in a folder of the project.", _REMEDY)
+
+
+def _read_folder(node: Node) -> str:
+    folder = node.text().strip()
+    if Path(folder).is_absolute() or ".." in Path(folder).parts:
+        node.expected("a folder inside the source", _REMEDY)
+    return folder
+
+
+def _read_hash(node: Node, pattern: str, shape: str) -> str:
+    digits = node.text().strip().lower()
+    if node.given and not re.fullmatch(pattern, digits):
+        node.expected(shape, _REMEDY)
+    return digits

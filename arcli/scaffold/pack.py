@@ -1,4 +1,4 @@
-"""What belongs to a skill when it travels, and a zip of it that is the same on every machine."""
+"""The files that are copied with a skill, and a zip of them that is the same on every machine."""
 
 import io
 import os
@@ -12,23 +12,35 @@ from arcli.skills.archive import MAX_ENTRIES, MAX_UNPACKED_BYTES
 from arcli.skills.discovery import FILE_NAME, TOOL_FOLDERS, SkillFile, bundled_files
 
 _COMMENT = b"Packed by arcli"
+# The zip format's number for the system whose file modes an entry holds.
+_UNIX = 3
 
 
 def skill_contents(file: SkillFile, *, evals: bool = True) -> dict[str, Path]:
     """Each file by its path within the skill."""
     own = Path(file.path)
-    names = bundled_files(file.folder, evals=evals) if file.folder else []
-    contents = {name: own.parent / name for name in names if name != own.name} | {FILE_NAME: own}
+    contents = {}
+    if file.folder:
+        names = bundled_files(file.folder, evals=evals)
+        contents = {name: own.parent / name for name in names if name != own.name}
+    contents[FILE_NAME] = own
     size = sum(path.stat().st_size for path in contents.values())
-    if size > MAX_UNPACKED_BYTES or len(contents) > MAX_ENTRIES:
-        limits = f"{MAX_UNPACKED_BYTES // 2**20} MiB or {MAX_ENTRIES:,} files"
-        message = f"The skill at {shown_path(own.parent)} holds more than {limits}."
-        raise SetupError(message, "Keep large data outside the skill.")
+    check_skill_size(shown_path(own.parent), files=len(contents), size=size)
     return contents
 
 
+def check_skill_size(place: str, *, files: int, size: int) -> None:
+    """Raise `SetupError` for a skill that is too large to pack or install."""
+    if size > MAX_UNPACKED_BYTES or files > MAX_ENTRIES:
+        limits = f"{MAX_UNPACKED_BYTES // 2**20} MiB or {MAX_ENTRIES:,} files"
+        raise SetupError(
+            f"The skill at {place} holds more than {limits}.",
+            "Keep large data outside the skill. To add a skill inside it, use --skill or --path.",
+        )
+
+
 def links_left_out(file: SkillFile) -> list[str]:
-    """The links that do not travel, as they lead to a folder or out of the skill."""
+    """The links that are not copied, as they lead to a folder or out of the skill."""
     kept = set(skill_contents(file).values())
     found = []
     for parent, folders, files in os.walk(file.folder):
@@ -39,6 +51,7 @@ def links_left_out(file: SkillFile) -> list[str]:
 
 
 def pack_skill(name: str, file: SkillFile) -> bytes:
+    """A zip with the skill in a folder called `name`, without its evals."""
     buffer = io.BytesIO()
     # Stored, as builds of zlib compress the same bytes differently.
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_STORED) as archive:
@@ -47,8 +60,11 @@ def pack_skill(name: str, file: SkillFile) -> bytes:
             if is_packed(path):
                 continue
             entry = zipfile.ZipInfo(f"{name}/{relative}", date_time=(1980, 1, 1, 0, 0, 0))
-            mode = 0o755 if path.stat().st_mode & 0o100 else 0o644
-            entry.create_system, entry.external_attr = 3, (stat.S_IFREG | mode) << 16
+            mode = 0o644
+            if path.stat().st_mode & 0o100:
+                mode = 0o755
+            entry.create_system = _UNIX
+            entry.external_attr = (stat.S_IFREG | mode) << 16
             archive.writestr(entry, path.read_bytes())
     return buffer.getvalue()
 

@@ -45,8 +45,11 @@ def test_a_recorded_address_holds_no_credential(address, recorded):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("format: 1", "format: 2\nnew: x", "Upgrade arcli"),
-        ("report:", "../report:", "only letters"),
+        ("format: 1", "format: 3\nnew: x", "Upgrade arcli"),
+        ("report:", "re port:", "only letters"),
+        ("report:", "../report:", "not in a folder of the project"),
+        ("report:", "/tmp/report:", "not in a folder of the project"),
+        ("report:", ".git/hooks/report:", "not in a folder of the project"),
         ("path: x", "path: ../x", "inside the source"),
         ("1" * 40, "--upload-pack=x", "full hash"),
         ("sha256", "sha", "Unknown key"),
