@@ -34,9 +34,10 @@ class StagedSkill:
     left_out: Sequence[str] = ()
 
     def scripts(self) -> list[str]:
-        """The bundled files that can be run."""
+        """The bundled files that can be run, with the likely entry points first."""
         names = bundled_files(self.folder, evals=True)
-        return [name for name in names if _is_script(self.folder / name)]
+        scripts = [name for name in names if _is_script(self.folder / name)]
+        return sorted(scripts, key=lambda name: (name.endswith("__init__.py"), name.count("/")))
 
 
 def stage_skills(
