@@ -94,6 +94,8 @@ def _new_findings(skill: InstalledSkill, staged: StagedSkill) -> list[Diagnostic
 
 def _fingerprint(found: Diagnostic) -> tuple[str, ...]:
     """Stays the same when a finding only moves to another line."""
+    if found.code not in RISKY_RULES:
+        return found.path, found.code
     return found.path, found.code, found.message, (found.source_line or "").strip()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from arcli.core.text import plural
 from arcli.lint.rules import RISKY_RULES
 from arcli.scaffold.update import FileChange, SkillUpdate
+from arcli.skills.discovery import FILE_NAME
 from arcli.terminal.commands.skills_summary import (
     MOST_SKILLS,
     print_findings,
@@ -65,10 +66,12 @@ def _print_update(update: SkillUpdate, *, most_files: int, most_lines: int) -> b
     if update.installed.state() == "edited":
         say("  Your copy has local edits, and the changes below would undo them.", "yellow")
     is_whole = len(update.changes) <= most_files
+    all_fit = sum(len(change.diff) for change in update.changes) <= most_lines
     for change in update.changes[:most_files]:
         say(f"  {_describe(change)}")
         # A diff that is cut short would hide its end, so it is shown whole or not at all.
-        if len(change.diff) > most_lines:
+        matters_most = change.is_script or change.name == FILE_NAME
+        if len(change.diff) > most_lines or not (all_fit or matters_most):
             is_whole = False
             continue
         most_lines -= len(change.diff)

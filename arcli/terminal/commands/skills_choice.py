@@ -31,8 +31,12 @@ def print_catalog(
     catalog: SourceCatalog, names: Sequence[str], plugins: Sequence[str], *, verbose: bool
 ) -> None:
     """`--list`: a line for each skill, and then for each plugin."""
-    skills = _requested(catalog, names, plugins) or _every_skill(catalog)
-    say(f"{plural(len(skills), 'skill')} in {skills[0].catalog}:", "bold")
+    skills = _requested(catalog, names, plugins)
+    # A marketplace may have no skills of its own, and only point to other repositories.
+    if not skills and (catalog.skills or not catalog.plugins):
+        skills = _every_skill(catalog)
+    sources = dict.fromkeys(str(skill.catalog) for skill in skills) or [str(catalog)]
+    say(f"{plural(len(skills), 'skill')} in {' and '.join(sources)}:", "bold")
     _print_rows(_rows(skills), whole=verbose)
     if names or plugins:
         return
@@ -100,7 +104,7 @@ def _every_skill(catalog: SourceCatalog) -> list[AvailableSkill]:
         return sorted(catalog.skills, key=lambda skill: skill.name)
     remedy = "A skill is a folder with a SKILL.md in it."
     if catalog.plugins:
-        remedy = f"Add one of its plugins with --plugin: {', '.join(catalog.plugins)}"
+        remedy = "See its plugins with --list, and choose with --plugin."
     raise SetupError(f"{catalog.origin} holds no skills.", remedy)
 
 

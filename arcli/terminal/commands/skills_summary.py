@@ -39,7 +39,9 @@ def print_summary(
         print_diagnostics(others)
     else:
         print_findings(errors, folder, verbose=False)
-    counts = [plural(len(risky), "risky finding")]
+    counts = ["no risky findings"]
+    if risky:
+        counts = [plural(len(risky), "risky finding")]
     if errors:
         counts.append(plural(len(errors), "other error"))
     if len(others) > len(errors):
@@ -53,11 +55,15 @@ def print_summary(
 
 
 def print_findings(findings: Sequence[Diagnostic], folder: SkillFolder, *, verbose: bool) -> None:
-    """The first few in full, errors first, and then a line for each rule that has more."""
-    ordered = sorted(findings, key=lambda found: found.severity != "error")
+    """A few in full, and then a line for each rule that has more."""
     if verbose:
-        print_diagnostics(ordered)
+        print_diagnostics(findings)
         return
+    # One of each rule comes first, so that many harmless findings cannot hide another kind.
+    firsts = {found.code: found for found in reversed(findings)}
+    ordered = sorted(
+        findings, key=lambda found: (found is not firsts[found.code], found.severity != "error")
+    )
     print_diagnostics(ordered[:_MOST_FINDINGS])
     rest: dict[str, list[str]] = {}
     for found in ordered[_MOST_FINDINGS:]:
