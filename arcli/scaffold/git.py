@@ -86,9 +86,7 @@ class GitRepository:
             self._git(*_FETCH, *arguments, lines=missing)
         except SetupError:
             # An old git or server cannot fetch single files, so take the whole commit.
-            shutil.rmtree(self._folder)
-            self._git("init", "--bare", "--template=")
-            self._sizes = {}
+            self._start_over()
             self._fetch_commit(self.commit)
         self._sizes = self._read_sizes()
         if missing - self._sizes.keys():
@@ -115,6 +113,7 @@ class GitRepository:
         except SetupError as error:
             # A short hash cannot be asked for, and some servers give out only the tips of branches.
             if "dumb http" in error.message:
+                self._start_over()
                 options = ()
             elif not re.fullmatch(r"[0-9a-fA-F]{4,64}", ref):
                 raise
@@ -125,6 +124,11 @@ class GitRepository:
         except SetupError:
             message = f"{public_url(self.url)} has no commit {ref}."
             raise SetupError(message, "Check the hash.") from None
+
+    def _start_over(self) -> None:
+        """Make a new repository: even a filtered fetch that fails leaves a partial clone."""
+        shutil.rmtree(self._folder)
+        self._git("init", "--bare", "--template=")
 
     def _read_sizes(self) -> dict[str, int]:
         """The objects that are here. Asking about one that is not would fetch it."""
@@ -175,6 +179,8 @@ def _environment() -> dict[str, str]:
         if not _REPOSITORY_VARIABLES.fullmatch(name)
     }
     environment["GIT_ALLOW_PROTOCOL"] = "file:git:http:https:ssh"
+    # Or git would fetch a missing object by itself, one request at a time.
+    environment["GIT_NO_LAZY_FETCH"] = "1"
     if not os.isatty(0):
         environment["GIT_TERMINAL_PROMPT"] = "0"
     return environment

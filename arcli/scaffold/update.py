@@ -22,7 +22,8 @@ from arcli.scaffold.staging import (
     lint_folders,
 )
 from arcli.skills.credentials import mask_credentials
-from arcli.skills.discovery import FILE_NAME, bundled_files
+from arcli.skills.discovery import FILE_NAME, bundled_files, skill_file_at
+from arcli.skills.document import read_document
 
 # Comparing lines takes quadratic time at worst, so a longer file is only named.
 MAX_COMPARED_LINES = 10_000
@@ -82,7 +83,11 @@ def _gone(skill: InstalledSkill, fetcher: Fetcher) -> ArcliError:
 
 
 def _new_findings(skill: InstalledSkill, staged: StagedSkill) -> list[Diagnostic]:
-    known = Counter(map(_fingerprint, lint_folders([skill.path], skill.folder)))
+    old = lint_folders([skill.path], skill.folder)
+    # The finding about hooks quotes only their start, so it can stay the same while they change.
+    if _hooks(skill.path) != _hooks(staged.folder):
+        old = [found for found in old if found.code != "hooks"]
+    known = Counter(map(_fingerprint, old))
     new = []
     for found in lint_folders([staged.folder], skill.folder):
         if known[_fingerprint(found)]:
@@ -90,6 +95,14 @@ def _new_findings(skill: InstalledSkill, staged: StagedSkill) -> list[Diagnostic
         else:
             new.append(found)
     return new
+
+
+def _hooks(folder: Path) -> object:
+    file = skill_file_at(folder)
+    if file is None:
+        return None
+    fields = read_document(file).fields
+    return "hooks" in fields and fields["hooks"].value
 
 
 def _fingerprint(found: Diagnostic) -> tuple[str, ...]:

@@ -1,11 +1,12 @@
 import random
 import shutil
+from pathlib import Path
 
 import pexpect
 import pytest
 
 from arcli.scaffold.lockfile import read_lock
-from tests.support.skill_files import TOKEN, document
+from tests.support.skill_files import TOKEN, document, serving
 from tests.support.workspace import ARCLI
 
 
@@ -72,6 +73,17 @@ def test_an_older_server_sends_the_whole_commit(workspace, home, kit, lacks):
             config.write("[protocol]\nversion = 0\n")
     add(workspace, "acme/kit", "--skill", "report")
     assert "One." in (workspace / "skills/report/SKILL.md").read_text()
+
+
+def test_a_repository_that_is_served_as_plain_files(workspace, kit):
+    kit.git("update-server-info")
+    paths = filter(Path.is_file, (kit / ".git").rglob("*"))
+    files = {f"/kit{path.relative_to(kit.path)}": path.read_bytes() for path in paths}
+    with serving(files) as server:
+        add(workspace, f"{server.url}/kit.git", "--skill", "report")
+        shutil.rmtree(workspace / "skills")
+        workspace.run("skills", "sync")
+    assert installed(workspace) == ["report"]
 
 
 @pytest.mark.parametrize("kind", ["folder", "repository"])

