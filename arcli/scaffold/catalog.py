@@ -138,7 +138,7 @@ class SourceCatalog:
                 find_skill_files(top, nested=True, named=not self.tree.unpacked)
             )
         folders = {file: Path(file.path).parent.relative_to(top) for file in files}
-        skill_folders = set(folders.values())
+        every_folder = set(folders.values())
         skills = []
         for file in filter(is_wanted, files):
             document = read_document(file)
@@ -149,7 +149,7 @@ class SourceCatalog:
                     description=document.description,
                     file=file,
                     folder=_as_text(folder),
-                    inside=tuple(_as_text(p) for p in folder.parents if p in skill_folders),
+                    inside=tuple(_as_text(p) for p in folder.parents if p in every_folder),
                     catalog=self,
                 )
             )

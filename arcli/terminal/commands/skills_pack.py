@@ -23,7 +23,7 @@ def pack(
 
     from arcli.core.errors import ArcliError, SetupError
     from arcli.core.files import shown_path, write_atomically
-    from arcli.lint.selection import selected_rules
+    from arcli.lint.selection import lint_settings
     from arcli.lint.skills import Target, lint_skills
     from arcli.scaffold.pack import is_packed, links_left_out, pack_skill
     from arcli.skills.discovery import skill_file_at
@@ -40,7 +40,9 @@ def pack(
         file = skill_file_at(skill.path)
     if file is None:
         raise SetupError(f"The skill `{name}` has no file to pack.")
-    findings = lint_skills([Target([file])], rules=selected_rules(project.config.lint))
+    # A skill that is about to be shared is checked, even if the project's own runs exclude it.
+    settings = lint_settings(project.config.lint, project.root)._replace(exclude=())
+    findings = lint_skills([Target([file])], settings=settings)
     print_diagnostics(findings.diagnostics)
     is_unfit = any(
         found.severity == "error" or found.code in _STOP_PACKING for found in findings.diagnostics

@@ -128,9 +128,6 @@ def test_on_a_terminal_add_asks_first(workspace):
 
 def test_pack_is_reproducible_and_works_as_a_source(workspace):
     workspace.run("skills", "new", "count", "--script")
-    assert "[placeholder]" in workspace.run("skills", "pack", "count", code=1).stdout
-    assert not (workspace / "count.zip").exists()
-    workspace.skill("count", "Run `scripts/main.py`.")
     workspace.write("skills/count/.env", "KEY=1")
     workspace.run("skills", "pack", "count")
     first = (workspace / "count.zip").read_bytes()
@@ -143,6 +140,20 @@ def test_pack_is_reproducible_and_works_as_a_source(workspace):
     workspace.run("skills", "remove", "count", "--force")
     workspace.run("skills", "add", "count.zip")
     assert os.access(workspace / "skills/count/scripts/main.py", os.X_OK)
+
+
+def test_pack_refuses_a_new_skills_placeholder(workspace):
+    workspace.run("skills", "new", "count")
+    assert "[placeholder]" in workspace.run("skills", "pack", "count", code=1).stdout
+    assert not (workspace / "count.zip").exists()
+
+
+def test_pack_follows_a_skills_ignored_rules_but_checks_an_excluded_one(workspace):
+    workspace.skill("report", TOKEN)
+    workspace.write("arcli.yaml", "lint: {exclude: [report]}")
+    workspace.run("skills", "pack", "report", code=1)
+    workspace.write("arcli.yaml", "lint: {ignore_for: {report: [credential]}}")
+    workspace.run("skills", "pack", "report")
 
 
 def test_pack_keeps_a_credential_in_and_a_users_file_whole(workspace):
