@@ -17,7 +17,7 @@ def remove(
     into: Into = None,
     force: Force = False,
 ) -> None:
-    """Delete skills and their entries in arcli.lock, and warn where an agent lists one."""
+    """Delete installed skills, and warn where an agent lists one."""
     from arcli.core.files import shown_path
     from arcli.scaffold.install import state_of, uninstall
     from arcli.scaffold.mentions import skill_mentions

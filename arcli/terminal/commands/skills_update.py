@@ -32,7 +32,7 @@ def update(
     force: Force = False,
     verbose: Verbose = False,
 ) -> None:
-    """Show what has changed in the sources of installed skills, and install the new versions.
+    """Show what has changed in installed skills, and update them.
 
     New risky lint findings come first. Without a terminal, a skill that has one needs --yes.
     """
