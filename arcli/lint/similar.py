@@ -12,7 +12,8 @@ THRESHOLD = 0.85
 _MOST_PER_WORD = 4
 # Chinese and Japanese have no spaces, so each character counts as a word.
 _WORD = r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+[#+]*"
-_ASCII_WORD = re.compile(r"[a-z0-9_]+[#+]*")
+# Splitting ASCII text at what this turns into spaces is quicker than searching it for words.
+_SPACES = bytes(code if chr(code).isalnum() or chr(code) in "_#+" else 32 for code in range(256))
 
 
 def similar_pairs(descriptions: Sequence[str]) -> Iterator[tuple[int, int]]:
@@ -21,19 +22,24 @@ def similar_pairs(descriptions: Sequence[str]) -> Iterator[tuple[int, int]]:
     Two sets that overlap this much must share one of their few rarest words, so each description
     is filed under those and compared only with what is already there.
     """
-    sets = [_words(text.lower()) for text in descriptions]
+    sets = [words_of(text) for text in descriptions]
     counts = Counter(chain.from_iterable(sets))
-    rarity = {word: rank for rank, word in enumerate(sorted(counts, key=lambda w: (counts[w], w)))}
+    by_rarity = sorted(sorted(counts), key=counts.__getitem__)
+    rarity = {word: rank for rank, word in enumerate(by_rarity)}
     filed: defaultdict[str, list[int]] = defaultdict(list)
     first_with: dict[frozenset[str], int] = {}
     for index, words in enumerate(sets):
+        if not words:
+            continue
         spare = len(words) - math.ceil(THRESHOLD * len(words))
         rarest = sorted(words, key=rarity.__getitem__)[: spare + 1]
-        others = {other for word in rarest for other in filed[word][-_MOST_PER_WORD:]}
-        close = [other for other in others if len(words - sets[other]) <= spare]
-        alike = (other for other in close if _alike(words, sets[other]))
-        match = min(alike, default=first_with.get(words))
-        if words and match is not None:
+        match = first_with.get(words)
+        for word in rarest:
+            for other in filed[word][-_MOST_PER_WORD:]:
+                is_earlier = match is None or other < match
+                if is_earlier and len(words - sets[other]) <= spare and _alike(words, sets[other]):
+                    match = other
+        if match is not None:
             yield index, match
             continue
         first_with[words] = index
@@ -41,8 +47,12 @@ def similar_pairs(descriptions: Sequence[str]) -> Iterator[tuple[int, int]]:
             filed[word].append(index)
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(_ASCII_WORD.findall(text) if text.isascii() else re.findall(_WORD, text))
+def words_of(text: str) -> frozenset[str]:
+    """The distinct words of a text, in lower case."""
+    text = text.lower()
+    if text.isascii():
+        return frozenset(text.encode().translate(_SPACES).decode().split())
+    return frozenset(re.findall(_WORD, text))
 
 
 def _alike(one: frozenset[str], other: frozenset[str]) -> bool:

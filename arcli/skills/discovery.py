@@ -20,7 +20,13 @@ _FILE_NAMES = ("skill.md", "skill.md.txt")
 TOOL_FOLDERS = frozenset(
     (".git", ".hg", ".svn", "node_modules", "__pycache__", "__MACOSX", ".venv", ".tox")
 )
+# A SKILL.md below one of these folders of a skill is a sample, not another skill.
+DATA_FOLDERS = ("tests", "test", "__tests__", "fixtures", "testdata", "evals", "assets")
 _LITTER = TOOL_FOLDERS | {".DS_Store", "Thumbs.db"}
+
+
+# The entries of folders that were already read, by path.
+FolderEntries = dict[str, list[os.DirEntry[str]]]
 
 
 class SkillFile(NamedTuple):
@@ -29,7 +35,7 @@ class SkillFile(NamedTuple):
     folder: str = ""
     # The name that its folder gives it, or "" where that says nothing, as at the top of a zip.
     expected_name: str = ""
-    # The folder within which no other skill may have its name.
+    # The folder within which its name has to be unique for an agent to ask for it by name.
     collection: str = ""
     # Whether it lies inside another skill.
     nested: bool = False
@@ -49,12 +55,16 @@ def skill_file_at(path: Path) -> SkillFile | None:
     return SkillFile(str(path), str(folder), folder.name, str(folder.parent), _in_a_skill(folder))
 
 
-def find_skill_files(root: Path, *, nested: bool = False, named: bool = True) -> list[SkillFile]:
+def find_skill_files(
+    root: Path, *, nested: bool = False, named: bool = True, scanned: FolderEntries | None = None
+) -> list[SkillFile]:
     """The skills at any depth, sorted, each once however many links lead to it.
 
-    `nested` goes on inside skills. `named` is false where the name of `root` means nothing.
+    `nested` goes on inside skills, but not into their `DATA_FOLDERS`. `named` is false where the
+    name of `root` means nothing. `scanned` gains each folder that is read, for `bundled_files`.
     """
     root = absolute(root)
+    top = str(root)
     found: list[SkillFile] = []
     seen: set[str] = set()
     # Links wait until the real folders are done, so that a skill is known by its own path.
@@ -68,15 +78,21 @@ def find_skill_files(root: Path, *, nested: bool = False, named: bool = True) ->
         if real in seen:
             continue
         seen.add(real)
-        entries, folder_name = _entries(folder), folder.rpartition(os.sep)[2]
-        if name := _skill_name(entries, exact=inside):
-            is_root = folder == str(root)
+        entries = _entries(folder)
+        if scanned is not None:
+            scanned[folder] = entries
+        folder_name = folder.rpartition(os.sep)[2]
+        name = _skill_name(entries, exact=inside)
+        if name:
+            is_root = folder == top
             expected = folder_name if named or not is_root else ""
             among = str(root.parent) if is_root else collection
             found.append(SkillFile(folder + os.sep + name, folder, expected, among, inside))
             if not nested:
                 continue
-            collection, inside = folder, True
+            collection = folder
+            inside = True
+            entries = [entry for entry in entries if entry.name not in DATA_FOLDERS]
         elif folder_name == "skills":
             collection = folder
         elif any(entry.name == "pyvenv.cfg" for entry in entries):
@@ -91,13 +107,15 @@ def find_skill_files(root: Path, *, nested: bool = False, named: bool = True) ->
     return sorted(found, key=lambda file: file.folder.split(os.sep))  # noqa: PTH206
 
 
-def bundled_files(folder: Path | str, *, evals: bool = False) -> list[str]:
+def bundled_files(
+    folder: Path | str, *, evals: bool = False, scanned: FolderEntries | None = None
+) -> list[str]:
     """The sorted relative paths of a skill's files. None of them leads out of the skill."""
-    return sorted(_walk(str(folder), str(folder), "", evals))
+    return sorted(_walk(str(folder), str(folder), "", evals, scanned or {}))
 
 
-def _walk(top: str, folder: str, prefix: str, evals: bool) -> Iterator[str]:
-    for entry in _entries(folder):
+def _walk(top: str, folder: str, prefix: str, evals: bool, scanned: FolderEntries) -> Iterator[str]:
+    for entry in scanned.get(folder) or _entries(folder):
         relative = prefix + entry.name
         if _is_private(entry.name):
             continue
@@ -109,7 +127,7 @@ def _walk(top: str, folder: str, prefix: str, evals: bool) -> Iterator[str]:
         elif entry.is_file():
             yield relative
         elif entry.is_dir() and (evals or relative != "evals"):
-            yield from _walk(top, entry.path, relative + "/", evals)
+            yield from _walk(top, entry.path, relative + "/", evals, scanned)
 
 
 def _is_private(name: str) -> bool:
@@ -137,7 +155,9 @@ def _skill_name(entries: list[os.DirEntry[str]], *, exact: bool) -> str | None:
     names = [e.name for e in entries if e.name.lower() in _FILE_NAMES and not _is_folder(e)]
     if FILE_NAME in names:
         return FILE_NAME
-    return min(names) if names and not exact else None
+    if names and not exact:
+        return min(names)
+    return None
 
 
 def _in_a_skill(folder: Path) -> bool:
