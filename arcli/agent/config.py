@@ -88,6 +88,7 @@ class AgentConfig(Generic[In, Out]):
     allowed_script_dirs: Sequence[str | Path] = ()
     allowed_env: Sequence[str] = ()
     allow_redirects: bool = False
+    auto_approve: bool = False
     pass_env: Sequence[str] = ()
     sandbox: Sandbox | Mapping[str, Any] = field(default_factory=Sandbox)
 

@@ -10,7 +10,7 @@ from arcli.agent.shapes import input_shape
 from arcli.core.errors import SetupError
 from arcli.core.text import PLACEHOLDER, suggest
 from arcli.tools.function import FunctionTool
-from arcli.tools.shell.policy import Sandbox
+from arcli.tools.shell.policy import SANDBOX_MODES, Sandbox
 
 if TYPE_CHECKING:
     from arcli.agent.config import AnyAgent
@@ -49,6 +49,7 @@ _KINDS: dict[str, tuple[Any, str]] = {
     "max_result_chars": (int, "a whole number"),
     "human_in_the_loop": (bool, "True or False"),
     "allow_redirects": (bool, "True or False"),
+    "auto_approve": (bool, "True or False"),
 }
 
 
@@ -64,9 +65,11 @@ def as_tuple(value: Any) -> tuple[Any, ...]:
 def as_sandbox(value: Any) -> Sandbox:
     with suppress(TypeError):
         sandbox = value if isinstance(value, Sandbox) else Sandbox(**value)
-        if sandbox.mode in ("auto", "required", "off"):
+        if sandbox.mode in SANDBOX_MODES:
             return sandbox
-    remedy = "Give a mapping of `mode` (auto, required or off), `write` and `network`."
+    remedy = (
+        f"Give a mapping of `mode` ({', '.join(SANDBOX_MODES)}), `write`, `hide` and `network`."
+    )
     raise SetupError(f"`sandbox` cannot be {value!r}.", remedy)
 
 

@@ -38,7 +38,7 @@ class Agent(AgentConfig[In, Out]):
         **options: Unpack[Options],
     ) -> str:
         """Answer one message, or raise `AgentFailed`."""
-        conversation = self.conversation(inputs=inputs)
+        conversation = self._for_one_turn(inputs)
         return conversation.ask(text, context=context, attach=attach, **options)
 
     def stream(
@@ -51,7 +51,7 @@ class Agent(AgentConfig[In, Out]):
         **options: Unpack[Options],
     ) -> Generator[Event, None, None]:
         """Answer one message, yielding each event as it happens."""
-        conversation = self.conversation(inputs=inputs)
+        conversation = self._for_one_turn(inputs)
         return conversation.stream(text, context=context, attach=attach, **options)
 
     def call(
@@ -63,7 +63,7 @@ class Agent(AgentConfig[In, Out]):
         **options: Unpack[Options],
     ) -> Out:
         """Send a typed request and get the typed answer, or raise `AgentFailed`."""
-        conversation = self.conversation()
+        conversation = self._for_one_turn()
         return cast("Out", conversation.call(request, context=context, attach=attach, **options))
 
     async def ask_async(
@@ -76,7 +76,7 @@ class Agent(AgentConfig[In, Out]):
         **options: Unpack[Options],
     ) -> str:
         """As `ask`, without blocking the event loop. Cancelling the task cancels the turn."""
-        conversation = self.conversation(inputs=inputs)
+        conversation = self._for_one_turn(inputs)
         return await conversation.ask_async(text, context=context, attach=attach, **options)
 
     def stream_async(
@@ -89,7 +89,7 @@ class Agent(AgentConfig[In, Out]):
         **options: Unpack[Options],
     ) -> AsyncGenerator[Event, None]:
         """As `stream`, without blocking the event loop."""
-        conversation = self.conversation(inputs=inputs)
+        conversation = self._for_one_turn(inputs)
         return conversation.stream_async(text, context=context, attach=attach, **options)
 
     async def call_async(
@@ -101,7 +101,7 @@ class Agent(AgentConfig[In, Out]):
         **options: Unpack[Options],
     ) -> Out:
         """As `call`, without blocking the event loop."""
-        conversation = self.conversation()
+        conversation = self._for_one_turn()
         return cast(
             "Out", await conversation.call_async(request, context=context, attach=attach, **options)
         )
@@ -128,6 +128,11 @@ class Agent(AgentConfig[In, Out]):
         state = self._new_state()
         scope = new_scope(state, Run(), state.host, history=(), inputs={}, objects=context)
         return published_skills(scope.ctx, state.host)
+
+    def _for_one_turn(self, inputs: Mapping[str, Any] | None = None) -> Conversation:
+        state = self._new_state()
+        state.inputs = inputs or {}
+        return Conversation(state, one_turn=True)
 
     def _new_state(self) -> ConversationState:
         from arcli.api.hosts import default_host

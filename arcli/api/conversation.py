@@ -40,7 +40,10 @@ class Conversation:
     It takes one turn at a time. Only `cancel` may be called while a turn is running.
     """
 
-    def __init__(self, state: ConversationState, options: Options | None = None) -> None:
+    def __init__(
+        self, state: ConversationState, options: Options | None = None, *, one_turn: bool = False
+    ) -> None:
+        self._one_turn = one_turn
         self._state = state
         self._options = checked(options or {})
         self._lock = TurnLock()
@@ -132,6 +135,10 @@ class Conversation:
         """From any thread: stop the turn that is running, if one is. It raises `Cancelled`."""
         self._lock.cancel()
 
+    def close(self) -> None:
+        """Stop the commands that were started in the background. The history stays."""
+        self._state.resources.close()
+
     def _request(
         self, text: str, context: Iterable[object], attach: Iterable[Attachment], options: Options
     ) -> TurnRequest:
@@ -186,6 +193,8 @@ class Conversation:
         if override != ModelOverride():
             host = replace(host, open_model=partial(host.open_model, override=override))
         with ExitStack() as undo:
+            if self._one_turn:
+                undo.callback(self.close)
             if override.api_key:
                 undo.enter_context(secret_within(override.api_key))
             if request.inputs:

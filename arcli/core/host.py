@@ -44,5 +44,8 @@ class Host:
     # Every toolbox and every tool passes through these, which lets a test record or replay them.
     open_toolbox: Callable[[Toolbox, ToolContext], Sequence[Tool]] = _open
     wrap_tool: Callable[[Tool], Tool] = lambda tool: tool
+    # `--auto` and `--write`, which hold for nested agents too.
+    auto_approve: bool = False
+    writable: Sequence[Path] = ()
     # False where no provider is called, so that an agent's `limit` has nothing to protect.
     rate_limited: bool = True

@@ -17,6 +17,7 @@ from arcli.core.questions import (
     Decision,
     InputRequested,
 )
+from arcli.core.resources import Resources
 from arcli.core.run import Run
 
 Arguments = Mapping[str, Any]
@@ -62,6 +63,10 @@ class ToolContext:
     request: Any = None
     # The agent's `tool_timeout`, in seconds. The tool enforces it, as only it can stop its work.
     timeout: float | None = None
+    # `--auto`: what the sandbox holds runs unasked.
+    auto_approve: bool = False
+    # The conversation's.
+    resources: Resources = field(default_factory=Resources)
     # The call that is being run. There is none while a toolbox opens.
     call: ToolCall = field(default_factory=lambda: ToolCall("", ""))
 

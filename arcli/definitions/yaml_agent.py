@@ -19,7 +19,7 @@ from arcli.definitions.places import Places, report_within
 from arcli.definitions.schema_entry import SCHEMA_SCHEMA, read_inputs, read_schema
 from arcli.definitions.tool_entries import TOOL_SCHEMA, read_function, read_tool, reporting_at
 from arcli.skills.skill import Skill, SkillInfo
-from arcli.tools.shell.policy import Sandbox
+from arcli.tools.shell.policy import SANDBOX_MODES, Sandbox
 
 _INLINE_SKILL = {
     "name": keys.text("What the model calls it."),
@@ -119,8 +119,9 @@ def _paths(about: str) -> Key:
 
 
 _SANDBOX = {
-    "mode": keys.choice("Whether commands are confined.", "auto", "required", "off"),
+    "mode": keys.choice("Whether commands are confined.", *SANDBOX_MODES),
     "write": _paths("Writable besides the working folder."),
+    "hide": _paths("Out of sight under `auto_approve`, besides the usual credentials."),
     "network": keys.switch("Whether commands may use TCP."),
 }
 _SKILL_SCHEMA = keys.text_or(
@@ -162,6 +163,7 @@ KEYS = {
     "allowed_script_dirs": _paths("Folders whose scripts may run."),
     "allowed_env": keys.texts("Variables that a command line may set."),
     "allow_redirects": keys.switch("Whether commands may redirect to and from files."),
+    "auto_approve": keys.switch("As --auto: what a sandbox holds runs unasked."),
     "pass_env": keys.texts("Secret variables that commands do get."),
     "sandbox": Key(
         "What commands may write and reach.",

@@ -1,6 +1,7 @@
 """One agent asking another, as a tool or through `ctx.ask_agent`."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
 from arcli.agent.config import AgentTool, AnyAgent
@@ -44,7 +45,7 @@ def ask_agent(
     callers = (*scope.state.callers, scope.agent)
     _check_nesting(callers, other)
     state = ConversationState(other, scope.host, list(messages), inputs, callers=callers)
-    with scope.run.child(_current_call_id(scope)) as child:
+    with scope.run.child(_current_call_id(scope)) as child, closing(state.resources):
         finished = scope.run_turn(state, child, text)
     if finished.sensitive:
         scope.sensitive = True

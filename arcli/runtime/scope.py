@@ -35,6 +35,10 @@ class Scope:
     def agent(self) -> AnyAgent:
         return self.state.agent
 
+    @property
+    def auto_approve(self) -> bool:
+        return self.agent.auto_approve or self.host.auto_approve
+
     def tool_context(self) -> ToolContext:
         return ToolContext(
             self.run,
@@ -44,4 +48,6 @@ class Scope:
             protected=self.host.protected,
             request=self.ctx,
             timeout=self.agent.tool_timeout,
+            auto_approve=self.auto_approve,
+            resources=self.state.resources,
         )

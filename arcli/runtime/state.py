@@ -7,6 +7,7 @@ from typing import Any
 from arcli.agent.config import AnyAgent
 from arcli.core.host import Host
 from arcli.core.messages import Message, Usage
+from arcli.core.resources import Resources
 from arcli.runtime.history import Summary, last_turn_start
 
 
@@ -27,6 +28,8 @@ class ConversationState:
     filtered_inputs: Mapping[str, Any] = field(default_factory=dict)
     # The agents that are waiting for this one's answer, outermost first.
     callers: tuple[AnyAgent, ...] = ()
+    # Not shared with a copy that `replace` makes.
+    resources: Resources = field(default_factory=Resources, init=False)
 
     def loaded_skills(self) -> list[str]:
         """Their names, the latest first."""
@@ -42,6 +45,7 @@ class ConversationState:
         self.messages = []
         self.summary = None
         self.usage = Usage()
+        self.resources.close()
 
     def undo(self) -> Message | None:
         """Take back the last turn, and give the user's message that began it."""

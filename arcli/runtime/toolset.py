@@ -1,7 +1,7 @@
 """The tools of one request: the agent's own, and those that its skills bring."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from arcli.agent.config import AgentConfig, AgentTool, AnyAgent, folder_of_agent
 from arcli.agent.fields import as_sandbox, as_tuple
 from arcli.core.errors import SetupError
 from arcli.core.files import expand_home
+from arcli.core.skill_environment import SkillEnvironment
 from arcli.core.text import suggest
 from arcli.core.tool import Tool
 from arcli.runtime.delegation import agent_tool
@@ -39,7 +40,7 @@ def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
     if skills:
         tools.append(skill_tool(skills, agent.skill_tool))
     if lists_bash or has_shell(agent, bool(skills)):
-        tools.append(_bash(scope, skills))
+        tools += _shell_tools(scope, skills, taken={tool.name for tool in tools})
     if agent.internal.built_in:
         tools = [replace(tool, implied=tool.kind != "authors") for tool in tools]
     _check_names(tools, agent)
@@ -105,15 +106,27 @@ def _named(name: str, scope: Scope) -> list[Tool]:
     return [known[name]]
 
 
-def _bash(scope: Scope, skills: Sequence[Skill]) -> Tool:
-    from arcli.tools.shell.tool import bash_tool
+def _shell_tools(scope: Scope, skills: Sequence[Skill], taken: Collection[str]) -> list[Tool]:
+    """`bash`, and those tools that come with it whose names an author has not `taken`."""
+    from arcli.tools.shell.tool import shell_tools
 
     folders = {skill.name: skill.folder for skill in skills if skill.folder}
 
-    def loaded_folders() -> list[Path]:
-        return [folders[name] for name in scope.state.loaded_skills() if name in folders]
+    def loaded_skills() -> list[SkillEnvironment]:
+        from arcli.skills.environments import skill_environment
 
-    return bash_tool(shell_policy(scope.agent), list(folders.values()), loaded_folders)
+        names = [name for name in scope.state.loaded_skills() if name in folders]
+        return [skill_environment(name, folders[name], scope.host.root) for name in names]
+
+    tools = shell_tools(scope_policy(scope), list(folders.values()), loaded_skills)
+    return [tool for tool in tools if not (tool.implied and tool.name in taken)]
+
+
+def scope_policy(scope: Scope) -> ShellPolicy:
+    """The agent's shell policy, with what `--auto` and `--write` add."""
+    policy = shell_policy(scope.agent)
+    sandbox = replace(policy.sandbox, write=(*policy.sandbox.write, *scope.host.writable))
+    return replace(policy, sandbox=sandbox, auto_approve=scope.auto_approve)
 
 
 def shell_policy(agent: AnyAgent) -> ShellPolicy:
@@ -128,6 +141,6 @@ def shell_policy(agent: AnyAgent) -> ShellPolicy:
         allowed_env=agent.allowed_env,
         allow_redirects=agent.allow_redirects,
         pass_env=agent.pass_env,
-        sandbox=replace(sandbox, write=absolute(sandbox.write)),
+        sandbox=replace(sandbox, write=absolute(sandbox.write), hide=absolute(sandbox.hide)),
         ask_scripts=agent.internal.built_in,
     )

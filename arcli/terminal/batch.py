@@ -100,7 +100,7 @@ def _answer(row: Row, template: ConversationState, message: str, *, yes: bool) -
     inputs = {**template.inputs, **row.inputs}
     state = replace(template, messages=list(template.messages), inputs=inputs)
     try:
-        EditableConversation(state).send(text, [listen])
+        EditableConversation(state, one_turn=True).send(text, [listen])
     except AgentFailed:
         pass  # Its `RunFailed` came first.
     except SystemExit as error:  # The author's code gave up on this row.

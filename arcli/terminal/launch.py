@@ -15,7 +15,7 @@ from arcli.api.hosts import project_host
 from arcli.api.session_saver import SessionSaver
 from arcli.core.errors import SetupError
 from arcli.core.events import Notice
-from arcli.core.files import expand_home, read_text
+from arcli.core.files import absolute, expand_home, read_text
 from arcli.core.host import Host
 from arcli.core.model import ModelConfig
 from arcli.definitions.config import save_model, user_config_file
@@ -50,6 +50,9 @@ class Flags:
     save: bool = False
     # The agent came from a session, and the user has not chosen to run this project's code.
     implied: bool = False
+    auto: bool = False
+    write: Sequence[Path] = ()
+    max_rounds: int | None = None
 
     @property
     def names_agent(self) -> bool:
@@ -81,7 +84,9 @@ class Launch:
 
     def host(self) -> Host:
         rights = self.definition.rights
-        return project_host(self.project, Agent, model=self.flags.model, protect=rights)
+        host = project_host(self.project, Agent, model=self.flags.model, protect=rights)
+        writable = [absolute(expand_home(path)) for path in self.flags.write]
+        return replace(host, auto_approve=self.flags.auto, writable=writable)
 
     def model(self) -> ModelConfig | None:
         """The model that the next turn gets, unless the agent's code supplies it."""
@@ -234,8 +239,14 @@ def load_definition(flags: Flags, project: Project) -> Definition:
     # What a user's file prints as it is imported is not the answer.
     with redirect_stdout(sys.stderr):
         if flags.agent:
-            return loader.load(flags.agent)
-        return loader.load(project.config.agent or ASSISTANT, project.root)
+            definition = loader.load(flags.agent)
+        else:
+            definition = loader.load(project.config.agent or ASSISTANT, project.root)
+    if flags.max_rounds:
+        agent = replace(definition.agent, max_rounds=flags.max_rounds)
+        pinned = replace(definition.pinned, max_rounds=flags.max_rounds)
+        return replace(definition, agent=agent, pinned=pinned)
+    return definition
 
 
 def read_inputs(pairs: Sequence[str], agent: AnyAgent) -> dict[str, Any]:

@@ -58,6 +58,16 @@ ComponentsFile = Annotated[
     ),
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Approve what the agent would ask about.")]
+Auto = Annotated[
+    bool, typer.Option("--auto", help="Run commands and change files unasked, inside a sandbox.")
+]
+Write = Annotated[
+    list[Path] | None,
+    typer.Option("--write", metavar="PATH", help="Let commands write there too."),
+]
+MaxRounds = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="The most replies of the model in one turn.")
+]
 Continue = Annotated[
     bool, typer.Option("--continue", "-c", help="Go on with this agent's latest session here.")
 ]

@@ -95,7 +95,7 @@ def test_a_range_of_lines(files, workspace):
 @pytest.mark.parametrize(
     ("path", "reason"),
     [
-        ("image.png", "a binary file of 12 bytes"),
+        ("font.ttf", "a binary file of 12 bytes"),
         ("sub", "a folder"),
         ("pipe", "a pipe"),
         ("sub/note.txt", "Did you mean sub/notes.txt"),

@@ -27,10 +27,26 @@ from arcli.definitions.yaml_agent import KEYS
 
 # The keys of arcli's own YAML that `metadata.arcli` may hold.
 OWN_KEYS = (
-    *("version", "max_rounds", "max_result_chars", "tool_timeout", "on_tool_error"),
-    *("limit", "filter_input", "filter_output", "on_fail"),
-    *("skills", "skill_sources", "skill_tool", "allowed_commands", "ask_commands"),
-    *("allowed_script_dirs", "allowed_env", "allow_redirects", "pass_env", "sandbox"),
+    "version",
+    "max_rounds",
+    "max_result_chars",
+    "tool_timeout",
+    "on_tool_error",
+    "limit",
+    "filter_input",
+    "filter_output",
+    "on_fail",
+    "skills",
+    "skill_sources",
+    "skill_tool",
+    "allowed_commands",
+    "ask_commands",
+    "allowed_script_dirs",
+    "allowed_env",
+    "allow_redirects",
+    "auto_approve",
+    "pass_env",
+    "sandbox",
 )
 # The key under which `Places` keeps the whole document, with its references resolved.
 DOCUMENT = "agent-spec"

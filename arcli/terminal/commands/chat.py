@@ -19,6 +19,9 @@ def command(
     tools: options.ToolsFile = None,
     components: options.ComponentsFile = None,
     yes: options.Yes = False,
+    auto: options.Auto = False,
+    write: options.Write = None,
+    max_rounds: options.MaxRounds = None,
     latest: options.Continue = False,
     resume: options.Resume = None,
 ) -> None:
@@ -39,5 +42,18 @@ def command(
 
     if latest and resume is not None:
         raise SetupError("--continue and --resume do not go together.", "Leave one out.")
-    flags = Flags(agent, inputs or (), model, tools, components, yes, latest, resume, save=True)
+    flags = Flags(
+        agent,
+        inputs=inputs or (),
+        model=model,
+        tools=tools,
+        components=components,
+        yes=yes,
+        auto=auto,
+        write=write or (),
+        max_rounds=max_rounds,
+        latest=latest,
+        resume=resume,
+        save=True,
+    )
     raise typer.Exit(run_chat(flags, skills or ()))

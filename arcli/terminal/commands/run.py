@@ -26,6 +26,9 @@ def command(
     tools: options.ToolsFile = None,
     components: options.ComponentsFile = None,
     yes: options.Yes = False,
+    auto: options.Auto = False,
+    write: options.Write = None,
+    max_rounds: options.MaxRounds = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print one object: output, usage, session.")
     ] = False,
@@ -82,7 +85,17 @@ def command(
         if given[first] and given[second]:
             raise SetupError(f"{first} and {second} do not go together.", "Leave one out.")
 
-    flags = Flags(agent, inputs or (), model, tools, components, yes)
+    flags = Flags(
+        agent,
+        inputs=inputs or (),
+        model=model,
+        tools=tools,
+        components=components,
+        yes=yes,
+        auto=auto,
+        write=write or (),
+        max_rounds=max_rounds,
+    )
     if not batch:  # A batch keeps a journal of its own.
         flags = replace(flags, latest=latest, resume=resume, save=not no_save)
     started = launch(flags)

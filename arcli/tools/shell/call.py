@@ -150,7 +150,7 @@ class ShellCall:
         environment = dict(self.around.environment)
         if self.around.script_folders:
             environment["PYTHONDONTWRITEBYTECODE"] = "1"  # It would count as a change to a skill.
-        writable, network = self.around.writable, self.policy.sandbox.network
+        writable, network = self.around.writable, self.policy.sandbox.network is not False
         confine = partial(sandbox.confine_this_thread, writable, network=network)
         try:
             for path in writable:

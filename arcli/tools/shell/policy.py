@@ -10,6 +10,7 @@ from typing import Literal
 # In `ask_commands`: any line at all, once the user has approved that exact line.
 ANY_LINE = "*"
 DEFAULT_TIMEOUT = 60.0
+SANDBOX_MODES = ("auto", "required", "off", "external")
 
 # These decide which code a command runs, so not even `allowed_env` lets a model set them.
 _STEERING_VARIABLE = re.compile(
@@ -39,10 +40,13 @@ _HAS_SUBCOMMANDS = frozenset(
 
 @dataclass(frozen=True)
 class Sandbox:
-    mode: Literal["auto", "required", "off"] = "auto"
+    mode: Literal["auto", "required", "off", "external"] = "auto"
     # Writable besides the working folder and a private temporary one.
     write: Sequence[Path] = ()
-    network: bool = True
+    # Unless the agent says, commands have the network, but not under `--auto`.
+    network: bool | None = None
+    # Out of sight under `--auto`, besides the usual places of credentials.
+    hide: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,8 @@ class ShellPolicy:
     sandbox: Sandbox = Sandbox()
     # Bundled scripts need approval too.
     ask_scripts: bool = False
+    # `--auto`: what would be asked about runs unasked, inside bubblewrap.
+    auto_approve: bool = False
 
     def may_assign(self, name: str) -> bool:
         listed = name in self.allowed_env or bool(_LOCALE_VARIABLE.fullmatch(name))

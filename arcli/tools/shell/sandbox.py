@@ -48,7 +48,7 @@ def shortfall(sandbox: Sandbox) -> str | None:
         return None
     if not landlock_version():
         return "This machine has no sandbox for commands (it needs Linux with Landlock)."
-    if not sandbox.network and landlock_version() < _FIRST_VERSION_WITH_TCP:
+    if sandbox.network is False and landlock_version() < _FIRST_VERSION_WITH_TCP:
         return "This kernel cannot keep commands off the network (it needs Linux 6.7)."
     return None
 
@@ -93,7 +93,7 @@ def explain_denial(output: str, sandbox: Sandbox, writable: Sequence[Path]) -> s
     if paths:
         other_cause = folder_holding(Path(paths[-1]), (*writable, Path("/proc")))
         return None if other_cause else write_remedy(paths[-1])
-    if not sandbox.network and _CONNECTING.search(output):
+    if sandbox.network is False and _CONNECTING.search(output):
         return "The sandbox blocks TCP connections. `sandbox.network: true` would allow them."
     return write_remedy("elsewhere") if denied else None
 

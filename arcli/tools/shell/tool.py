@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from arcli.core.skill_environment import SkillEnvironment
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.tools.shell.policy import ShellPolicy
 
@@ -17,11 +18,18 @@ _PARAMETERS = {
 }
 
 
+def shell_tools(
+    policy: ShellPolicy,
+    skill_folders: Sequence[Path],
+    loaded_skills: Callable[[], Sequence[SkillEnvironment]],
+) -> list[Tool]:
+    """`skill_folders` are those of the enabled skills; `loaded_skills` gives the latest first."""
+    return [bash_tool(policy, skill_folders, lambda: [skill.folder for skill in loaded_skills()])]
+
+
 def bash_tool(
     policy: ShellPolicy, skill_folders: Sequence[Path], loaded_folders: Callable[[], Sequence[Path]]
 ) -> Tool:
-    """`skill_folders` are those of the enabled skills; `loaded_folders` gives the latest first."""
-
     def run(arguments: Arguments, context: ToolContext) -> ToolResult:
         from arcli.tools.shell.call import ShellCall
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from arcli import Agent
-from arcli.agent.shapes import input_shape
+from arcli.agent.shapes import input_shape, output_shape
 from arcli.core.errors import SetupError
 from arcli.definitions.agentspec.export import export
 from arcli.definitions.loading import Loader, project_for
@@ -154,7 +154,7 @@ def test_a_python_agent_with_typed_inputs_and_output(workspace):
     agent = round_trip(f"{path}:planner").agent
     trip = {"stops": [{"place": "Bern"}], "days": None}
     assert input_shape(agent.inputs).check_inputs({"stops": trip["stops"]}) == trip
-    assert agent._output.parse(json.dumps(trip)) == trip
+    assert output_shape(agent.output).parse(json.dumps(trip)) == trip
     with pytest.raises(SetupError, match="computes its prompt"):
         exported(f"{path}:dynamic")
 
