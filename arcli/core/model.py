@@ -49,8 +49,12 @@ class Ingredients:
     Recordings compare this, and the embedded model writes its own prompts from it.
     """
 
-    # The author's prompt, split at each place where the skill catalog stands.
+    # The author's prompt, split at each place where the skill catalog stands. `$ENVIRONMENT` is
+    # left as it is written, since it stands for other facts on every run.
     prompt: Sequence[str] = ()
+    environment: str = ""
+    # The text of each of the agent's `instructions` files that exists.
+    instructions: Sequence[str] = ()
     # The prompt is that of an agent that arcli ships.
     built_in_prompt: bool = False
     # For each skill in the catalog: its `name`, `description` and what else is shown of it.

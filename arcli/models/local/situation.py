@@ -51,7 +51,7 @@ def read_situation(request: Request) -> Situation:
         catalog = {skill["name"]: skill["description"] for skill in ingredients.catalog}
     with_skills = [message for message in request.messages if message.skill]
     return Situation(
-        prompt="".join(piece.rstrip() for piece in ingredients.prompt).strip(),
+        prompt=_prompt(ingredients),
         catalog=catalog,
         skill_tool=skill_tool,
         loaded={message.skill: _instructions(message, ingredients) for message in with_skills},
@@ -61,6 +61,15 @@ def read_situation(request: Request) -> Situation:
         earlier=earlier,
         current=current,
     )
+
+
+def _prompt(ingredients: Ingredients) -> str:
+    prompt = "".join(piece.rstrip() for piece in ingredients.prompt)
+    if ingredients.built_in_prompt:
+        # A project's notes for larger models, and the sandbox's rules, would only distract.
+        return prompt.replace("$ENVIRONMENT", "").strip()
+    prompt = prompt.replace("$ENVIRONMENT", ingredients.environment)
+    return "\n\n".join([prompt.strip(), *ingredients.instructions]).strip()
 
 
 def _prompt_alone(request: Request) -> Ingredients:
