@@ -74,7 +74,7 @@ class Fix(NamedTuple):
         return "\n".join(lines)
 
 
-class _Draft(NamedTuple):
+class _CheckedText(NamedTuple):
     """A file's text with its own line ends, and what the linter makes of its frontmatter."""
 
     text: str
@@ -88,7 +88,7 @@ def plan_fix(file: SkillFile, chosen: FixRules) -> Fix:
     original = _checked(data, file, chosen)
     encoding = original.encoding or "utf-8"
     before = data.decode(encoding)
-    draft = _mend(_Draft(before, original), file, chosen)
+    draft = _mend(_CheckedText(before, original), file, chosen)
     new_encoding = encoding
     if "encoding" in chosen.rules and not _is_damaged_utf8(data):
         new_encoding = "utf-8"
@@ -121,7 +121,7 @@ def _checked(data: bytes, file: SkillFile, chosen: FixRules) -> Document:
     return document
 
 
-def _mend(start: _Draft, file: SkillFile, chosen: FixRules) -> _Draft:
+def _mend(start: _CheckedText, file: SkillFile, chosen: FixRules) -> _CheckedText:
     """All the repairs if they are safe together, and otherwise those that are safe alone."""
     draft = start
     for _ in range(_MOST_PASSES):
@@ -150,7 +150,7 @@ def _mend(start: _Draft, file: SkillFile, chosen: FixRules) -> _Draft:
     return draft
 
 
-def _repairs(draft: _Draft, chosen: FixRules) -> list[tuple[Edit, ...]]:
+def _repairs(draft: _CheckedText, chosen: FixRules) -> list[tuple[Edit, ...]]:
     """The edits of each wanted finding, but only of the first on any line.
 
     A later edit to the same line may count its columns from after the earlier one.
@@ -165,15 +165,17 @@ def _repairs(draft: _Draft, chosen: FixRules) -> list[tuple[Edit, ...]]:
     return repairs
 
 
-def _edited(draft: _Draft, edits: Collection[Edit], file: SkillFile, chosen: FixRules) -> _Draft:
+def _edited(
+    draft: _CheckedText, edits: Collection[Edit], file: SkillFile, chosen: FixRules
+) -> _CheckedText:
     line_end = "\r\n" if "\r\n" in draft.text[:500] else "\n"
     edits = [edit._replace(text=edit.text.replace("\n", line_end)) for edit in edits]
     text = "".join(apply_edits(_LINE.findall(draft.text), edits))
-    return _Draft(text, _checked(text.encode(), file, chosen))
+    return _CheckedText(text, _checked(text.encode(), file, chosen))
 
 
-def _has_new_findings(start: _Draft, draft: _Draft, chosen: FixRules) -> bool:
-    def counts(each: _Draft) -> Counter[str]:
+def _has_new_findings(start: _CheckedText, draft: _CheckedText, chosen: FixRules) -> bool:
+    def counts(each: _CheckedText) -> Counter[str]:
         findings = filter(chosen.wants, each.document.report.diagnostics)
         return Counter(found.code for found in findings)
 

@@ -69,11 +69,6 @@ def lint_settings(lint: Node, root: Path) -> LintSettings:
     return settings
 
 
-def selected_rules(lint: Node) -> frozenset[str]:
-    """Every rule, or those in `select`, without those in `ignore`."""
-    return lint_settings(lint, Path()).rules
-
-
 def _codes(node: Node) -> frozenset[str]:
     for item in node.items():
         code = item.text()
