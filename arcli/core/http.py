@@ -2,9 +2,9 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from arcli.core.errors import SetupError
 from arcli.core.version import __version__
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import httpx2
 
 CONNECT_TIMEOUT = 10.0
-_CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR")
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 # What a client takes from the environment when it is built.
 CLIENT_VARIABLES = (*_CA_VARIABLES, *_PROXY_VARIABLES, *map(str.lower, _PROXY_VARIABLES))
@@ -28,9 +28,13 @@ def http_client(
     cert_file: str | None = None,
     key_file: str | None = None,
     tls: bool = True,
+    env: Mapping[str, str] = os.environ,
     **options: Any,
 ) -> "httpx2.Client":
     """A client that threads may share. `options` go to `httpx2.Client`.
+
+    Proxies and authorities come from `env`. A request that is sent with
+    `extensions={"on_cancel": run.on_cancel}` has its socket shut down by cancelling.
 
     Loading the system's authorities is slow. With `tls=False`, for a client that only ever speaks
     plain HTTP, none are loaded and so no certificate is trusted.
@@ -39,20 +43,30 @@ def http_client(
 
     import httpx2
 
+    from arcli.core.http_transport import CancellableTransport
+    from arcli.core.proxies import read_proxies
+
     if tls:
-        context = tls_context(ca_file, cert_file, key_file)
+        context = tls_context(ca_file, cert_file, key_file, env=env)
     else:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
+        if "transport" not in options:
+            proxies = {}
+            if options.get("trust_env", True):
+                proxies = read_proxies(env)
+            options["transport"] = CancellableTransport(
+                context, proxies, proxy_context=lambda: tls_context(env=env)
+            )
         return httpx2.Client(
             verify=context,
             timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
-            limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),
             headers={"User-Agent": f"arcli/{__version__}", **options.pop("headers", {})},
             **options,
         )
     except ImportError:
-        message, remedy = "A SOCKS proxy needs the socksio package.", "Run: pip install socksio"
+        message = "A SOCKS proxy needs the socksio package."
+        remedy = "Run: pip install socksio"
     except (ValueError, httpx2.InvalidURL):
         # The original message would show the proxy's password.
         message = "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY holds an address that cannot be used."
@@ -61,19 +75,23 @@ def http_client(
 
 
 def tls_context(
-    ca_file: str | None = None, cert_file: str | None = None, key_file: str | None = None
+    ca_file: str | None = None,
+    cert_file: str | None = None,
+    key_file: str | None = None,
+    *,
+    env: Mapping[str, str] = os.environ,
 ) -> "ssl.SSLContext":
     """Trust `ca_file`, else the file that the environment names, else the system's authorities."""
     import ssl
 
     import httpx2
 
-    named = [("ca_file", ca_file), *((name, os.environ.get(name)) for name in _CA_VARIABLES)]
-    setting, authorities = next((pair for pair in named if pair[1]), ("SSL_CERT_DIR", None))
+    named = [("ca_file", ca_file), *((name, env.get(name)) for name in _CA_VARIABLES)]
+    setting, authorities = next((pair for pair in named if pair[1]), ("SSL_CERT_FILE", None))
     try:
         if not authorities:
-            context = httpx2.create_ssl_context()
-        elif Path(authorities).is_dir():
+            context = httpx2.create_ssl_context(trust_env=False)
+        elif setting == "SSL_CERT_DIR" or Path(authorities).is_dir():
             context = ssl.create_default_context(capath=authorities)
         else:
             context = ssl.create_default_context(cafile=authorities)
@@ -101,12 +119,9 @@ def shown_url(url: str) -> str:
     return re.sub(r"(?:^|(?<=://))[^/?#]*@|[?#].*", "", url, flags=re.DOTALL)
 
 
-def proxy_for(url: str) -> str | None:
-    """The proxy that the environment sends a request through, fit to be shown."""
-    from urllib.request import getproxies, proxy_bypass
+def proxy_for(url: str, env: Mapping[str, str] = os.environ) -> str | None:
+    """The proxy that `env` sends a request through, fit to be shown."""
+    from arcli.core.proxies import choose_proxy, read_proxies
 
-    parts, proxies = urlsplit(url), getproxies()
-    proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(parts.netloc.rpartition("@")[2]):
-        return None
-    return shown_url(proxy if "://" in proxy else f"http://{proxy}")
+    proxy = choose_proxy(url, read_proxies(env))
+    return proxy and shown_url(proxy)

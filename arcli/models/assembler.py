@@ -39,28 +39,28 @@ def assemble(
     A chunk may also be a whole completion, and events among the chunks pass through. `source` is
     for error messages, `provider` marks opaque fields as its own, and `listing` gives the price.
     """
-    draft = _Draft(source)
+    partial = _PartialReply(source)
     try:
         for chunk in chunks:
             if isinstance(chunk, Event):
                 yield chunk
                 continue
             try:
-                events = draft.add(chunk)
+                events = partial.add(chunk)
             except SHAPE_ERRORS:
                 raise malformed(source) from None
             yield from events
     except (ConnectionLost, ModelTimeout):
         # After the finish reason, only the count of tokens can be missing.
-        if not draft.finish:
+        if not partial.finish:
             raise
     finally:
         if isinstance(chunks, Generator):
             chunks.close()
-    draft.check_ending()
-    message = draft.message(provider)
-    yield from draft.warnings(message, tools)
-    yield Reply(message, draft.usage(listing))
+    partial.check_ending()
+    message = partial.message(provider)
+    yield from partial.warnings(message, tools)
+    yield Reply(message, partial.usage(listing))
 
 
 class _Text:
@@ -83,7 +83,7 @@ class _Text:
         return "".join(self.pieces)
 
 
-class _Draft:
+class _PartialReply:
     def __init__(self, source: str) -> None:
         self.source = source
         self.text, self.reasoning, self.refusal = _Text(), _Text(), _Text()

@@ -17,7 +17,7 @@ _SPACE = re.compile(r"\s*")
 
 
 @dataclass
-class _Draft:
+class _PartialCall:
     id: str
     index: int | None
     name: str = ""
@@ -36,9 +36,9 @@ class _Draft:
 
 class CallCollector:
     def __init__(self) -> None:
-        self._drafts: list[_Draft] = []
-        self._by_id: dict[str, _Draft] = {}
-        self._by_index: dict[int | None, _Draft] = {}
+        self._calls: list[_PartialCall] = []
+        self._by_id: dict[str, _PartialCall] = {}
+        self._by_index: dict[int | None, _PartialCall] = {}
 
     def add(self, delta: Mapping[str, Any]) -> None:
         function = delta.get("function") or {}
@@ -49,21 +49,23 @@ class CallCollector:
         extra = {key: item for key, item in delta.items() if item and key not in _STANDARD_FIELDS}
         if not (call_id or name or arguments or extra):
             return
-        draft = self._continued(call_id, index, name, arguments)
-        if draft is None:
-            draft = _Draft(call_id, index)
-            self._drafts.append(draft)
+        call = self._continued(call_id, index, name, arguments)
+        if call is None:
+            call = _PartialCall(call_id, index)
+            self._calls.append(call)
         if call_id:
-            self._by_id[call_id] = draft
+            self._by_id[call_id] = call
         # The key None holds the latest call, for fragments that have no index.
-        self._by_index[index] = self._by_index[None] = draft
+        self._by_index[index] = self._by_index[None] = call
         # A name may come once, come in pieces, or come again with every fragment.
-        draft.name = name if name.startswith(draft.name) else draft.name + name
-        draft.extra.update(extra)
+        call.name = name if name.startswith(call.name) else call.name + name
+        call.extra.update(extra)
         if arguments:
-            draft.fragments.append(arguments)
+            call.fragments.append(arguments)
 
-    def _continued(self, call_id: str, index: Any, name: str, arguments: str) -> _Draft | None:
+    def _continued(
+        self, call_id: str, index: Any, name: str, arguments: str
+    ) -> _PartialCall | None:
         """The call that a fragment belongs to, or None if it starts one."""
         if known := self._by_id.get(call_id):
             # Some servers give all the calls of a reply one id.
@@ -71,37 +73,37 @@ class CallCollector:
             if not numbered_apart:
                 return known
             return self._by_index.get(index) or (None if name else known)
-        draft = self._by_index.get(index)
-        if draft is None:
+        call = self._by_index.get(index)
+        if call is None:
             return None
         if call_id:
-            return None if name or draft.is_complete() else draft
-        if not name or not draft.name:
-            return draft
-        if name != draft.name:
-            return draft if draft.id and not draft.fragments else None
-        starts_again = not draft.id and arguments[:1] in ("", "{") and draft.is_complete()
-        return None if starts_again else draft
+            return None if name or call.is_complete() else call
+        if not name or not call.name:
+            return call
+        if name != call.name:
+            return call if call.id and not call.fragments else None
+        starts_again = not call.id and arguments[:1] in ("", "{") and call.is_complete()
+        return None if starts_again else call
 
     def finish(self, *, cut_off: bool = False) -> tuple[ToolCall, ...]:
         """The calls, each with its own id. With `cut_off`, the last one must not run."""
         calls: dict[str, ToolCall] = {}
-        for draft in self._drafts:
-            arguments, error = _read(draft, cut_off and draft is self._drafts[-1])
-            twin = calls.get(draft.id)
-            if twin and (twin.name, twin.arguments) == (draft.name, arguments):
+        for call in self._calls:
+            arguments, error = _read(call, cut_off and call is self._calls[-1])
+            twin = calls.get(call.id)
+            if twin and (twin.name, twin.arguments) == (call.name, arguments):
                 continue
             # Nine letters and digits are the one form of id that every provider accepts.
-            call_id = draft.id if draft.id and not twin else os.urandom(5).hex()[:9]
-            name = draft.name or "unnamed"
-            calls[call_id] = ToolCall(call_id, name, arguments, error, draft.extra)
+            call_id = call.id if call.id and not twin else os.urandom(5).hex()[:9]
+            name = call.name or "unnamed"
+            calls[call_id] = ToolCall(call_id, name, arguments, error, call.extra)
         return tuple(calls.values())
 
 
-def _read(draft: _Draft, cut_off: bool) -> tuple[dict[str, Any], str]:
+def _read(call: _PartialCall, cut_off: bool) -> tuple[dict[str, Any], str]:
     if cut_off:
         return {}, _CUT_OFF
-    text = "".join(draft.fragments)
+    text = "".join(call.fragments)
     try:
         return _parse_arguments(text), ""
     except ValueError as error:

@@ -30,6 +30,10 @@ class Listing:
     def needs_responses_api(self) -> bool:
         return self.entry.get("mode") == "responses"
 
+    def supports(self, feature: str) -> bool | None:
+        """None where the table does not say, which is common."""
+        return self.entry.get(f"supports_{feature}")
+
     def cost(self, read: int, written: int, cached: int = 0) -> float | None:
         """The list price in US dollars. `cached` tokens are among those `read`."""
         reading = self._price("input_cost_per_token", read)

@@ -1,9 +1,10 @@
 """The route to OpenAI-compatible servers, which needs no litellm."""
 
+from arcli.core.cancellation import OnCancel
 from arcli.core.model import Request
 from arcli.models.assembler import Chunks
 from arcli.models.endpoint import Endpoint
-from arcli.models.exchange import post
+from arcli.models.posting import post
 from arcli.models.wire import Json, request_body
 
 
@@ -27,5 +28,5 @@ class DirectRoute:
             "stream": True,
         }
 
-    def send(self, body: Json) -> Chunks:
-        return post(self._endpoint, "/chat/completions", self._key, body)
+    def send(self, body: Json, on_cancel: OnCancel) -> Chunks:
+        return post(self._endpoint, "/chat/completions", self._key, body, on_cancel)

@@ -13,9 +13,10 @@ from arcli.core.model import ModelConfig
 from arcli.core.secrets import declare_secret, declare_secret_value, is_secret
 from arcli.core.text import nearest
 from arcli.models.catalog import Listing, is_provider, look_up
+from arcli.models.media import IMAGE_TYPES, MEDIA_TYPES
 from arcli.models.providers import BY_PREFIX
 
-Route = Literal["direct", "responses", "ollama", "litellm"]
+RouteName = Literal["direct", "responses", "ollama", "litellm"]
 
 DEFAULT_TIMEOUT = 600.0
 
@@ -33,7 +34,7 @@ _BASE_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
 @dataclass(frozen=True)
 class Endpoint:
     config: ModelConfig
-    route: Route
+    route: RouteName
     # The provider as litellm calls it, and the model as the provider calls it.
     prefix: str
     model: str
@@ -65,6 +66,18 @@ class Endpoint:
     def context_window(self) -> int | None:
         listing = self.listing
         return self.config.context_window or (listing.context_window if listing else None)
+
+    @property
+    def media_types(self) -> frozenset[str]:
+        """What is worth sending. Where the model table is silent, the server decides."""
+        listing = self.listing
+        if self.prefix == "ollama":
+            return IMAGE_TYPES
+        if listing and listing.supports("vision") is False:
+            return frozenset()
+        if listing and listing.supports("pdf_input") is False:
+            return IMAGE_TYPES
+        return MEDIA_TYPES
 
     @property
     def origin(self) -> str:
@@ -175,7 +188,7 @@ def unknown_provider(name: str) -> SetupError:
     return SetupError(f"Cannot tell which provider serves the model `{name}`.", remedy)
 
 
-def _route(config: ModelConfig, prefix: str, model: str, env: Mapping[str, str]) -> Route:
+def _route(config: ModelConfig, prefix: str, model: str, env: Mapping[str, str]) -> RouteName:
     if config.transport == "litellm":
         return "litellm"
     if prefix == "ollama" and config.api != "responses":
@@ -200,7 +213,7 @@ def _needs_responses(config: ModelConfig, model: str, env: Mapping[str, str]) ->
     return effort != "none" and (int(version[1]), int(version[2] or 0)) >= (5, 4 if effort else 6)
 
 
-def _base(config: ModelConfig, prefix: str, route: Route, env: Mapping[str, str]) -> str | None:
+def _base(config: ModelConfig, prefix: str, route: RouteName, env: Mapping[str, str]) -> str | None:
     if prefix == "ollama":
         return _ollama_base(config, env) + ("/v1" if route == "responses" else "")
     if config.api_base:

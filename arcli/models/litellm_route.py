@@ -7,11 +7,13 @@ import os
 import re
 import threading
 import warnings
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from contextvars import copy_context
 from functools import cache
 from typing import Any
 
+from arcli.core.blocking import call_cancellably
+from arcli.core.cancellation import OnCancel
 from arcli.core.errors import ArcliError, ContextWindowExceeded, SetupError
 from arcli.core.model import Request
 from arcli.core.secrets import declare_secret_value, redact
@@ -19,6 +21,7 @@ from arcli.models import ollama
 from arcli.models.assembler import Chunks
 from arcli.models.endpoint import Endpoint, missing_key, unknown_provider
 from arcli.models.failures import cut_short, rejection
+from arcli.models.litellm_environment import project_variables, redirect_environment
 from arcli.models.wire import Json, encode, request_body
 
 # Left alone, litellm loads a .env file and downloads these tables.
@@ -43,7 +46,9 @@ def load() -> Any:
     with _loading:
         # Each time, as litellm reads some of them only when it first needs the table.
         os.environ.update(_SWITCHES)
-        return _import_quietly()
+        litellm = _import_quietly()
+        redirect_environment()
+        return litellm
 
 
 def load_in_background() -> None:
@@ -70,7 +75,7 @@ def _import_quietly() -> Any:
         gc.freeze()
         if collecting:
             gc.enable()
-    from arcli.models.bridge import BRIDGE
+    from arcli.models.litellm_requests import LITELLM_CLIENT
 
     litellm.suppress_debug_info = True
     # Its own estimates of usage need tokenizers, which are slow to load and may be downloaded.
@@ -79,7 +84,7 @@ def _import_quietly() -> Any:
     litellm.disable_streaming_logging = True
     # It would take a table of zeros for a model that is stuck.
     litellm.REPEATED_STREAMING_CHUNK_LIMIT = 100_000  # type: ignore[attr-defined]
-    litellm.client_session = litellm.client_session or BRIDGE
+    litellm.client_session = litellm.client_session or LITELLM_CLIENT
     return litellm
 
 
@@ -114,15 +119,23 @@ class LitellmRoute:
             body["num_ctx"] = self.context_window
         return body
 
-    def send(self, body: Json) -> Chunks:
-        litellm = load()
-        from arcli.models.bridge import Crossing, crossing
+    def send(self, body: Json, on_cancel: OnCancel) -> Chunks:
+        litellm = call_cancellably(load, on_cancel)
+        from arcli.models.litellm_requests import LitellmRequests, current_requests
 
-        settings = self._settings(litellm)
-        current, context, finished = Crossing(self._endpoint), copy_context(), False
-        context.run(crossing.set, current)
+        requests = LitellmRequests(self._endpoint, body)
+        context = copy_context()
+        context.run(current_requests.set, requests)
+        context.run(project_variables.set, {**self._endpoint.env, **_SWITCHES})
+        settings = context.run(self._settings, litellm)
+        finished = False
+        cleanup = ExitStack()
         try:
-            stream = context.run(self._start, litellm, body, settings)
+            cleanup.enter_context(on_cancel(requests.cancellation.request))
+            # Signing in to a cloud blocks in its SDK, where no socket can be shut down.
+            stream = call_cancellably(
+                lambda: context.run(self._start, litellm, body, settings), on_cancel
+            )
             if not body["stream"]:
                 yield _plain(stream.model_dump(exclude_none=True), "message")
                 return
@@ -133,29 +146,32 @@ class LitellmRoute:
                     for choice in plain.get("choices", ()):
                         choice.pop("finish_reason", None)
                 yield plain
-            if current.failure:
-                raise current.failure
+            if requests.failure:
+                raise requests.failure
             finished = True
         except ArcliError:
             raise
         except Exception as error:
-            raise current.failure or self._translate(litellm, error) from None
+            raise requests.failure or self._translate(litellm, error) from None
         finally:
-            current.close(finished=finished)
+            cleanup.close()
+            requests.close(finished=finished)
+            if self._endpoint.config.api_key:
+                _forget_clients(litellm, self._key)
 
     def _start(self, litellm: Any, body: Json, settings: Json) -> Any:
         """Providers take litellm's client or the OpenAI SDK's, and nothing says which beforehand.
 
-        Given no client, litellm builds the SDK's on `client_session`, which is the bridge too.
+        Given no client, litellm builds the SDK's on `client_session`, which is ours too.
         """
         from litellm.llms.custom_httpx.http_handler import HTTPHandler
 
-        from arcli.models.bridge import BRIDGE
+        from arcli.models.litellm_requests import LITELLM_CLIENT
 
         # litellm changes what it is given, so it gets a copy.
         arguments = {**json.loads(encode(body)), **settings}
         if self._takes_handler:
-            arguments["client"] = HTTPHandler(client=BRIDGE)
+            arguments["client"] = HTTPHandler(client=LITELLM_CLIENT)
         try:
             return litellm.completion(**arguments)
         except Exception as error:
@@ -167,7 +183,7 @@ class LitellmRoute:
     def _settings(self, litellm: Any) -> Json:
         from litellm.types.utils import all_litellm_params
 
-        from arcli.models.bridge import NO_KEY
+        from arcli.models.litellm_requests import NO_KEY
 
         endpoint, config = self._endpoint, self._endpoint.config
         own = set(all_litellm_params) - {"api_version", "metadata"}
@@ -213,6 +229,14 @@ class LitellmRoute:
         if isinstance(cause, litellm.APIConnectionError) or not isinstance(status, int):
             status = 0
         return rejection(name, status, said, remedies=self._endpoint.remedies, answered=False)
+
+
+def _forget_clients(litellm: Any, key: str | None) -> None:
+    """litellm caches the SDK clients that it builds, and a key may be one request's alone."""
+    cache = litellm.in_memory_llm_clients_cache
+    for name, client in cache.cache_dict.copy().items():
+        if getattr(client, "api_key", None) == key:
+            cache.cache_dict.pop(name, None)
 
 
 def _require_key(litellm: Any, endpoint: Endpoint) -> None:

@@ -4,14 +4,16 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from itertools import count
 
+from arcli.core.cancellation import OnCancel
 from arcli.core.events import Notice
 from arcli.core.messages import Message
 from arcli.core.model import Request
 from arcli.core.text import estimate_tokens
 from arcli.models.assembler import Chunk, Chunks
 from arcli.models.endpoint import Endpoint
-from arcli.models.exchange import post
 from arcli.models.failures import SHAPE_ERRORS, malformed
+from arcli.models.media import images_after_results
+from arcli.models.posting import post
 from arcli.models.wire import Json, schema_format, tool_json
 
 # Ollama's own default can be as small as 4,096, which a skill and a few tool results overflow.
@@ -41,7 +43,9 @@ class OllamaRoute:
 
     def body(self, request: Request) -> Json:
         body = self._settings()
-        body["messages"] = [_message(each, self._endpoint.origin) for each in request.messages]
+        body["messages"] = [
+            _message(each, self._endpoint.origin) for each in images_after_results(request.messages)
+        ]
         # There is no `tool_choice` here: a tool that must not be called is not offered.
         if request.tools and request.tool_choice != "none":
             body["tools"] = [tool_json(tool) for tool in request.tools]
@@ -61,8 +65,8 @@ class OllamaRoute:
         options = {"num_ctx": self.context_window, **options.pop("options", {}), **options}
         return {**body, "model": self._endpoint.model, "stream": True, "options": options}
 
-    def send(self, body: Json) -> Chunks:
-        with closing(post(self._endpoint, "/api/chat", self._key, body)) as lines:
+    def send(self, body: Json, on_cancel: OnCancel) -> Chunks:
+        with closing(post(self._endpoint, "/api/chat", self._key, body, on_cancel)) as lines:
             try:
                 yield from self._translate(lines, body)
             except SHAPE_ERRORS:

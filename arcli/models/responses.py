@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from contextlib import closing
 
+from arcli.core.cancellation import OnCancel
+from arcli.core.images import PDF
 from arcli.core.messages import Message
 from arcli.core.model import Request
 from arcli.models.assembler import Chunk, Chunks
 from arcli.models.endpoint import Endpoint
-from arcli.models.exchange import post
 from arcli.models.failures import SHAPE_ERRORS, malformed
-from arcli.models.wire import Json, data_url, dumps, schema_format, tool_json
+from arcli.models.posting import post
+from arcli.models.wire import Json, data_url, dumps, pdf_json, schema_format, tool_json
 
 _DELTAS = {
     "response.output_text.delta": "content",
@@ -46,8 +48,8 @@ class ResponsesRoute:
             body["text"] = {**body.get("text", {}), "format": {"type": "json_schema", **described}}
         return body
 
-    def send(self, body: Json) -> Chunks:
-        with closing(post(self._endpoint, "/responses", self._key, body)) as events:
+    def send(self, body: Json, on_cancel: OnCancel) -> Chunks:
+        with closing(post(self._endpoint, "/responses", self._key, body, on_cancel)) as events:
             try:
                 for event in events:
                     yield from _translate(event)
@@ -74,23 +76,30 @@ def _items(message: Message, origin: str) -> Iterator[Json]:
         yield {
             "type": "function_call_output",
             "call_id": message.call_id,
-            "output": message.content,
+            "output": _content(message),
         }
         return
     if message.provider == origin:
         yield from message.extra.get("reasoning_items", ())
-    if message.images:
-        parts = [{"type": "input_text", "text": message.content}]
-        parts += [
-            {"type": "input_image", "image_url": data_url(image), "detail": "auto"}
-            for image in message.images
-        ]
-        yield {"role": message.role, "content": parts}
-    elif message.content or not message.tool_calls:
-        yield {"role": message.role, "content": message.content}
+    if message.content or not message.tool_calls:
+        yield {"role": message.role, "content": _content(message)}
     for call in message.tool_calls:
         function = {"name": call.name, "arguments": dumps(call.arguments)}
         yield {"type": "function_call", "call_id": call.id, **function}
+
+
+def _content(message: Message) -> str | list[Json]:
+    if not message.images:
+        return message.content
+    parts: list[Json] = []
+    if message.content:
+        parts.append({"type": "input_text", "text": message.content})
+    for image in message.images:
+        if image.media_type == PDF:
+            parts.append({"type": "input_file", **pdf_json(image)})
+        else:
+            parts.append({"type": "input_image", "image_url": data_url(image), "detail": "auto"})
+    return parts
 
 
 def _chunk(delta: Json) -> Chunk:

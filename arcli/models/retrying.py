@@ -1,26 +1,28 @@
 """Sending a failed request again, without showing any text twice."""
 
-import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from contextlib import closing
 from itertools import count
 
 from arcli.core.backoff import retry_delay, should_retry
+from arcli.core.cancellation import OnCancel, sleep
 from arcli.core.errors import ModelError, ModelTimeout
-from arcli.core.events import Event, ModelRetrying, ReasoningDelta, TextDelta
+from arcli.core.events import ModelRetrying, Notice, ReasoningDelta, TextDelta
 from arcli.core.model import Reply, RetryPolicy
 from arcli.models.failures import ConnectionLost, Rejected
+from arcli.models.media import ReplyStream
 
-Stream = Generator[Event | Reply, None, None]
 
-
-def with_retries(attempt: Callable[[], Stream], policy: RetryPolicy) -> Stream:
+def with_retries(
+    attempt: Callable[[], ReplyStream], policy: RetryPolicy, on_cancel: OnCancel
+) -> ReplyStream:
     """Text that was shown cannot be taken back, so a retry stands only if it begins the same way.
 
     Where it does not, the failure that interrupted the text is raised.
     """
     shown: list[str] = []
     reasoned = False
+    notices: set[str] = set()
     interruption: ModelError | None = None
     for number in count(1):
         events = attempt()
@@ -36,6 +38,10 @@ def with_retries(attempt: Callable[[], Stream], policy: RetryPolicy) -> Stream:
                         reasoned = True
                         if hide_reasoning:
                             continue
+                    elif isinstance(event, Notice):
+                        if event.text in notices:
+                            continue
+                        notices.add(event.text)
                     yield event
             return
         except ModelError as error:
@@ -46,7 +52,7 @@ def with_retries(attempt: Callable[[], Stream], policy: RetryPolicy) -> Stream:
                 interruption = interruption or error
             reason = error.message
         yield ModelRetrying(reason, number, delay)
-        time.sleep(delay)
+        sleep(delay, on_cancel)
 
 
 def _delay(error: ModelError, policy: RetryPolicy, attempt: int) -> float | None:
@@ -57,7 +63,7 @@ def _delay(error: ModelError, policy: RetryPolicy, attempt: int) -> float | None
     return None
 
 
-def _continuation(events: Stream, shown: str, interruption: ModelError) -> Stream:
+def _continuation(events: ReplyStream, shown: str, interruption: ModelError) -> ReplyStream:
     position = 0
     with closing(events):
         for event in events:

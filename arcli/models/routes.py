@@ -4,14 +4,16 @@ import os
 from collections.abc import Mapping
 from typing import Protocol
 
+from arcli.core.cancellation import OnCancel
 from arcli.core.errors import SetupError
 from arcli.core.model import Model, ModelConfig, Request
 from arcli.models.assembler import Chunks, assemble
-from arcli.models.concessions import Concessions
 from arcli.models.direct import DirectRoute
 from arcli.models.endpoint import Endpoint, resolve
+from arcli.models.media import MediaFallback, ReplyStream
+from arcli.models.parameter_fallbacks import ParameterFallbacks
 from arcli.models.providers import PROVIDERS
-from arcli.models.retrying import Stream, with_retries
+from arcli.models.retrying import with_retries
 from arcli.models.wire import Json
 
 __all__ = ["PROVIDERS", "is_local", "key_scope", "key_variable", "open_model", "warm_up"]
@@ -25,7 +27,7 @@ class Route(Protocol):
 
     def body(self, request: Request) -> Json: ...
 
-    def send(self, body: Json) -> Chunks: ...
+    def send(self, body: Json, on_cancel: OnCancel) -> Chunks: ...
 
 
 class RemoteModel:
@@ -34,19 +36,26 @@ class RemoteModel:
         self.context_window = route.context_window
         self._endpoint = endpoint
         self._route = route
-        self._concessions = Concessions()
+        self._fallbacks = ParameterFallbacks()
+        self._media = MediaFallback(self.name, endpoint.media_types)
 
-    def stream(self, request: Request) -> Stream:
-        endpoint, body = self._endpoint, self._route.body(request)
+    def stream(self, request: Request) -> ReplyStream:
         return with_retries(
-            lambda: assemble(
-                self._concessions.send(body, self._route.send),
-                source=self.name,
-                provider=endpoint.origin,
-                tools=request.tools,
-                listing=endpoint.listing,
-            ),
-            endpoint.config.retry,
+            lambda: self._media.stream(request, self._attempt),
+            self._endpoint.config.retry,
+            request.on_cancel,
+        )
+
+    def _attempt(self, request: Request) -> ReplyStream:
+        chunks = self._fallbacks.send(
+            self._route.body(request), lambda body: self._route.send(body, request.on_cancel)
+        )
+        return assemble(
+            chunks,
+            source=self.name,
+            provider=self._endpoint.origin,
+            tools=request.tools,
+            listing=self._endpoint.listing,
         )
 
 
@@ -55,7 +64,7 @@ def open_model(config: ModelConfig, env: Mapping[str, str] = os.environ) -> Mode
     if is_local(config):
         from arcli.models.local.backend import open_local
 
-        return open_local(config)
+        return open_local(config, env)
     endpoint = resolve(config, env)
     if endpoint.route == "ollama":
         from arcli.models.ollama import OllamaRoute

@@ -4,10 +4,11 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from arcli.core.images import Image
+from arcli.core.images import PDF, Image
 from arcli.core.messages import Message, ToolCall
 from arcli.core.model import Request, ToolSpec
 from arcli.core.text import well_formed
+from arcli.models.media import images_after_results
 
 Json = dict[str, Any]
 
@@ -20,7 +21,8 @@ def request_body(request: Request, *, provider: str = "", schema_with_tools: boo
 
     Reasoning and opaque fields are included only in the messages that `provider` wrote.
     """
-    body: Json = {"messages": [_message(message, provider) for message in request.messages]}
+    messages = images_after_results(request.messages)
+    body: Json = {"messages": [_message(message, provider) for message in messages]}
     if request.tools:
         body["tools"] = [tool_json(tool) for tool in request.tools]
         if request.tool_choice != "auto":
@@ -53,6 +55,11 @@ def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{image.base64}"
 
 
+def pdf_json(pdf: Image) -> Json:
+    # OpenAI refuses a file without a name.
+    return {"filename": pdf.name or "document.pdf", "file_data": data_url(pdf)}
+
+
 def encode(body: Json) -> bytes:
     text = dumps(body)
     try:
@@ -80,9 +87,14 @@ def _message(message: Message, provider: str) -> Json:
 def _content(message: Message) -> str | list[Json]:
     if not message.images:
         return message.content
-    parts: list[Json] = [{"type": "text", "text": message.content}] if message.content else []
+    parts: list[Json] = []
+    if message.content:
+        parts.append({"type": "text", "text": message.content})
     for image in message.images:
-        parts.append({"type": "image_url", "image_url": {"url": data_url(image)}})
+        if image.media_type == PDF:
+            parts.append({"type": "file", "file": pdf_json(image)})
+        else:
+            parts.append({"type": "image_url", "image_url": {"url": data_url(image)}})
     return parts
 
 

@@ -10,7 +10,7 @@ import pytest
 import trustme
 
 from arcli.core.errors import SetupError
-from arcli.core.http import http_client, shown_url
+from arcli.core.http import http_client, proxy_for, shown_url
 from tests.support.model_server import ModelServer
 
 
@@ -77,3 +77,33 @@ def test_a_shown_address_has_no_secrets():
     assert shown_url("https://me:pw@host.test:8/v1?key=k") == "https://host.test:8/v1"
     assert shown_url("http://me:pw@[HOST]:PORT/a?mail=a@b#c") == "http://[HOST]:PORT/a"
     assert shown_url("me:pw@host") == "host"
+
+
+def test_proxies_and_authorities_come_from_the_given_variables(secure_server):
+    server, ca_file = secure_server
+    os.environ["HTTPS_PROXY"] = "http://127.0.0.1:1"
+    assert "Hello" in http_client(env={"SSL_CERT_FILE": ca_file}).post(server.url, json={}).text
+    os.environ["SSL_CERT_FILE"] = ca_file
+    with pytest.raises(httpx2.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
+        http_client(env={}).post(server.url, json={})
+
+
+@pytest.mark.parametrize(
+    ("exempt", "url", "is_direct"),
+    [
+        ("a.test, b.test", "http://www.b.test/", True),
+        ("b.test", "http://web.test/", False),
+        (".b.test", "http://b.test/", False),
+        ("*.b.test", "http://a.B.test/", True),
+        ("b.test:8080", "http://b.test/", False),
+        ("b.test:443", "https://b.test/", True),
+        ("https://b.test", "http://b.test/", False),
+        ("10.0.0.0/8", "http://10.1.2.3:8000/", True),
+        ("::1", "http://[::1]:8000/", True),
+        ("[::1]:8000", "http://[::1]:8000/", True),
+        ("a.test,*", "http://b.test/", True),
+    ],
+)
+def test_no_proxy(exempt, url, is_direct):
+    proxy = proxy_for(url, {"ALL_PROXY": "me:pw@proxy.test:1", "no_proxy": exempt})
+    assert proxy == (None if is_direct else "http://proxy.test:1")

@@ -1,6 +1,5 @@
 """What holds whichever way a model is reached."""
 
-import base64
 import json
 import os
 import select
@@ -137,11 +136,50 @@ def test_reasoning_goes_back_only_to_its_provider_even_from_a_saved_session(rout
     assert "c2lnbmVk" not in route.sent()
 
 
+PICTURE = Image.from_bytes(b"\x89PNG\r\n\x1a\n" + bytes(40), "a.png")
+DOCUMENT = Image.from_bytes(b"%PDF-1.7 " + bytes(40), "b.pdf")
+
+
 def test_an_image_is_sent(route):
     route.script(HELLO)
-    picture = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(40)).decode()
-    route.ask(Request([Message("user", "Look \ud83d", images=(Image("image/png", picture),))]))
-    assert picture in route.sent()
+    route.ask(Request([Message("user", "Look \ud83d", images=(PICTURE,))]))
+    assert PICTURE.base64 in route.sent()
+
+
+def test_a_pdf_is_sent_or_described(route):
+    route.script(HELLO)
+    events = route.ask(Request([Message("user", images=(DOCUMENT,))]))
+    is_sent = route.speak is not protocols.ollama
+    assert (DOCUMENT.base64 in route.sent()) == is_sent
+    assert ("cannot see it: b.pdf" in route.sent()) != is_sent
+    assert bool(only(Notice, events)) != is_sent
+    assert '"image_url"' not in route.sent()
+
+
+def test_a_tools_image_never_separates_the_results(route):
+    route.script(Turn(calls=(("weather", {"city": "A"}), ("weather", {"city": "B"}))), HELLO)
+    message = route.ask()[-1].message
+    first, second = (
+        Message("tool", "Snow", call_id=call.id, tool=call.name) for call in message.tool_calls
+    )
+    route.ask(Request([*QUESTION, message, replace(first, images=(PICTURE,)), second], [WEATHER]))
+    assert route.sent().count(PICTURE.base64) == 1
+    if route.speak in (protocols.openai, protocols.ollama):
+        *_, one, two, images = route.server.requests[-1]["messages"]
+        assert [each["role"] for each in (one, two, images)] == ["tool", "tool", "user"]
+        assert PICTURE.base64 in str(images)
+
+
+def test_a_refused_image_is_described_and_not_sent_again(route):
+    route.script(failure(400, "This model does not support image input."), HELLO, HELLO)
+    model = route.open()
+    messages = [Message("user", "Look", images=(PICTURE,))]
+    events = list(model.stream(Request(messages)))
+    assert "cannot see a.png" in only(Notice, events)[0].text
+    messages += [events[-1].message, Message("user", "And?")]
+    assert not only(Notice, model.stream(Request(messages)))
+    assert [PICTURE.base64 in str(body) for body in route.server.requests] == [True, False, False]
+    assert "cannot see it: a.png" in route.sent()
 
 
 def test_a_schema_is_enforced_unless_it_would_suppress_calls(route):

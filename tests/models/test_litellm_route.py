@@ -7,7 +7,9 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
+from arcli.core.environment import Environment, export
 from arcli.core.errors import ModelError, SetupError
+from arcli.core.images import Image
 from arcli.core.messages import Message
 from arcli.core.model import ModelConfig, Request, RetryPolicy
 from arcli.models.routes import open_model
@@ -134,3 +136,47 @@ def test_the_releases_that_stole_credentials_cannot_be_installed(version):
     needs = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
     (litellm,) = (each for each in map(Requirement, needs) if each.name == "litellm")
     assert version not in litellm.specifier
+
+
+def ask_with(env, name, request=None, **settings):
+    config = ModelConfig(name, transport="litellm", retry=RetryPolicy(0), **settings)
+    return list(open_model(config, env).stream(request or Request([Message("user", "Hi")])))
+
+
+@pytest.mark.parametrize("prefix", ["cerebras", "groq", "together_ai"])
+def test_litellm_reads_only_this_projects_variables(server, prefix):
+    key = f"{prefix.upper()}_API_KEY"
+    base = {"together_ai": "TOGETHER_AI_API_BASE"}.get(prefix, f"{prefix.upper()}_API_BASE")
+    export(key, "other-0123456789")
+    export(base, f"{server.origin}/other")
+    server.script(Response([{**chunk("stop", content="Hello"), "created": 1}]))
+    ask_with(Environment({key: "own-0123456789", base: server.url}), f"{prefix}/m")
+    assert server.paths == ["/v1/chat/completions"]
+    assert server.headers[0]["Authorization"] == "Bearer own-0123456789"
+    with pytest.raises(SetupError, match="API_KEY, which is not set"):
+        ask_with(Environment({base: server.url}), f"{prefix}/m")
+
+
+def test_another_projects_key_that_an_sdk_finds_is_not_sent(server):
+    export("AZURE_OPENAI_AD_TOKEN", "other-0123456789")
+    server.script("Hello")
+    env = Environment({"AZURE_API_BASE": server.origin, "AZURE_API_VERSION": "2024-10-21"})
+    with pytest.raises(SetupError, match="needs AZURE_OPENAI_AD_TOKEN"):
+        ask_with(env, "azure/m")
+    assert not server.requests
+
+
+def test_litellm_does_not_keep_the_key_of_one_request(server):
+    server.script("Hello")
+    ask("openai/m", api_base=server.url, api_key="tenant-0123456789")
+    clients = sys.modules["litellm"].in_memory_llm_clients_cache.cache_dict
+    assert "tenant-0123456789" not in [getattr(each, "api_key", "") for each in clients.values()]
+    assert "tenant-0123456789" not in str(clients)
+
+
+def test_an_image_that_litellm_would_drop_is_described(server):
+    server.script(Response([{**chunk("stop", content="Hello"), "created": 1}]))
+    request = Request([Message("user", "Look", images=(Image("image/png", "QUJD" * 9),))])
+    events = ask_with({}, "deepseek/m", request, api_base=server.url)
+    assert "cannot see image/png" in events[0].text
+    assert "cannot see it" in str(server.requests)

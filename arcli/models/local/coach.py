@@ -18,7 +18,7 @@ from arcli.models.assembler import Chunk, Chunks
 from arcli.models.local import prompts
 from arcli.models.local.examples import command_starts
 from arcli.models.local.prompts import NO_TOOL, Body
-from arcli.models.local.situation import SHELL, Exchange, read_situation
+from arcli.models.local.situation import SHELL, UserTurn, read_situation
 
 T = TypeVar("T")
 Asking = Generator[Chunk | Event, None, T]
@@ -77,9 +77,9 @@ class Coach:
         question = self._situation.current.question
         # A follow-up such as "And in Paris?" makes sense only after the message before it.
         precedents = [
-            (exchange.question, used)
-            for exchange in self._situation.earlier[-1:]
-            if (used := self._option_used(exchange)) in options
+            (turn.question, used)
+            for turn in self._situation.earlier[-1:]
+            if (used := self._option_used(turn)) in options
         ]
         shortlist = _shortlist(options, question, [used for _, used in precedents])
         return (yield from self._ask(prompts.routing(shortlist, question, precedents))).strip()
@@ -147,10 +147,10 @@ class Coach:
             tools.pop(SHELL, None)
         return skills | tools
 
-    def _option_used(self, exchange: Exchange) -> str:
-        if not exchange.steps:
+    def _option_used(self, turn: UserTurn) -> str:
+        if not turn.steps:
             return NO_TOOL
-        call, result = exchange.steps[0].call, exchange.steps[0].result
+        call, result = turn.steps[0].call, turn.steps[0].result
         # A skill that was loaded in an earlier turn shows only in how its command begins.
         command = str(call.arguments.get("command")) if call.name == SHELL else ""
         shown_by = (

@@ -13,14 +13,15 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from arcli.core.errors import ContextWindowExceeded, ModelError
+from arcli.core.cancellation import OnCancel, never_cancelled
+from arcli.core.errors import Cancelled, ContextWindowExceeded, ModelError
 from arcli.core.files import shown_path
 from arcli.models.failures import timed_out
 from arcli.models.wire import encode
 
-Chunk = dict[str, Any]
+LlamaChunk = dict[str, Any]
 # Hands a chunk to the reader, and says whether the reader has gone.
-Deliver = Callable[[Chunk], bool]
+Deliver = Callable[[LlamaChunk], bool]
 
 _LONGEST_SOCKET_FOLDER = 70
 _PROMPT_CACHE_MIB = 1024
@@ -52,8 +53,11 @@ class Engine:
         self._busy = threading.Lock()
 
     def stream(
-        self, body: Mapping[str, Any], timeout: float | None = None
-    ) -> Generator[Chunk, None, None]:
+        self,
+        body: Mapping[str, Any],
+        timeout: float | None = None,
+        on_cancel: OnCancel = never_cancelled,
+    ) -> Generator[LlamaChunk, None, None]:
         """Complete the body's `prompt` or `messages`. Closing the generator stops the work."""
         # Progress reports are also the only chances to cancel while the prompt is being read.
         streamed = {"stream": True, "stream_options": {"include_usage": True}}
@@ -72,7 +76,7 @@ class Engine:
                 except (RuntimeError, TypeError, ValueError) as error:
                     deliver({"error": {"message": str(error)}})
 
-        with closing(_from_thread(work, timeout)) as chunks:
+        with closing(_from_thread(work, timeout, on_cancel)) as chunks:
             for chunk in chunks:
                 if "error" in chunk:
                     raise _refusal(chunk["error"])
@@ -134,15 +138,19 @@ def _refusal(error: Mapping[str, Any]) -> ModelError:
 
 
 def _from_thread(
-    work: Callable[[Deliver], None], timeout: float | None
-) -> Generator[Chunk, None, None]:
+    work: Callable[[Deliver], None], timeout: float | None, on_cancel: OnCancel
+) -> Generator[LlamaChunk, None, None]:
     """Run `work` on its own thread, since llama.cpp would swallow a Ctrl-C in a callback."""
-    results: SimpleQueue[Chunk | Exception | None] = SimpleQueue()
+    results: SimpleQueue[LlamaChunk | Exception | None] = SimpleQueue()
     abandoned = threading.Event()
 
-    def deliver(chunk: Chunk) -> bool:
+    def deliver(chunk: LlamaChunk) -> bool:
         results.put(chunk)
         return abandoned.is_set() or _exiting.is_set()
+
+    def cancel() -> None:
+        abandoned.set()
+        results.put(Cancelled())
 
     def run() -> None:
         try:
@@ -159,10 +167,11 @@ def _from_thread(
     try:
         _workers.add(worker)
         worker.start()
-        while (result := results.get(timeout=timeout)) is not None:
-            if isinstance(result, Exception):
-                raise result
-            yield result
+        with on_cancel(cancel):
+            while (result := results.get(timeout=timeout)) is not None:
+                if isinstance(result, Exception):
+                    raise result
+                yield result
     except Empty:
         raise timed_out("the local model", timeout or 0) from None
     finally:

@@ -9,9 +9,10 @@ from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
 
+from arcli.core.cancellation import sleep
 from arcli.core.errors import ModelError
 from arcli.core.events import Event, Notice, Progress
-from arcli.models.local.hub import HubFile, NotOnHub, download, list_files
+from arcli.models.local.hub import HubAccess, HubFile, NotOnHub, download, list_files
 from arcli.models.local.weights import (
     EMBEDDED,
     EMBEDDED_CONVERTED,
@@ -27,44 +28,46 @@ _SOURCES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.saf
 # Q8_0 keeps 8.5 of a weight's 16 bits.
 _CONVERTED_SHARE = 0.55
 _SECONDS_BETWEEN_REPORTS = 0.25
+_SECONDS_BETWEEN_LOCK_TRIES = 0.05
+_DEFAULT_ACCESS = HubAccess()
 _QUANTIZATION = re.compile(r"(?:^|[-._])((?:UD-)?(?:[IT]?Q\d\w*|B?F16|F32|MXFP4\w*))$", re.I)
 
 
-def fetch(model: HubModel) -> Fetch:
+def fetch(model: HubModel, access: HubAccess = _DEFAULT_ACCESS) -> Fetch:
     with _lock_for(model) as lock:
-        yield from _acquire(lock)
-        return model.on_disk() or (yield from _download_gguf(model))
+        yield from _acquire(lock, access)
+        return model.on_disk() or (yield from _download_gguf(model, access))
 
 
-def fetch_embedded() -> Fetch:
+def fetch_embedded(access: HubAccess = _DEFAULT_ACCESS) -> Fetch:
     """The makers' GGUF where the hub has it, and otherwise a conversion of their safetensors."""
     sources = EMBEDDED_CONVERTED.folder / "sources"
     with _lock_for(EMBEDDED) as lock:
-        yield from _acquire(lock)
+        yield from _acquire(lock, access)
         try:
-            path = embedded_on_disk() or (yield from _download_gguf(EMBEDDED))
+            path = embedded_on_disk() or (yield from _download_gguf(EMBEDDED, access))
         except NotOnHub:
-            path = yield from _download_and_convert(sources)
+            path = yield from _download_and_convert(sources, access)
         shutil.rmtree(sources, ignore_errors=True)
         return path
 
 
-def _download_gguf(model: HubModel) -> Fetch:
-    files = _choose(list_files(model.repository), model)
-    yield from _download_all(files, model.folder)
+def _download_gguf(model: HubModel, access: HubAccess) -> Fetch:
+    files = _choose(list_files(model.repository, access), model)
+    yield from _download_all(files, model.folder, access)
     return model.folder / files[0].name
 
 
-def _download_and_convert(sources: Path) -> Fetch:
+def _download_and_convert(sources: Path, access: HubAccess) -> Fetch:
     from arcli.models.local.convert import convert
 
     repository = EMBEDDED_CONVERTED.repository
-    files = [file for file in list_files(repository) if file.path in _SOURCES]
+    files = [file for file in list_files(repository, access) if file.path in _SOURCES]
     if missing := set(_SOURCES) - {file.path for file in files}:
         raise NotOnHub(f"{repository} lacks {', '.join(sorted(missing))}.", "Check HF_ENDPOINT.")
     target = EMBEDDED_CONVERTED.folder / "smollm2-q8_0.gguf"
     target_size = int(sum(file.size for file in files) * _CONVERTED_SHARE)
-    yield from _download_all(files, sources, spare=target_size)
+    yield from _download_all(files, sources, access, spare=target_size)
     for done, total in convert(sources, target):
         yield Progress("Converting the model", done, total)
     return target
@@ -92,7 +95,9 @@ def _choose(files: Sequence[HubFile], model: HubModel) -> list[HubFile]:
     )
 
 
-def _download_all(files: Sequence[HubFile], folder: Path, spare: int = 0) -> Iterator[Event]:
+def _download_all(
+    files: Sequence[HubFile], folder: Path, access: HubAccess, spare: int = 0
+) -> Iterator[Event]:
     folder.mkdir(parents=True, exist_ok=True)
     total = sum(file.size for file in files)
     missing = total - sum(file.bytes_in(folder) for file in files)
@@ -109,7 +114,7 @@ def _download_all(files: Sequence[HubFile], folder: Path, spare: int = 0) -> Ite
         yield Notice(f"Downloading {amount} of {repository} to {models_folder()}, once.", "note")
     task, finished, reported = f"Downloading {repository.partition('/')[2]}", 0, 0.0
     for file in files:
-        for held in download(file, folder):
+        for held in download(file, folder, access):
             if time.monotonic() - reported >= _SECONDS_BETWEEN_REPORTS and finished + held < total:
                 reported = time.monotonic()
                 yield Progress(task, finished + held, total, "bytes")
@@ -133,12 +138,19 @@ def _lock_for(model: HubModel) -> Iterator[FileLock]:
         lock.release()
 
 
-def _acquire(lock: FileLock) -> Iterator[Event]:
+def _acquire(lock: FileLock, access: HubAccess) -> Iterator[Event]:
+    if not _try_to_acquire(lock):
+        yield Notice("Waiting for another run that is downloading this model.", "note")
+        while not _try_to_acquire(lock):
+            sleep(_SECONDS_BETWEEN_LOCK_TRIES, access.on_cancel)
+
+
+def _try_to_acquire(lock: FileLock) -> bool:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        yield Notice("Waiting for another run that is downloading this model.", "note")
-        lock.acquire()
+        return False
+    return True
 
 
 def _size(count: int) -> str:

@@ -5,15 +5,17 @@ The hub's own client discards a partial download when its process ends, so this 
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
 import httpx2
 
+from arcli.core.cancellation import OnCancel, never_cancelled
 from arcli.core.errors import ModelError
+from arcli.core.http import http_client
 
 _SILENCE_SECONDS = 60
 _CHUNK_BYTES = 2**20
@@ -22,6 +24,14 @@ _FRUITLESS_TRIES = 3
 
 class NotOnHub(ModelError):
     """The hub answered, and does not have this or will not give it out."""
+
+
+@dataclass(frozen=True)
+class HubAccess:
+    """The variables that give the hub's address, token and proxy, and how to stop a download."""
+
+    env: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
+    on_cancel: OnCancel = never_cancelled
 
 
 @dataclass(frozen=True)
@@ -46,10 +56,10 @@ class HubFile:
         return folder / f"{self.name}.{quote(self.digest[:16], safe='')}.part"
 
 
-def list_files(repository: str) -> list[HubFile]:
+def list_files(repository: str, access: HubAccess) -> list[HubFile]:
     files = []
     url: str | None = f"/api/models/{repository}/tree/main?recursive=true"
-    with _hub(repository) as client:
+    with _hub(repository, access) as client:
         while url:
             response = client.get(url).raise_for_status()
             try:
@@ -69,7 +79,7 @@ def list_files(repository: str) -> list[HubFile]:
     return files
 
 
-def download(file: HubFile, folder: Path) -> Iterator[int]:
+def download(file: HubFile, folder: Path, access: HubAccess) -> Iterator[int]:
     """Yield the bytes held so far. The file takes its name only once it is whole and verified."""
     if (folder / file.name).exists():
         return
@@ -78,7 +88,7 @@ def download(file: HubFile, folder: Path) -> Iterator[int]:
         stale.unlink()
     partial.touch()
     fruitless = 0
-    with _hub(file.repository) as client:
+    with _hub(file.repository, access) as client:
         while (held := partial.stat().st_size) < file.size:
             try:
                 yield from _continue(client, file, partial)
@@ -122,21 +132,30 @@ def _digest(path: Path, like: str) -> str:
 
 
 @contextmanager
-def _hub(repository: str) -> Iterator[httpx2.Client]:
-    if os.environ.get("HF_HUB_OFFLINE", "").lower() in {"1", "on", "true", "yes"}:
+def _hub(repository: str, access: HubAccess) -> Iterator[httpx2.Client]:
+    if access.env.get("HF_HUB_OFFLINE", "").lower() in {"1", "on", "true", "yes"}:
         raise ModelError(
             f"{repository} has not been downloaded, and HF_HUB_OFFLINE is set.",
             "Unset it for one run.",
         )
-    endpoint = os.environ.get("HF_ENDPOINT") or "https://huggingface.co"
-    token = os.environ.get("HF_TOKEN", "").strip()
+    endpoint = access.env.get("HF_ENDPOINT") or "https://huggingface.co"
+    token = access.env.get("HF_TOKEN", "").strip()
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     if not (token.isascii() and token.isprintable()):
         raise ModelError("HF_TOKEN holds characters that no token has.", "Set it again.")
     again = "Run the command again: the download continues where it stopped."
+
+    def make_cancellable(request: httpx2.Request) -> None:
+        request.extensions["on_cancel"] = access.on_cancel
+
     try:
-        with httpx2.Client(
-            base_url=endpoint, headers=headers, follow_redirects=True, timeout=_SILENCE_SECONDS
+        with http_client(
+            timeout=_SILENCE_SECONDS,
+            env=access.env,
+            base_url=endpoint,
+            headers=headers,
+            follow_redirects=True,
+            event_hooks={"request": [make_cancellable]},
         ) as client:
             yield client
     except httpx2.HTTPStatusError as error:

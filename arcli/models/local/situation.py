@@ -17,7 +17,7 @@ class Step:
 
 
 @dataclass
-class Exchange:
+class UserTurn:
     """A user's message, and what has come of it so far."""
 
     question: str
@@ -37,13 +37,13 @@ class Situation:
     pinned: Sequence[str]
     tools: Mapping[str, ToolSpec]
     output_schema: Mapping[str, Any] | None
-    earlier: Sequence[Exchange]
-    current: Exchange
+    earlier: Sequence[UserTurn]
+    current: UserTurn
 
 
 def read_situation(request: Request) -> Situation:
     ingredients = request.ingredients or _prompt_alone(request)
-    *earlier, current = _exchanges(request.messages) or [Exchange("")]
+    *earlier, current = _turns(request.messages) or [UserTurn("")]
     offered = request.tools if request.tool_choice != "none" else ()
     skill_tool = next((tool.name for tool in offered if tool.kind == "skill"), "")
     catalog = {}
@@ -85,16 +85,16 @@ def _instructions(message: Message, ingredients: Ingredients) -> str:
     return skill.instructions
 
 
-def _exchanges(messages: Sequence[Message]) -> list[Exchange]:
-    exchanges: list[Exchange] = []
+def _turns(messages: Sequence[Message]) -> list[UserTurn]:
+    turns: list[UserTurn] = []
     calls: dict[str, ToolCall] = {}
     for message in messages:
         if message.role == "user" and not message.skill:
-            exchanges.append(Exchange(message.content))
-        elif exchanges and message.tool_calls:
+            turns.append(UserTurn(message.content))
+        elif turns and message.tool_calls:
             calls = {call.id: call for call in message.tool_calls}
-        elif exchanges and message.role == "assistant":
-            exchanges[-1].answer = message.content
-        elif exchanges and message.call_id in calls:
-            exchanges[-1].steps.append(Step(calls[message.call_id], message))
-    return exchanges
+        elif turns and message.role == "assistant":
+            turns[-1].answer = message.content
+        elif turns and message.call_id in calls:
+            turns[-1].steps.append(Step(calls[message.call_id], message))
+    return turns

@@ -6,16 +6,19 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from arcli import Agent, Cancelled
 from arcli.core.errors import ContextWindowExceeded, ModelError
 from arcli.core.events import Notice, Progress, TextDelta
 from arcli.core.images import Image
 from arcli.core.messages import Message
 from arcli.core.model import ModelConfig, Request, ToolSpec
+from arcli.models.local.engine import Engine
 from arcli.models.local.weights import EMBEDDED_CONVERTED
 from arcli.models.routes import open_model
 from tests.support.model_hub import CHATML, tiny_repository
@@ -134,9 +137,11 @@ def test_a_file_gets_tools_through_its_own_template_or_says_it_cannot(workspace,
     assert any("no place for tools" in text for text in said) != has_tools
 
 
-def test_images_are_refused(name):
-    with pytest.raises(ModelError, match="cannot see images"):
-        reply(saying(name, "ok"), Request([Message("user", images=(Image("image/png", ""),))]))
+def test_the_user_is_told_that_images_are_not_seen(name):
+    request = Request([Message("user", images=(Image("image/png", "", "a.png"),))])
+    notice, *_, last = saying(name, "ok").stream(request)
+    assert "cannot see a.png" in notice.text
+    assert last.message.content
 
 
 def test_a_damaged_file_is_explained(workspace, tiny_gguf, capfd):
@@ -188,3 +193,27 @@ def test_ctrl_c_while_the_prompt_is_read_ends_the_run_cleanly(workspace, tiny_gg
         _, said = run.communicate()
     assert run.returncode == 130
     assert "Traceback" not in said
+
+
+def test_cancelling_ends_the_wait_for_a_model_that_is_loading(
+    workspace, tiny_gguf, llama, monkeypatch
+):
+    loading = threading.Event()
+    release = threading.Event()
+    load = Engine._load
+
+    def slow_load(engine):
+        loading.set()
+        release.wait(120)
+        return load(engine)
+
+    monkeypatch.setattr(Engine, "_load", slow_load)
+    model = {"name": f"local/{tiny_gguf}", "context_window": 777, "max_tokens": 1}
+    chat = Agent(prompt="Be brief.", model=model).conversation()
+    with ThreadPoolExecutor(1) as pool:
+        turn = pool.submit(chat.ask, "Hi")
+        assert loading.wait(60)
+        chat.cancel()
+        with pytest.raises(Cancelled):
+            turn.result(30)
+    release.set()

@@ -18,7 +18,7 @@ class Script:
     def __init__(self):
         self.replies, self.asked, self.finish = [], [], "stop"
 
-    def __call__(self, body, timeout):
+    def __call__(self, body, timeout, on_cancel):
         self.asked.append(body)
         yield {"choices": [{"text": self.replies.pop(0), "finish_reason": None}]}
         usage = {"prompt_tokens": 10, "completion_tokens": 1}

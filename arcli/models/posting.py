@@ -1,6 +1,5 @@
 """One HTTP request to a model's server, and the JSON objects that come back."""
 
-import os
 import re
 import threading
 from collections.abc import Generator, Iterator
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from arcli.core.backoff import retry_after
+from arcli.core.cancellation import OnCancel
 from arcli.core.errors import ModelError, ModelTimeout
 from arcli.core.http import CLIENT_VARIABLES, CONNECT_TIMEOUT, http_client, proxy_for, shown_url
 from arcli.core.secrets import redact
@@ -28,7 +28,7 @@ _clients_lock = threading.Lock()
 
 
 def post(
-    endpoint: Endpoint, path: str, key: str | None, body: Json
+    endpoint: Endpoint, path: str, key: str | None, body: Json, on_cancel: OnCancel
 ) -> Generator[Chunk, None, None]:
     """Yield each object of the response as it arrives. Closing this drops the connection."""
     import httpx2
@@ -40,7 +40,9 @@ def post(
         headers["Authorization"] = f"Bearer {key}"
     client = client_for(endpoint)
     try:
-        request = client.build_request("POST", url, content=encode(body), headers=headers)
+        request = client.build_request(
+            "POST", url, content=encode(body), headers=headers, extensions={"on_cancel": on_cancel}
+        )
         with ExitStack() as cleanup:
             response = cleanup.enter_context(closing(client.send(request, stream=True)))
             if not response.is_success:
@@ -76,7 +78,7 @@ def client_for(endpoint: Endpoint) -> "httpx2.Client":
     """Models with the same address and settings share a client, and so its connections."""
     config = endpoint.config
     files = (config.ca_file, config.cert_file, config.key_file)
-    settings = (endpoint.base, endpoint.timeout, *files, *map(os.environ.get, CLIENT_VARIABLES))
+    settings = (endpoint.base, endpoint.timeout, *files, *map(endpoint.env.get, CLIENT_VARIABLES))
     with _clients_lock:
         if settings not in _clients:
             _clients[settings] = http_client(
@@ -85,6 +87,7 @@ def client_for(endpoint: Endpoint) -> "httpx2.Client":
                 cert_file=config.cert_file,
                 key_file=config.key_file,
                 tls=not (endpoint.base or "").startswith("http:"),
+                env=endpoint.env,
             )
         return _clients[settings]
 
@@ -117,7 +120,7 @@ def refusal(endpoint: Endpoint, response: "httpx2.Response", said: bytes) -> Mod
 
 
 def connection_failure(endpoint: Endpoint, error: BaseException) -> ModelError:
-    """Word an error of httpx2."""
+    """Turn an httpx2 error into a `ModelError` with a remedy."""
     kind, reason = type(error).__name__, redact(str(error))
     if kind in ("ReadTimeout", "WriteTimeout"):
         return timed_out(endpoint.config.name, endpoint.timeout)
@@ -138,7 +141,7 @@ def connection_failure(endpoint: Endpoint, error: BaseException) -> ModelError:
     if kind == "ConnectTimeout":
         reason = f"timed out after {min(endpoint.timeout, CONNECT_TIMEOUT):g} s"
     remedy = "Check the address and the network, and that the server is running."
-    if proxy := proxy_for(endpoint.base or "https://"):
+    if proxy := proxy_for(endpoint.base or "https://", endpoint.env):
         place += f" through the proxy {proxy}"
         remedy = "Check the proxy, or list the host in NO_PROXY."
     elif endpoint.prefix == "ollama":

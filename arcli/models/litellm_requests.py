@@ -1,0 +1,132 @@
+"""Sending litellm's requests with arcli's own HTTP client.
+
+Every route then has the same proxies, certificates and time-outs, failures are seen as the server
+sent them, and an abandoned request's connection can be dropped.
+"""
+
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+import httpx
+import httpx2
+
+from arcli.core.cancellation import Cancellation
+from arcli.core.errors import ArcliError
+from arcli.models.endpoint import Endpoint, missing_key
+from arcli.models.failures import rejection
+from arcli.models.litellm_environment import foreign_keys
+from arcli.models.posting import client_for, connection_failure, error_body, refusal, release
+from arcli.models.wire import Json
+
+# litellm takes the user's usual key when it is given none, so it gets this, which is never sent.
+NO_KEY = "arcli-sends-no-key"
+
+
+class LitellmRequests:
+    """The HTTP requests that litellm makes for one reply."""
+
+    def __init__(self, endpoint: Endpoint, body: Json) -> None:
+        self.endpoint = endpoint
+        # litellm wraps and rewords errors, so the original is kept here.
+        self.failure: ArcliError | None = None
+        self.cancellation = Cancellation()
+        self._body = body
+        self._client = client_for(endpoint)
+        self._open: list[tuple[httpx2.Response, Iterator[bytes]]] = []
+
+    def send(self, request: httpx.Request) -> httpx.Response:
+        self.failure = self._foreign_key_error(request) or self._dropped_media_error(request)
+        if self.failure:
+            raise httpx.TransportError(self.failure.message)
+        outgoing = self._client.build_request(
+            request.method,
+            str(request.url),
+            headers=[pair for pair in request.headers.raw if NO_KEY.encode() not in pair[1]],
+            content=request.read(),
+            extensions={"on_cancel": self.cancellation.calling},
+        )
+        try:
+            response = self._client.send(outgoing, stream=True)
+        except httpx2.HTTPError as error:
+            raise self._lost(error) from None
+        blocks = response.iter_bytes()
+        self._open.append((response, blocks))
+        if not response.is_success:
+            said = error_body(response)
+            self.failure = refusal(self.endpoint, response, said)
+            return httpx.Response(response.status_code, content=said)
+        # The body is handed on already decompressed.
+        kept = [pair for pair in response.headers.raw if pair[0].lower() != b"content-encoding"]
+        return httpx.Response(response.status_code, headers=kept, content=self._relay(blocks))
+
+    def close(self, *, finished: bool) -> None:
+        if not finished:
+            self.cancellation.request()
+        for response, rest in self._open:
+            if finished and not response.is_closed:
+                release(response, rest)
+            else:
+                response.close()
+
+    def _foreign_key_error(self, request: httpx.Request) -> ArcliError | None:
+        config = self.endpoint.config
+        given = f"{config.api_key} {config.provider_options}"
+        sent = " ".join([str(request.url), *request.headers.values()])
+        for name, key in foreign_keys(self.endpoint.env).items():
+            if key in sent and key not in given:
+                return missing_key(config.name, name)
+        return None
+
+    def _dropped_media_error(self, request: httpx.Request) -> ArcliError | None:
+        """For some providers litellm leaves images and PDFs out, and says nothing."""
+        content = request.read()
+        if b'"messages"' not in content:
+            return None
+        for url in _data_urls(self._body):
+            header, _, data = url.partition(",")
+            if data[:256].encode() not in content:
+                media_type = header.removeprefix("data:").partition(";")[0]
+                said = f"{self.endpoint.prefix} takes no {media_type}."
+                return rejection(self.endpoint.config.name, 400, said, answered=False)
+        return None
+
+    def _relay(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        try:
+            # Not `yield from`, which would close the connection when litellm stops reading.
+            while block := next(blocks, b""):
+                yield block
+        except httpx2.HTTPError as error:
+            raise self._lost(error) from None
+
+    def _lost(self, error: httpx2.HTTPError) -> httpx.TransportError:
+        self.failure = connection_failure(self.endpoint, error)
+        return httpx.TransportError(self.failure.message)
+
+
+def _data_urls(body: Json) -> Iterator[str]:
+    for message in body["messages"]:
+        if isinstance(message["content"], list):
+            for part in message["content"]:
+                if part["type"] == "image_url":
+                    yield part["image_url"]["url"]
+                elif part["type"] == "file":
+                    yield part["file"]["file_data"]
+
+
+current_requests: ContextVar[LitellmRequests | None] = ContextVar("current_requests", default=None)
+
+
+class _LitellmTransport(httpx.BaseTransport):
+    def __init__(self) -> None:
+        self._ordinary: httpx.Client | None = None
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        requests = current_requests.get()
+        if requests:
+            return requests.send(request)
+        # The program that uses arcli is calling litellm itself.
+        self._ordinary = self._ordinary or httpx.Client(follow_redirects=True)
+        return self._ordinary.send(request, stream=True)
+
+
+LITELLM_CLIENT = httpx.Client(transport=_LitellmTransport())
