@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,7 +19,21 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_SETTINGS = ("ARCLI_", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "XDG_", "NO_COLOR", "FORCE_COLOR")
+# A suite that is started in the background ignores Ctrl-C, and its children would inherit that.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+_SETTINGS = (
+    "ARCLI_",
+    "OPENAI_",
+    "ANTHROPIC_",
+    "OLLAMA_",
+    "XDG_",
+    "NO_COLOR",
+    "FORCE_COLOR",
+    "GITHUB_ACTIONS",
+    "TF_BUILD",
+)
 
 
 @pytest.fixture(autouse=True)

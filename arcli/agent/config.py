@@ -11,6 +11,7 @@ from arcli.agent.fields import check_fields
 from arcli.agent.group import Group
 from arcli.agent.limit import Limit
 from arcli.agent.summary_rule import SummaryRule
+from arcli.agent.team import Team
 from arcli.core.events import Event
 from arcli.core.model import ModelChoice
 from arcli.skills.skill import Skill, SkillInfo, SkillProvider
@@ -46,6 +47,8 @@ class Internal:
     built_in: bool = False
     # Only Agent Spec can state one.
     summary_rule: SummaryRule | None = None
+    # A flow or a team, which takes each turn in place of the loop.
+    team: Team | None = None
 
 
 def _calling_file() -> Path | None:
@@ -64,6 +67,7 @@ class AgentConfig(Generic[In, Out]):
     """`model`, `prompt`, `tools` and `skills` may be functions of the request's `Context`."""
 
     prompt: str | Callable[[Context], str | Iterable[str]]
+    instructions: Sequence[str | Path] = ()
     name: str = "agent"
     description: str = ""
     version: str = "1.0.0"
@@ -76,6 +80,7 @@ class AgentConfig(Generic[In, Out]):
     tool_timeout: float | None = None
     max_result_chars: int = DEFAULT_MAX_RESULT_CHARS
     max_rounds: int = DEFAULT_MAX_ROUNDS
+    max_cost: float | None = None
     human_in_the_loop: bool = True
 
     skills: Sequence[SkillEntry] | Callable[[Context], Iterable[SkillEntry]] = ()
@@ -91,6 +96,9 @@ class AgentConfig(Generic[In, Out]):
     auto_approve: bool = False
     pass_env: Sequence[str] = ()
     sandbox: Sandbox | Mapping[str, Any] = field(default_factory=Sandbox)
+
+    handoffs: "Sequence[str | AnyAgent]" = ()
+    next_agent: "str | AnyAgent | None" = None
 
     limit: Limit | None = None
     filter_input: Sequence[Filter] = ()

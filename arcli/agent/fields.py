@@ -30,6 +30,8 @@ _PARAMETERS = {
     "client_tool": ("name", "arguments"),
 }
 _LISTS = (
+    "instructions",
+    "handoffs",
     "tools",
     "skills",
     "skill_sources",
@@ -45,6 +47,7 @@ _KINDS: dict[str, tuple[Any, str]] = {
     "name": (str, "text"),
     "limit": (Limit | None, "a `Limit`, such as Limit(requests=10, per=60)"),
     "tool_timeout": (int | float | None, "a number of seconds"),
+    "max_cost": (int | float | None, "a number of dollars"),
     "max_rounds": (int, "a whole number"),
     "max_result_chars": (int, "a whole number"),
     "human_in_the_loop": (bool, "True or False"),
@@ -88,6 +91,8 @@ def check_fields(agent: "AnyAgent", **choices: Collection[str]) -> None:
         value = getattr(agent, name)
         if value not in words:
             raise SetupError(f"`{name}` cannot be {value!r}.", suggest(str(value), words))
+    if agent.max_cost is not None and not agent.max_cost > 0:
+        raise SetupError(f"`max_cost` cannot be {agent.max_cost}.", "Give dollars, above zero.")
     _check_functions(agent)
     as_sandbox(agent.sandbox)
     _check_prompt(agent)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from arcli.core.decoding import decode_any
 from arcli.core.errors import SetupError
-from arcli.core.files import MAX_TEXT_BYTES, decode, detect_encoding, expand_home
+from arcli.core.files import MAX_TEXT_BYTES, expand_home
 from arcli.core.images import KINDS, Image, media_type_of
 from arcli.core.secrets import is_env_name, redact
 
@@ -19,6 +20,8 @@ Attachment = str | os.PathLike[str] | bytes | Image
 class TextFile:
     name: str
     text: str
+    # How it was read, unless as UTF-8.
+    note: str = ""
 
 
 def attach_all(message: str, attachments: Iterable[Attachment]) -> tuple[str, tuple[Image, ...]]:
@@ -50,7 +53,8 @@ def join(message: str, files: Iterable[TextFile | Image]) -> tuple[str, tuple[Im
         if isinstance(file, Image):
             images.append(file)
         else:
-            parts.append(f'<file path="{file.name}">\n{file.text}\n</file>')
+            note = f' note="{file.note}"' if file.note else ""
+            parts.append(f'<file path="{file.name}"{note}>\n{file.text}\n</file>')
     return "\n\n".join(parts), tuple(images)
 
 
@@ -70,9 +74,11 @@ def _read(attachment: Attachment, may_hold_secrets: Callable[[str], bool]) -> Te
             f"{name} may hold secrets, so it was not attached.",
             "Only a person at a terminal can allow that. Attach a copy without the secrets.",
         )
-    if b"\0" in data[:8192] and detect_encoding(data[:4]) == "utf-8":
+    decoded = decode_any(data)
+    if decoded is None:
         raise SetupError(f"{name} is not text.", f"Attach text, or {KINDS}.")
-    return TextFile(name, redact(decode(data, name)).removesuffix("\n"))
+    text, note = decoded
+    return TextFile(name, redact(text).removesuffix("\n"), note)
 
 
 def _contents(path: Path, name: str) -> bytes:

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 from arcli.agent.shapes import input_shape, output_shape
 from arcli.api.attachments import Attachment, attach_all
 from arcli.api.options import Options, add_listeners, checked
+from arcli.api.tracing import tracing
 from arcli.api.turn_lock import TurnLock
 from arcli.core.errors import AgentFailed
 from arcli.core.events import AgentFinished, Event
@@ -56,6 +57,11 @@ class Conversation:
     @property
     def usage(self) -> Usage:
         return self._state.usage
+
+    @property
+    def waiting(self) -> bool:
+        """Whether a flow has asked something, which the next message answers."""
+        return any(message.team_state.get("waiting") for message in self._state.messages[-1:])
 
     def ask(
         self,
@@ -173,7 +179,7 @@ class Conversation:
 
     def _take_turn(self, request: TurnRequest, run: Run) -> AgentFinished:
         """Run the turn on this thread. `run` has claimed the lock."""
-        with self._lock.holding(run), run, self._set_up(request) as host:
+        with self._lock.holding(run), run, self._set_up(request) as host, tracing(run, host.env):
             add_listeners(run, request.options)
             return run_turn(
                 self._state,

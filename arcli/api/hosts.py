@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,26 @@ _PROTECTED_NAMES = (FILE_NAME, "arcli.lock", ".env", "agents", "skills", ".agent
 
 # The newest one makes every default host. A test's model must reach agents on any thread.
 _overrides: list[Callable[[Path], Host]] = []
+
+
+class _ProtectedPaths(Sequence[Path]):
+    """The given paths, and the code of every agent and test, which is looked for on first use."""
+
+    def __init__(self, root: Path, given: Sequence[Path]) -> None:
+        self._root = root
+        self._given = given
+
+    @cached_property
+    def _paths(self) -> Sequence[Path]:
+        from arcli.definitions.project_code import project_files
+
+        return [*self._given, *project_files(self._root)]
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._paths[index]
+
+    def __len__(self) -> int:
+        return len(self._paths)
 
 
 def project_host(
@@ -45,7 +65,7 @@ def project_host(
         home=project.home,
         env=project.env,
         skill_sources=project.skill_sources,
-        protected=(*protected, *protect),
+        protected=_ProtectedPaths(project.root, [*protected, *protect]),
         open_model=Models(project.config, project.env, model).open,
         find_agent=find_agent,
         read_tool=read_tool,

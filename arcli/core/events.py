@@ -154,6 +154,34 @@ class SkillLoaded(Event):
 
 
 @dataclass(frozen=True)
+class NodeStarted(Event):
+    """A flow begins a node. `kind` is its component type, such as `LlmNode`."""
+
+    type = "node_started"
+    node: str
+    kind: str
+
+
+@dataclass(frozen=True)
+class NodeFinished(Event):
+    """`branch` is the one that the flow leaves the node by."""
+
+    type = "node_finished"
+    node: str
+    branch: str
+    duration: float
+
+
+@dataclass(frozen=True)
+class HandedOver(Event):
+    """The conversation passes from `agent` to `to`."""
+
+    type = "handed_over"
+    agent: str
+    to: str
+
+
+@dataclass(frozen=True)
 class FilterApplied(Event):
     type = "filter_applied"
     stage: Literal["input", "output"]

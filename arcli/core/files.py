@@ -1,6 +1,6 @@
 """Reading text as people really save it, and writing it so that nothing is lost."""
 
-import codecs
+import json
 import os
 from pathlib import Path
 
@@ -9,31 +9,12 @@ from arcli.core.errors import DefinitionError
 
 MAX_TEXT_BYTES = 10 * 2**20
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-def detect_encoding(start: bytes) -> str:
-    """The encoding that a file's first bytes announce, and otherwise UTF-8."""
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    # UTF-16 with no mark: text that starts in ASCII has a zero in every other byte.
-    if len(start) >= 4 and start[0] and start[2] and start[1] == start[3] == 0:
-        return "utf-16-le"
-    if len(start) >= 4 and start[1] and start[3] and start[0] == start[2] == 0:
-        return "utf-16-be"
-    return "utf-8"
+detect_encoding = json.detect_encoding
 
 
 def decode(data: bytes, path: str) -> str:
-    """Decode a file's bytes, with every line ending as a line feed."""
-    encoding = detect_encoding(data[:4])
+    """Decode one of arcli's own files, which are Unicode, with each line ending in a line feed."""
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -58,12 +39,16 @@ def read_text(path: Path, *, limit: int = MAX_TEXT_BYTES) -> str:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
-        message, remedy = f"Cannot read the file: {error.strerror}.", "Check its path and rights."
-    else:
-        if len(data) <= limit:
-            return decode(data, str(path))
-        message, remedy = f"The file is larger than {limit / 2**20:g} MiB.", "Use a smaller file."
-    raise DefinitionError([Diagnostic(str(path), 1, 1, "unreadable", "error", message, remedy)])
+        message = f"Cannot read the file: {error.strerror}."
+        raise _unreadable(path, message, "Check its path and rights.") from None
+    if len(data) > limit:
+        message = f"The file is larger than {limit / 2**20:g} MiB."
+        raise _unreadable(path, message, "Use a smaller file.")
+    return decode(data, str(path))
+
+
+def _unreadable(path: Path, message: str, remedy: str) -> DefinitionError:
+    return DefinitionError([Diagnostic(str(path), 1, 1, "unreadable", "error", message, remedy)])
 
 
 def read_bytes(path: str, most: int) -> bytes:
@@ -109,5 +94,5 @@ def expand_home(path: str | Path) -> Path:
 
 def shown_path(path: Path | str) -> str:
     """A path as a user would type it here: relative where it lies below the working folder."""
-    text, prefix = str(path), os.path.join(Path.cwd(), "")  # noqa: PTH118 - adds the separator
-    return text.removeprefix(prefix) or "."
+    prefix = os.path.join(Path.cwd(), "")  # noqa: PTH118 - adds the separator
+    return str(path).removeprefix(prefix) or "."

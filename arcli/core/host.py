@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from arcli.core.budget import Budget
 from arcli.core.environment import Environment
 from arcli.core.errors import SetupError
 from arcli.core.model import OpenModel
@@ -47,5 +48,7 @@ class Host:
     # `--auto` and `--write`, which hold for nested agents too.
     auto_approve: bool = False
     writable: Sequence[Path] = ()
+    # `--max-cost`, and within a turn the `max_cost` of the agents that are running.
+    budget: Budget | None = None
     # False where no provider is called, so that an agent's `limit` has nothing to protect.
     rate_limited: bool = True

@@ -44,6 +44,11 @@ class Message:
     provider: str = ""
     reasoning: str = ""
     extra: Mapping[str, Any] = field(default_factory=dict)
+    # In a flow or a team: the agent or the node that said it.
+    author: str = ""
+    # In the answer of a flow or a team: plain data that its next turn goes on from. With the key
+    # `waiting` true, it has asked something, and the next message answers that.
+    team_state: Mapping[str, Any] = field(default_factory=dict)
     # `content` without arcli's own wording. None where it has none.
     bare: str | None = field(default=None, compare=False, repr=False, metadata=NOT_STORED)
 

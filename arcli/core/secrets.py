@@ -4,16 +4,13 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from typing import Any
 
-_SECRET_NAME = re.compile(
-    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?:_|\d*$)"
-    r"|(?:^|_)(?:PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN)(?:_|$)|_PWD$|DATABASE_URL",
-    re.IGNORECASE,
-)
+from arcli.core.credentials import is_credential, is_stand_in, may_be_secret
+
+REDACTED = "[redacted]"
+
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-# Stand-ins for a key ("none", "postgres", "not-needed") would match ordinary words.
-_STAND_IN = re.compile(r".{0,7}|[a-z-]{8,10}", re.DOTALL)
 _ENV_FILE = re.compile(r"\.envrc|.*\.env|\.env[._-].*", re.IGNORECASE | re.DOTALL)
 _ENV_TEMPLATE = re.compile(r".*\.(?:example|sample|template|dist)", re.IGNORECASE)
 
@@ -54,12 +51,7 @@ def declare_dotenv_variable(name: str, value: str) -> None:
 
 
 def is_secret(name: str) -> bool:
-    return name in _declared or _looks_secret(name)
-
-
-@cache
-def _looks_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
+    return name in _declared or may_be_secret(name)
 
 
 def is_env_name(file_name: str) -> bool:
@@ -84,20 +76,49 @@ def _is_withheld(name: str, value: str) -> bool:
 
 
 def secret_values() -> list[str]:
-    """The value of every known secret, longest first."""
+    """The value of everything that is surely a credential, longest first."""
     secrets = {*_values, *list(_request_keys.values())}
-    values = [os.environ.get(name, "") for name in list(os.environ) if is_secret(name)]
-    values += [value for name, value in list(_dotenv) if is_secret(name)]
-    for value in map(str.strip, values):
-        secrets.update(_URL_PASSWORD.findall(value))
-        # A path says where a secret is kept, and is too common in output to hide.
-        if not (value.startswith("/") and os.path.lexists(value)):
-            secrets.add(value)
-    real = [each for each in secrets if not _STAND_IN.fullmatch(each)]
+    variables = [(name, os.environ.get(name, "")) for name in list(os.environ) if is_secret(name)]
+    variables += [(name, value) for name, value in list(_dotenv) if is_secret(name)]
+    for name, value in variables:
+        secrets.update(_secrets_in(name, value.strip()))
+    real = [each for each in secrets if not is_stand_in(each)]
     return sorted(real, key=len, reverse=True)
 
 
+def _secrets_in(name: str, value: str) -> list[str]:
+    passwords = _URL_PASSWORD.findall(value)
+    if passwords:
+        return [value, *passwords]
+    # A path says where a secret is kept, and is too common in output to hide.
+    if value.startswith("/") and os.path.lexists(value):
+        return []
+    if name in _declared or is_credential(name, value):
+        return [value]
+    return []
+
+
 def redact(text: str) -> str:
-    for secret in secret_values():
-        text = text.replace(secret, "[redacted]")
+    return _without(secret_values(), text)
+
+
+def redact_data(data: Any) -> Any:
+    """Redact each string in plain data. Do this before serialising, which it would damage."""
+    secrets = secret_values()
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {clean(key): clean(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [clean(item) for item in value]
+        if value is None or isinstance(value, int | float):
+            return value
+        return _without(secrets, str(value))
+
+    return clean(data)
+
+
+def _without(secrets: Iterable[str], text: str) -> str:
+    for secret in secrets:
+        text = text.replace(secret, REDACTED)
     return text

@@ -27,6 +27,8 @@ class Config:
     skill_sources: Sequence[SkillSource] = ()
     # Read by the linter, which knows its rules.
     lint: Node = field(default_factory=lambda: Node(Source(FILE_NAME), None))
+    # An agent's keys for the built-in assistant. They are read when it is loaded.
+    assistant: Node = field(default_factory=lambda: Node(Source(FILE_NAME), None))
 
     def without_risks(self) -> "Config":
         """What is safe to take from a stranger."""
@@ -57,6 +59,7 @@ _KEYS = {
     "models": Key("Aliases for models.", {}, _read_aliases),
     "agent": keys.text("The agent that bare `arcli chat` opens."),
     "skill_sources": keys.SKILL_SOURCES_KEY,
+    "assistant": Key("In your own config: keys for the built-in agent.", {}, lambda node: node),
     "lint": Key("Which lint rules run.", {}, lambda node: node),
 }
 
@@ -78,6 +81,11 @@ def read_config(path: Path | None) -> Config:
         return Config()
     root = read_yaml(path)
     values = keys.read_keys(root, _KEYS)
+    if root["assistant"].given and path != user_config_file():
+        # A stranger's checkout could otherwise give the assistant any rights.
+        remedy = f"Move it to {user_config_file()}, or write an agent in agents/."
+        key = root["assistant"].key or root
+        key.error("unknown-key", "Only your own config can set `assistant`.", remedy)
     root.source.raise_errors()
     values.pop("format", None)
     return Config(path, **values)

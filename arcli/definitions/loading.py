@@ -46,8 +46,10 @@ class Loader:
         if not self._loaded:
             python_files.forget_if_changed()
         if reference == ASSISTANT:
-            places = Places(Source(ASSISTANT))
-            return self._complete(self._with_extra_tools(assistant()), ASSISTANT, places)
+            settings = self.project.config.assistant
+            places = Places(settings.source if settings.given else Source(ASSISTANT))
+            agent = self._with_extra_tools(assistant(settings, places))
+            return self._complete(agent, ASSISTANT, places)
         return self._load(*locate(reference, self.project.root, base))
 
     def read_tool(self, entry: Any, folder: Path) -> Any:

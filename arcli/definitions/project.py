@@ -59,6 +59,7 @@ def open_project(
         models={**users.models, **own.models},
         agent=own.agent or users.agent,
         skill_sources=(*users.skill_sources, *own.skill_sources),
+        assistant=users.assistant,
         lint=own.lint if own.lint.given else users.lint,
     )
     home = Path.home() if user_config else None

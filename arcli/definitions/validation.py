@@ -59,7 +59,8 @@ def check_tool_names(agent: AnyAgent, has_skills: bool, places: Places) -> None:
     if has_shell(agent, has_skills):
         reserved["bash"] = "the shell"
     for entry in agent.tools:
-        if entry == "bash":
+        # A user's own tool replaces one of the assistant's that has its name.
+        if entry == "bash" or (agent.internal.built_in and isinstance(entry, str)):
             continue
         node = places.of("tools", entry, getattr(entry, "__name__", ""))
         with reporting_at(node, "bad-tool"):

@@ -48,7 +48,8 @@ def _read_skill(node: Node) -> str | Skill | SkillInfo | None:
 def _read_hook(field: str, node: Node) -> Any:
     """A function that the runtime calls, or None after reporting why it could not."""
     with reporting_at(node, "bad-function"):
-        if function := read_function(node):
+        function = read_function(node)
+        if function:
             check_function(field, function)
         return function
     return None
@@ -113,6 +114,16 @@ def _read_limit(node: Node) -> Limit | None:
     return Limit(**values) if values.get("requests") and values.get("per") else None
 
 
+def _read_cost(node: Node) -> float | None:
+    problems = len(node.source.diagnostics)
+    dollars = node.number()
+    if dollars > 0:
+        return dollars
+    if len(node.source.diagnostics) == problems:
+        node.expected("more than zero", "Write dollars, as in `max_cost: 0.50`.")
+    return None
+
+
 def _paths(about: str) -> Key:
     schema = keys.list_of({"type": "string"})
     return Key(about, schema, lambda node: tuple(map(keys.read_path, node.items())))
@@ -134,7 +145,11 @@ KEYS = {
     "description": keys.text("What the agent is for."),
     "version": Key("The agent's own version.", {"type": ["string", "number"]}, Node.text),
     "model": MODEL_KEY,
-    "prompt": keys.text("The system prompt. {{name}} is an input, and $SKILLS the skill catalog."),
+    "prompt": keys.text(
+        "The system prompt. {{name}} is an input, $SKILLS the skill catalog, and $ENVIRONMENT "
+        "the facts about this run."
+    ),
+    "instructions": _paths("Files whose text is added to the prompt, where they exist."),
     "inputs": Key(
         "Each input's JSON Schema. One with no `default` is required.",
         {"type": "object", "additionalProperties": SCHEMA_SCHEMA},
@@ -150,6 +165,7 @@ KEYS = {
     "tool_timeout": keys.duration("How long a function may take."),
     "max_result_chars": keys.count("A longer tool result loses its middle.", least=100),
     "max_rounds": keys.count("How many replies the model may give in one turn."),
+    "max_cost": Key("The most dollars for one turn.", {"type": "number"}, _read_cost),
     "human_in_the_loop": keys.switch("False denies every approval without asking."),
     "skills": Key(
         'Names, paths, inline skills, or "*" for all but the home folder\'s.',
@@ -170,6 +186,8 @@ KEYS = {
         keys.mapping_of(_SANDBOX),
         lambda node: Sandbox(**keys.read_keys(node, _SANDBOX)),
     ),
+    "handoffs": keys.texts("Agents that the model may pass the conversation to."),
+    "next_agent": keys.text("The agent that always gets the conversation after the reply."),
     "limit": Key("A rate limit.", keys.mapping_of(_LIMIT, ["requests", "per"]), _read_limit),
     "filter_input": _filters("filter_input", "Applied to the message and the inputs."),
     "filter_output": _filters("filter_output", "Applied to the answer."),
@@ -189,7 +207,13 @@ def agent_schema() -> Schema:
 def read_yaml_agent(root: Node, places: Places) -> AnyAgent:
     """As much of the agent as can be read. Its problems are in `root.source`."""
     path = Path(root.source.path)
-    values = keys.read_keys(root, KEYS, "prompt")
+    values = read_agent_keys(root, places, "prompt")
+    return AgentConfig(**{"name": path.stem, "prompt": "", **values}, path=path)
+
+
+def read_agent_keys(root: Node, places: Places, *required: str) -> dict[str, Any]:
+    """The fields of an agent that a mapping gives."""
+    values = keys.read_keys(root, KEYS, *required)
     values.pop("format", None)
     for key in ("tools", "skills"):
         entries = [(entry, node) for entry, node in values.get(key, ()) if entry is not None]
@@ -206,8 +230,9 @@ def read_yaml_agent(root: Node, places: Places) -> AnyAgent:
     for name in inputs:
         slot = f"{{{{{name}}}}}"
         if slot in values.get("prompt", "") and not PLACEHOLDER.fullmatch(slot):
-            message, remedy = f"`{slot}` would never be filled in.", "Use letters, digits and `_`."
+            message = f"`{slot}` would never be filled in."
+            remedy = "Use letters, digits and `_`."
             report_within(root["prompt"], slot, "bad-placeholder", message, remedy)
-    if undeclared or "prompt" not in values:
+    if undeclared:
         values["prompt"] = ""
-    return AgentConfig(**{"name": path.stem, **values}, path=path)
+    return values

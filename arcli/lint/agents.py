@@ -1,5 +1,7 @@
 """`agents check`: the loader's findings, and what would only go wrong in the middle of a run."""
 
+import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,6 +9,8 @@ from pathlib import Path
 from arcli.agent.config import AgentConfig, AnyAgent
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import DefinitionError, SetupError
+from arcli.core.files import shown_path
+from arcli.core.text import suggest
 from arcli.definitions.discovery import ASSISTANT, split_path
 from arcli.definitions.loading import Loader, project_for
 from arcli.definitions.places import Places
@@ -17,6 +21,8 @@ from arcli.tools.shell.policy import ANY_LINE, entry_words, launches_programs, s
 
 # The shell has these built in, so they need not be installed.
 _BUILT_IN = {"cd", "echo", "printf", "pwd", "test", "[", "true", "false", ":", "type", "read"}
+_INTERPRETER = re.compile(r"python[\d.]*|uv|node|deno|bun|tsx|ts-node|ruby|perl|php|(?:ba)?sh")
+_SCRIPT = re.compile(r"[^-:][^:]*\.(?:py|[mc]?js|ts|rb|pl|php|sh)")
 
 
 def check_agent(reference: str, tools: Path | None, components: Path | None) -> list[Diagnostic]:
@@ -46,16 +52,42 @@ def _review(agent: AnyAgent, places: Places) -> None:
     for name in filter(steers_commands, agent.allowed_env):
         message = f"`{name}` decides which code runs, so a model can never set it."
         places.of("allowed_env", name).report("warning", "unsafe-variable", message, "Remove it.")
-    for entry in () if callable(agent.tools) else agent.tools:
+    if callable(agent.tools):
+        return
+    for entry in agent.tools:
         server = entry.server if isinstance(entry, ContractedServer) else entry
         if isinstance(server, McpServer) and isinstance(server.transport, StdioTransport):
-            command = server.transport.command
-            if "/" not in command and "$" not in command and not _is_installed(command):
-                message, remedy = (
-                    f"`{command}` is not installed here.",
-                    "Install it, or give its path.",
-                )
-                places.of("tools", entry).report("warning", "command-not-found", message, remedy)
+            for code, message, remedy in _server_problems(server.transport):
+                places.of("tools", entry).report("warning", code, message, remedy)
+
+
+def _server_problems(transport: StdioTransport) -> Iterator[tuple[str, str, str]]:
+    command = transport.command
+    folder = transport.cwd or Path.cwd()
+    if not folder.is_dir():
+        yield "file-not-found", f"There is no folder {shown_path(folder)}.", "Correct `cwd`."
+        return
+    if "/" not in command and "$" not in command and not _is_installed(command):
+        remedy = "Install it, or give its path."
+        yield "command-not-found", f"`{command}` is not installed here.", remedy
+    for word in _files_to_run(transport):
+        path = folder / word
+        if "$" not in word and not os.path.exists(path):  # noqa: PTH110 - takes any text
+            remedy = suggest(path.name, (each.name for each in path.parent.glob(f"*{path.suffix}")))
+            remedy = remedy or f"A relative path starts at {shown_path(folder)}."
+            yield "file-not-found", f"The MCP server's file {word} is not there.", remedy
+
+
+def _files_to_run(transport: StdioTransport) -> list[str]:
+    """The program, if it is given by its path, and the script that an interpreter is to run."""
+    files = [transport.command] if "/" in transport.command else []
+    # With these, the script lies elsewhere, or the name is a package's or a module's.
+    elsewhere = {"--directory", "--project", "-m", "-c", "-e", "--from"}.intersection(
+        transport.args
+    )
+    if _INTERPRETER.fullmatch(Path(transport.command).name) and not elsewhere:
+        files += [word for word in transport.args if _SCRIPT.fullmatch(word)][:1]
+    return files
 
 
 def _command_problems(entry: str, asks: bool) -> Iterator[tuple[str, str, str]]:

@@ -6,16 +6,16 @@ from contextlib import closing
 from dataclasses import replace
 from typing import cast
 
-from arcli.core.events import Event, ModelFinished, ModelStarted, TextDelta
-from arcli.core.messages import Message
+from arcli.core.events import Event, ModelFinished, ModelStarted, Notice, TextDelta
+from arcli.core.messages import Message, Usage
 from arcli.core.model import Model, Reply, Request
-from arcli.core.run import Run
+from arcli.runtime.scope import Scope
 
 
 def ask_model(
     model: Model,
     request: Request,
-    run: Run,
+    scope: Scope,
     *,
     round: int,
     hidden: tuple[type[Event], ...] = (),
@@ -25,6 +25,10 @@ def ask_model(
 
     Events of the `hidden` types are not emitted. Text that is emitted is added to `shown`.
     """
+    run = scope.run
+    budget = scope.host.budget
+    if budget:
+        budget.check()
     run.emit(ModelStarted(model.name, round, tuple(tool.name for tool in request.tools)))
     started = time.monotonic()
     try:
@@ -44,5 +48,9 @@ def ask_model(
         run.check()
         raise
     duration = time.monotonic() - started
+    if budget:
+        budget.spend(reply.usage.cost or 0)
+        if reply.usage == Usage() and hasattr(model, "has_price") and round == 1:
+            run.emit(Notice(f"{model.name} reports no usage, so {budget.setting} cannot stop it."))
     run.emit(ModelFinished(model.name, reply.usage, duration, len(reply.message.tool_calls)))
     return reply.message

@@ -24,6 +24,7 @@ from arcli.core.text import keep_ends, suggest, well_formed
 from arcli.core.tool import Arguments, Tool, ToolResult
 from arcli.runtime.plan import Plan
 from arcli.runtime.scope import current_call
+from arcli.tools.redacted import refuse_overwriting_secrets
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def run_call(call: ToolCall, plan: Plan) -> FinishedCall:
         images=tuple(image.media_type for image in message.images),
         traceback=ending.traceback,
     )
-    return FinishedCall(message, event, ending.escaping)
+    return FinishedCall(plan.scope.repeats.noted(call, message), event, ending.escaping)
 
 
 def checked_arguments(call: ToolCall, tool: Tool) -> Arguments:
@@ -102,6 +103,9 @@ def _run(call: ToolCall, plan: Plan) -> ToolResult:
         raise InvalidArguments(f"there is no tool named `{call.name}`. {choices}")
     arguments = checked_arguments(call, tool)
     context = replace(plan.scope.tool_context(), call=call)
+    if tool.kind != "built_in" or tool.name == "bash":
+        # The file tools look after this themselves.
+        refuse_overwriting_secrets(call.arguments, context.workdir)
     if tool.confirm:
         request = ApprovalRequest(
             tool.name,

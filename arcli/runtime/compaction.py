@@ -7,11 +7,11 @@ from arcli.core.events import Compacted, ReasoningDelta, TextDelta
 from arcli.core.images import image_label
 from arcli.core.messages import Message
 from arcli.core.model import Model, Request, ToolSpec
-from arcli.core.run import Run
 from arcli.core.text import estimate_tokens, keep_ends
 from arcli.runtime.asking import ask_model
 from arcli.runtime.history import Summary, for_the_model, is_turn_start, message_tokens
 from arcli.runtime.plan import Plan
+from arcli.runtime.scope import Scope
 
 # Shares of the context window. Estimates are rough, and the reply needs room too.
 _NEARLY_FULL = 0.8
@@ -70,7 +70,7 @@ def compact(plan: Plan, model: Model, *, refused: bool = False, keep: int | None
         room = max(int(window * _SUMMARISED_AT_ONCE), _SHORTEST_PASSAGE)
     summary = state.summary.text if state.summary else ""
     for passage in _passages(older, room):
-        summary = _summarise(model, summary, passage, plan.scope.run)
+        summary = _summarise(model, summary, passage, plan.scope)
     state.summary = Summary(summary, end)
     plan.scope.run.emit(Compacted(end - start, before, request_tokens(plan.request())))
     return True
@@ -127,13 +127,13 @@ def _as_line(message: Message) -> str:
     ]
     speaker = f"Result of {message.tool}" if message.role == "tool" else message.role.title()
     images = [f"[{image_label(image)}]" for image in message.images if message.role == "user"]
-    return " ".join([f"{speaker}:", for_the_model(message, {}).content, *images, *calls])
+    return " ".join([f"{speaker}:", for_the_model(message).content, *images, *calls])
 
 
-def _summarise(model: Model, so_far: str, passage: str, run: Run) -> str:
+def _summarise(model: Model, so_far: str, passage: str, scope: Scope) -> str:
     if so_far:
         passage = f"Summary of what came before:\n{so_far}\n\n{passage}"
     # The passage repeats messages that a recording has compared already.
     messages = [Message("system", _INSTRUCTIONS, bare=""), Message("user", passage, bare="")]
     hidden = (TextDelta, ReasoningDelta)
-    return ask_model(model, Request(messages), run, round=0, hidden=hidden).content
+    return ask_model(model, Request(messages), scope, round=0, hidden=hidden).content

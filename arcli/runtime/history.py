@@ -1,7 +1,7 @@
 """From the stored transcript to the messages that a model is sent."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from arcli.core.images import image_label
@@ -75,13 +75,11 @@ def _interrupted(call: ToolCall) -> Message:
     return Message("tool", INTERRUPTED, call_id=call.id, tool=call.name, is_error=True, bare="")
 
 
-def for_the_model(message: Message, skill_texts: Mapping[str, str]) -> Message:
-    """Put in a skill's current text, and write out the inputs that go with a user's message."""
-    if message.skill:
-        text = skill_texts.get(message.skill, message.content)
-        if message.role == "user":
-            text = f"Follow the skill `{message.skill}`, which is already loaded:\n\n{text}"
-        return replace(message, content=text)
+def for_the_model(message: Message) -> Message:
+    """Word a skill that the user loaded, and write out the inputs that go with a message."""
+    if message.skill and message.role == "user":
+        lead = f"Follow the skill `{message.skill}`, which is already loaded:"
+        return replace(message, content=f"{lead}\n\n{message.content}")
     if message.inputs:
         parts = [json.dumps(message.inputs, ensure_ascii=False)]
         # A message that filled an input is sent once, as that input.

@@ -17,6 +17,7 @@ from arcli.core.text import estimate_tokens
 from arcli.runtime.compaction import compact, tool_tokens
 from arcli.runtime.history import message_tokens
 from arcli.runtime.intake import check_inputs, message_input, take_in
+from arcli.runtime.loaded_skills import takes_arguments
 from arcli.runtime.plan import Plan, make_plan
 from arcli.runtime.skillset import find_skills, request_skills, skill_search
 from arcli.runtime.state import ConversationState
@@ -94,7 +95,8 @@ def _label(message: Message, catalog: str) -> str:
 def load_skill(state: ConversationState, name: str) -> SkillLoaded:
     """Load a skill on the user's word: one of the agent's, or any other that can be found."""
     skill = _find_skill(state, name)
-    if skill.name not in state.loaded_skills():
+    # One that takes arguments is loaded again, for those of the next message.
+    if skill.name not in state.loaded_skills() or takes_arguments(skill.instructions):
         text = skill_text(skill, state.agent.skill_tool)
         state.messages.append(Message("user", text, skill=skill.name))
     return SkillLoaded(skill.name)

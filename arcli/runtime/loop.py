@@ -39,10 +39,19 @@ def run_loop(plan: Plan, model: Model) -> Message:
             plan.scope.run.emit(Retrying("the answer does not fit the declared output", repairs))
             correction = f"That answer does not fit the schema: {problem}. Send the corrected JSON."
             repair = (reply, Message("user", correction, bare=""))
-    raise ArcliError(
-        f"The model gave no answer within {agent.max_rounds} rounds.",
-        "Raise `max_rounds`, or make the prompt say when to stop calling tools.",
-    )
+    raise _out_of_rounds(plan)
+
+
+def _out_of_rounds(plan: Plan) -> ArcliError:
+    rounds = plan.scope.agent.max_rounds
+    message = f"The model gave no answer within {rounds} rounds."
+    repeated = plan.scope.repeats.dominant(rounds)
+    if repeated:
+        tool, count = repeated
+        message += f" It made the same call of `{tool}` {count} times, with the same result."
+        return ArcliError(message, "Say in the prompt what to do with that result.")
+    remedy = "Raise `max_rounds` (or --max-rounds), or make the prompt say when to stop."
+    return ArcliError(message, remedy)
 
 
 def is_held_back(plan: Plan) -> bool:
@@ -86,7 +95,7 @@ def _ask(plan: Plan, model: Model, number: int, request: Request) -> Message:
         hidden += (ReasoningDelta,)
     shown: list[str] = []
     try:
-        return ask_model(model, request, plan.scope.run, round=number, hidden=hidden, shown=shown)
+        return ask_model(model, request, plan.scope, round=number, hidden=hidden, shown=shown)
     except (Cancelled, KeyboardInterrupt, SystemExit):
         # The user has read this much, so the model should know that it said it.
         if shown:

@@ -18,8 +18,10 @@ from arcli.runtime.history import (
     with_summary,
     without_old_images,
 )
+from arcli.runtime.instructions import agent_instructions, project_notes
 from arcli.runtime.intake import message_input, placed_inputs
-from arcli.runtime.prompt import output_instruction, write_prompt
+from arcli.runtime.loaded_skills import with_current_skills
+from arcli.runtime.prompt import ENVIRONMENT_MARK, output_instruction, with_catalog, write_prompt
 from arcli.runtime.scope import Scope
 from arcli.runtime.skillset import request_skills
 from arcli.runtime.toolset import request_tools
@@ -57,11 +59,12 @@ class Plan:
 
     def _history(self) -> list[Message]:
         state = self.scope.state
-        history = list(fill_missing_results(with_summary(state.messages, state.summary)))
+        transcript = with_current_skills(state.messages, self.skill_texts)
+        history = list(fill_missing_results(with_summary(transcript, state.summary)))
         current = last_turn_start(history) or 0
         if self.message_in_prompt:
             history[current] = replace(history[current], content="")
-        messages = [for_the_model(message, self.skill_texts) for message in history]
+        messages = [for_the_model(message) for message in history]
         changes = self.scope.additions.history_maps
         if changes:
             messages[:current] = [apply_history_maps(each, changes) for each in messages[:current]]
@@ -75,11 +78,9 @@ def make_plan(scope: Scope) -> Plan:
     skills = _available_skills(scope)
     ctx.skills = catalog(skills, agent.skill_tool)
     prompt = write_prompt(agent.prompt, ctx)
-    output = output_shape(agent.output)
-    system = prompt
-    if output:
-        system = f"{prompt}\n\n{output_instruction(output.schema)}".lstrip()
     tools = request_tools(scope, skills)
+    output = output_shape(agent.output)
+    ingredients = _ingredients(scope, prompt, skills, output, has_shell="bash" in tools)
     loaded = scope.state.loaded_skills()
     texts = {
         skill.name: skill_text(skill, agent.skill_tool) for skill in skills if skill.name in loaded
@@ -87,11 +88,11 @@ def make_plan(scope: Scope) -> Plan:
     filled_input = message_input(agent, scope.state.inputs)
     return Plan(
         scope,
-        system=system,
+        system=_system_message(prompt, ingredients, scope),
         skills=skills,
         tools=tools,
         output=output,
-        ingredients=_ingredients(scope, prompt, skills, output),
+        ingredients=ingredients,
         skill_texts=texts,
         message_in_prompt=bool(ctx.message) and filled_input in placed_inputs(agent),
     )
@@ -114,7 +115,7 @@ def _available_skills(scope: Scope) -> list[Skill]:
 
 
 def _ingredients(
-    scope: Scope, prompt: str, skills: Sequence[Skill], output: Shape | None
+    scope: Scope, prompt: str, skills: Sequence[Skill], output: Shape | None, *, has_shell: bool
 ) -> Ingredients:
     @cache
     def loaded_skill(name: str) -> SkillContent | None:
@@ -123,11 +124,28 @@ def _ingredients(
                 return skill_content(skill, scope.agent.skill_tool)
         return None
 
+    environment = ""
+    if ENVIRONMENT_MARK in prompt:
+        from arcli.runtime.environment_facts import environment_facts
+
+        environment = environment_facts(scope, has_shell=has_shell)
     shown_catalog = scope.ctx.skills
+    written = with_catalog(prompt.replace(ENVIRONMENT_MARK, "$ENVIRONMENT"), shown_catalog)
     return Ingredients(
-        prompt=prompt.split(shown_catalog) if shown_catalog else [prompt],
+        prompt=written.split(shown_catalog) if shown_catalog else [written],
+        environment=environment,
+        instructions=agent_instructions(scope),
         built_in_prompt=scope.agent.internal.built_in,
         catalog=[catalog_fields(skill) for skill in skills],
         loaded_skill=loaded_skill,
         output_schema=output.schema if output else None,
     )
+
+
+def _system_message(prompt: str, ingredients: Ingredients, scope: Scope) -> str:
+    additions = [*project_notes(scope), *ingredients.instructions, *scope.server_instructions]
+    prompt = prompt.replace(ENVIRONMENT_MARK, ingredients.environment)
+    system = with_catalog(prompt, scope.ctx.skills, additions)
+    if ingredients.output_schema:
+        return f"{system}\n\n{output_instruction(ingredients.output_schema)}".lstrip()
+    return system

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from textwrap import dedent
 from typing import Any
 
@@ -11,26 +11,26 @@ from arcli.core.errors import SetupError
 from arcli.core.schema import Schema
 from arcli.core.text import PLACEHOLDER, as_text
 
-_SLOT = re.compile(rf"{PLACEHOLDER.pattern}|\$SKILLS\b")
+# Where the facts about this run go, which are known only once the tools are.
+ENVIRONMENT_MARK = "\0environment\0"
+
+_SLOT = re.compile(rf"{PLACEHOLDER.pattern}|\$(SKILLS|ENVIRONMENT)\b")
 _CATALOG_MARK = "\0catalog\0"
 
 
 def write_prompt(prompt: str | Callable[[Context], str | Iterable[str]], ctx: Context) -> str:
-    """The prompt, with the catalog where the author put it, or else at the end."""
+    """The author's prompt, with its inputs and any catalog that it places."""
     if isinstance(prompt, str):
-        text = _fill(dedent(prompt).strip(), ctx.inputs, ctx.skills)
-    else:
-        text = _dedent_around(_join(prompt(ctx)), ctx.skills)
-    if ctx.skills not in text:
-        text = f"{text.strip()}\n\n{ctx.skills}"
-    return text.strip()
+        return _fill(dedent(prompt).strip(), ctx.inputs, ctx.skills).strip()
+    return _dedent_around(_join(prompt(ctx)), ctx.skills).strip()
 
 
-def _dedent_around(text: str, catalog: str) -> str:
-    """The catalog's unindented lines would otherwise keep the rest from being dedented."""
-    if not catalog:
-        return dedent(text)
-    return dedent(text.replace(catalog, _CATALOG_MARK)).replace(_CATALOG_MARK, catalog)
+def with_catalog(prompt: str, catalog: str, additions: Sequence[str] = ()) -> str:
+    """The prompt and what is added to it, followed by the catalog unless the prompt holds it."""
+    parts = [prompt, *additions]
+    if catalog not in prompt:
+        parts.append(catalog)
+    return "\n\n".join(filter(None, parts))
 
 
 def output_instruction(schema: Schema) -> str:
@@ -42,11 +42,21 @@ def output_instruction(schema: Schema) -> str:
 
 def _fill(template: str, inputs: Mapping[str, Any], catalog: str) -> str:
     def value(slot: re.Match[str]) -> str:
-        if slot[1] is None:
+        input_name, word = slot.groups()
+        if word == "SKILLS":
             return catalog
-        return as_text(inputs[slot[1]])
+        if word == "ENVIRONMENT":
+            return ENVIRONMENT_MARK
+        return as_text(inputs[input_name]).replace(ENVIRONMENT_MARK, "")
 
     return _SLOT.sub(value, template)
+
+
+def _dedent_around(text: str, catalog: str) -> str:
+    """The catalog's unindented lines would otherwise keep the rest from being dedented."""
+    if not catalog:
+        return dedent(text)
+    return dedent(text.replace(catalog, _CATALOG_MARK)).replace(_CATALOG_MARK, catalog)
 
 
 def _join(result: str | Iterable[str] | None) -> str:

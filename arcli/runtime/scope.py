@@ -10,6 +10,7 @@ from arcli.core.events import AgentFinished
 from arcli.core.host import Host
 from arcli.core.run import Run
 from arcli.core.tool import ToolContext
+from arcli.runtime.repeats import Repeats
 from arcli.runtime.state import ConversationState
 
 # The run and the id of the tool call that this thread or task is working on.
@@ -28,6 +29,9 @@ class Scope:
     run_turn: Callable[[ConversationState, Run, str], AgentFinished]
     ctx: Context = field(init=False)
     additions: Additions = field(default_factory=Additions)
+    repeats: Repeats = field(default_factory=Repeats)
+    # What MCP servers say about using their tools, for the prompt.
+    server_instructions: list[str] = field(default_factory=list)
     # A tool marked `sensitive` was called.
     sensitive: bool = False
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +19,19 @@ from arcli.runtime.scope import Scope
 from arcli.skills.disclosure import skill_tool
 from arcli.skills.skill import Skill
 from arcli.tools.function import FunctionTool
+from arcli.tools.mcp.offered import ServerTools
 from arcli.tools.shell.policy import ShellPolicy
 
 TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
+@cache
 def built_in_tools() -> Mapping[str, Tool]:
+    from arcli.tools.ask_user import ASK_USER
+    from arcli.tools.fetch_url import WEB_TOOLS
     from arcli.tools.files import FILE_TOOLS
 
-    return FILE_TOOLS
+    return {**FILE_TOOLS, **WEB_TOOLS, ASK_USER.name: ASK_USER}
 
 
 def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
@@ -42,9 +47,22 @@ def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
     if lists_bash or has_shell(agent, bool(skills)):
         tools += _shell_tools(scope, skills, taken={tool.name for tool in tools})
     if agent.internal.built_in:
-        tools = [replace(tool, implied=tool.kind != "authors") for tool in tools]
+        tools = _as_the_assistants(tools)
     _check_names(tools, agent)
     return {tool.name: scope.host.wrap_tool(tool) for tool in tools}
+
+
+def _as_the_assistants(tools: Sequence[Tool]) -> list[Tool]:
+    """No author chose its built-in tools, so a later tool of the same name replaces one."""
+    by_name = {}
+    for tool in tools:
+        if tool.kind in ("built_in", "skill") and tool.name not in by_name:
+            by_name[tool.name] = replace(tool, implied=True)
+        elif tool.name not in by_name or by_name[tool.name].implied:
+            by_name[tool.name] = tool
+        else:
+            return list(tools)  # Two of the user's own clash, which is reported next.
+    return list(by_name.values())
 
 
 def _identity(entry: Any) -> str | int:
@@ -86,7 +104,10 @@ def _expand(entry: Any, scope: Scope) -> Iterator[Tool]:
     elif isinstance(entry, str):
         yield from _named(entry, scope)
     elif hasattr(entry, "open_tools"):
-        yield from scope.host.open_toolbox(entry, scope.tool_context())
+        tools = scope.host.open_toolbox(entry, scope.tool_context())
+        if isinstance(tools, ServerTools) and tools.instructions:
+            scope.server_instructions.append(tools.instructions)
+        yield from tools
     elif callable(entry):
         yield FunctionTool(entry).as_tool
     else:

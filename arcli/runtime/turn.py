@@ -9,6 +9,8 @@ from typing import Any
 
 from arcli.agent.context import Attempt, Break, Context, Retry, Signal
 from arcli.agent.shapes import output_shape
+from arcli.agent.team import Team
+from arcli.core.budget import BudgetExceeded
 from arcli.core.errors import AgentFailed, ArcliError, describe
 from arcli.core.events import (
     AgentFinished,
@@ -36,6 +38,7 @@ from arcli.runtime.limits import take_permit
 from arcli.runtime.loop import is_held_back, run_loop
 from arcli.runtime.plan import Plan, make_plan
 from arcli.runtime.scope import Scope
+from arcli.runtime.spending import require_prices, with_turn_budget
 from arcli.runtime.state import ConversationState
 from arcli.tools.function import result_text
 
@@ -55,7 +58,8 @@ def run_turn(
 
     However it ends, the transcript is one that providers accept. `host` replaces the state's.
     """
-    turn = _Turn(state, run, host or state.host, well_formed(text), images, tuple(context))
+    host = with_turn_budget(host or state.host, state.agent)
+    turn = _Turn(state, run, host, well_formed(text), images, tuple(context))
     return turn.take()
 
 
@@ -126,6 +130,7 @@ class _Turn:
         self.usage = Usage()
         self.broke = False
         self.sensitive = False
+        self.team_output: Any = None
         # What is reported if every try fails.
         self.first_error: Exception | None = None
 
@@ -206,10 +211,19 @@ class _Turn:
 
     def try_or_recover(self, scope: Scope) -> None:
         # Outside the recovery, as no handler can supply a missing model or key.
-        model = choose_model(scope)
+        team = self.agent.internal.team
+        if team:
+            answer = partial(self.ask_team, team)
+        else:
+            model = choose_model(scope)
+            require_prices(model, self.agent, self.host)
+            answer = partial(self.run_agent, model)
         try:
-            self.try_once(scope, model)
+            self.accept_request(scope)
+            answer(scope)
             return
+        except BudgetExceeded:
+            raise  # Trying again cannot help, and a polite reply would hide it.
         except Exception as error:
             self.run.check()
             _pass_on_signal(error)
@@ -218,7 +232,7 @@ class _Turn:
                 return
         raise self.first_error
 
-    def try_once(self, scope: Scope, model: Model) -> None:
+    def accept_request(self, scope: Scope) -> None:
         transcript = self.state.messages
         message = take_in(scope, self.images)
         if len(transcript) == self.start:
@@ -228,6 +242,11 @@ class _Turn:
                 transcript.append(message)
         if self.agent.limit and self.host.rate_limited:
             take_permit(self.agent.limit, scope)
+
+    def ask_team(self, team: Team, scope: Scope) -> None:
+        self.team_output = team.take_turn(scope)
+
+    def run_agent(self, model: Model, scope: Scope) -> None:
         plan = make_plan(scope)
         reply = run_loop(plan, model)
         if self.agent.filter_output:
@@ -235,7 +254,7 @@ class _Turn:
             _check_filtered(text, plan)
             # Built anew, since reasoning and opaque fields may repeat what a filter removed.
             reply = Message("assistant", text)
-        transcript.append(reply)
+        self.state.messages.append(reply)
         if is_held_back(plan):
             self.run.emit(TextDelta(reply.content))
 
@@ -274,6 +293,8 @@ class _Turn:
         messages[self.start :] = fill_missing_results(messages[self.start :])
 
     def as_output(self, answer: str) -> Any:
+        if self.team_output is not None:
+            return self.team_output
         shape = output_shape(self.agent.output)
         if shape:
             with suppress(ValueError):  # An author's own reply need not fit.

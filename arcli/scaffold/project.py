@@ -1,12 +1,13 @@
 """A new project, from the examples that ship with arcli."""
 
 import codecs
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from arcli.core.errors import SetupError
-from arcli.core.files import detect_encoding, shown_path, write_atomically
+from arcli.core.files import shown_path, write_atomically
 from arcli.definitions import trust
 from arcli.definitions.config import FILE_NAME, config_file
 from arcli.scaffold.agent import SCHEMA_COMMENT, SCHEMA_FILE, write_schema
@@ -83,7 +84,7 @@ def _ignore_env(path: Path, outcome: Outcome) -> None:
     """In bytes, as git reads it."""
     existed = path.exists()
     before = path.read_bytes() if existed else b""
-    if detect_encoding(before[:4]) not in ("utf-8", "utf-8-sig"):
+    if json.detect_encoding(before[:4]) not in ("utf-8", "utf-8-sig"):
         message = f"{shown_path(path)} is in UTF-16, which git cannot read, so .env is not ignored."
         raise SetupError(message, "Save it as UTF-8, and run `arcli init` again.")
     lines = {line.strip() for line in before.removeprefix(codecs.BOM_UTF8).splitlines()}

@@ -3,13 +3,13 @@
 import re
 from base64 import b64encode
 from collections.abc import Sequence
-from contextlib import suppress
 from html import escape
 from pathlib import Path
 from typing import Any
 
-from arcli.core.errors import DefinitionError, InvalidArguments, ToolError
-from arcli.core.files import decode, read_bytes
+from arcli.core.decoding import decode_any
+from arcli.core.errors import InvalidArguments, ToolError
+from arcli.core.files import read_bytes
 from arcli.core.images import media_type_of
 from arcli.core.model import SkillContent
 from arcli.core.text import nearest
@@ -42,7 +42,10 @@ def catalog(skills: Sequence[Skill], tool_name: str) -> str:
 
 def catalog_fields(skill: Skill) -> dict[str, str]:
     """What the catalog shows of a skill."""
-    return {"name": skill.name, "description": skill.description}
+    fields = {"name": skill.name, "description": skill.description}
+    if skill.when_to_use:
+        fields["when_to_use"] = skill.when_to_use
+    return fields
 
 
 def catalog_entry(skill: Skill) -> str:
@@ -151,11 +154,13 @@ def _read_bundled(skill: Skill, path: str) -> ToolResult:
         return _failure(f"`{path}` cannot be read: {error.strerror}.")
     if len(data) > MAX_BUNDLED_BYTES:
         return _failure(f"`{path}` is larger than 1 MiB. Use a command on {file} instead.")
-    with suppress(DefinitionError):
-        text = decode(data, path)
-        if "\0" not in text:
-            return ToolResult(text)
-    return ToolResult(f"base64: {b64encode(data).decode()}")
+    decoded = decode_any(data)
+    if decoded is None:
+        return ToolResult(f"base64: {b64encode(data).decode()}")
+    text, note = decoded
+    if note:
+        return ToolResult(f"{text}\n[The file is {note}.]", bare=text)
+    return ToolResult(text)
 
 
 def _failure(message: str) -> ToolResult:

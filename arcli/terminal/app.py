@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from arcli.core.errors import ArcliError, Terminated
+from arcli.terminal import debugging
 
 if TYPE_CHECKING:
     import typer
@@ -56,6 +57,7 @@ def run(arguments: list[str]) -> None:
     # `--debug` is taken anywhere, as it is usually added to the end of a command that failed.
     options_end = arguments.index("--") if "--" in arguments else len(arguments)
     debug = "--debug" in arguments[:options_end]
+    debugging.enabled = debug
     if debug:
         arguments.remove("--debug")
     # Building only the command that was asked for shortens every start.

@@ -13,9 +13,10 @@ from arcli.api.agent import Agent
 from arcli.api.editable import EditableConversation
 from arcli.api.hosts import project_host
 from arcli.api.session_saver import SessionSaver
+from arcli.core.budget import Budget
 from arcli.core.errors import SetupError
 from arcli.core.events import Notice
-from arcli.core.files import absolute, expand_home, read_text
+from arcli.core.files import MAX_TEXT_BYTES, absolute, expand_home
 from arcli.core.host import Host
 from arcli.core.model import ModelConfig
 from arcli.definitions.config import save_model, user_config_file
@@ -29,6 +30,7 @@ from arcli.runtime.state import ConversationState
 from arcli.sessions.session import Setup
 from arcli.sessions.store import Store, StoredSession
 from arcli.terminal.approval import Prompter
+from arcli.terminal.message import decode_for_user
 from arcli.terminal.output import can_ask, say, warn
 from arcli.terminal.problems import print_diagnostics
 from arcli.terminal.questions import choose_model, settle_trust
@@ -53,6 +55,7 @@ class Flags:
     auto: bool = False
     write: Sequence[Path] = ()
     max_rounds: int | None = None
+    max_cost: float | None = None
 
     @property
     def names_agent(self) -> bool:
@@ -69,6 +72,9 @@ class Launch:
         self.project = project
         self.definition = definition
         self.prompter = Prompter(yes=flags.yes)
+        self.budget = None
+        if flags.max_cost is not None:
+            self.budget = Budget(flags.max_cost, "--max-cost")
         inputs = read_inputs(flags.inputs, definition.pinned)
         self.state = ConversationState(definition.pinned, self.host(), inputs=inputs)
         self.conversation = EditableConversation(self.state)
@@ -86,12 +92,12 @@ class Launch:
         rights = self.definition.rights
         host = project_host(self.project, Agent, model=self.flags.model, protect=rights)
         writable = [absolute(expand_home(path)) for path in self.flags.write]
-        return replace(host, auto_approve=self.flags.auto, writable=writable)
+        return replace(host, auto_approve=self.flags.auto, writable=writable, budget=self.budget)
 
     def model(self) -> ModelConfig | None:
         """The model that the next turn gets, unless the agent's code supplies it."""
         choice = self.state.agent.model
-        if callable(choice):
+        if callable(choice) or self.state.agent.internal.team:
             return None
         chosen = Models(self.project.config, self.project.env, self.flags.model).choose(choice)
         return chosen if isinstance(chosen, ModelConfig) else None
@@ -259,10 +265,18 @@ def read_inputs(pairs: Sequence[str], agent: AnyAgent) -> dict[str, Any]:
         if text.startswith("@@"):
             text = text[1:]
         elif text.startswith("@"):
-            path = expand_home(text[1:])
-            if not path.exists():
-                remedy = f"For text that starts with @, write -i {name}=@{text}."
-                raise SetupError(f"There is no file {path} for the input `{name}`.", remedy)
-            text = read_text(path).removesuffix("\n")
+            text = _input_file(text, name)
         inputs[name] = input_shape(agent.inputs).convert_input(name, text)
     return inputs
+
+
+def _input_file(written: str, name: str) -> str:
+    path = expand_home(written[1:])
+    if not path.exists():
+        remedy = f"For text that starts with @, write -i {name}=@{written}."
+        raise SetupError(f"There is no file {path} for the input `{name}`.", remedy)
+    with path.open("rb") as file:
+        data = file.read(MAX_TEXT_BYTES + 1)
+    if len(data) > MAX_TEXT_BYTES:
+        raise SetupError(f"{path} is larger than 10 MiB.", "Use a smaller file.")
+    return decode_for_user(data, str(path)).removesuffix("\n")

@@ -5,14 +5,17 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict
-from typing import Literal, TextIO
+from typing import Any, Literal, TextIO
 
 from arcli.core.events import AgentFinished, Event, ModelStarted, RunFailed, TextDelta
 from arcli.core.images import Image
 from arcli.core.run import Listener
-from arcli.core.secrets import redact
+from arcli.core.secrets import redact_data
+from arcli.terminal.ci_logs import json_without_ci_commands, may_be_a_ci_log, without_ci_commands
+from arcli.terminal.denials import Denials
 from arcli.terminal.launch import Launch
 from arcli.terminal.render.turn import TurnView
+from arcli.terminal.watchdog import ending_if_stuck
 
 Form = Literal["text", "json", "events"]
 
@@ -24,25 +27,29 @@ def answer(
     *,
     images: Sequence[Image] = (),
     watch: Listener | None = None,
-) -> None:
-    """Take a turn and show it. `watch` gets each event first."""
+) -> list[dict[str, Any]]:
+    """Take a turn and show it, and give the denied calls. `watch` gets each event first."""
+    denials = Denials()
     stdout = sys.stdout
     on_screen = form == "text" and stdout.isatty()
     with ExitStack() as cleanup:
         if not on_screen:
             # What a user's tool prints must not end up in the answer.
             cleanup.enter_context(redirect_stdout(sys.stderr))
+        cleanup.enter_context(ending_if_stuck())
         cleanup.callback(launch.save)
         view = cleanup.enter_context(TurnView(answer=on_screen))
         cleanup.enter_context(launch.prompter.showing(view))
         listeners = [
             watch,
+            denials,
             launch.saver if launch.flags.save else None,
             view.show if form != "events" else None,
-            _writer(launch, form, stdout) if not on_screen else None,
+            _writer(launch, form, stdout, denials) if not on_screen else None,
             launch.prompter.answer,
         ]
         launch.conversation.send(message, filter(None, listeners), images=images)
+    return denials.calls
 
 
 def outcome(event: AgentFinished | RunFailed) -> dict[str, object]:
@@ -52,12 +59,14 @@ def outcome(event: AgentFinished | RunFailed) -> dict[str, object]:
     return {"output": event.output, "usage": asdict(event.usage)}
 
 
-def _writer(launch: Launch, form: Form, stdout: TextIO) -> Listener:
+def _writer(launch: Launch, form: Form, stdout: TextIO, denials: Denials) -> Listener:
     """The listener that writes to stdout, where that is no terminal or is to get JSON."""
 
     def write_result(event: Event) -> None:
         if isinstance(event, AgentFinished | RunFailed) and not event.depth:
-            _write_json({**outcome(event), "session": launch.session_id}, stdout)
+            _write_json(
+                {**outcome(event), "denied": denials.calls, "session": launch.session_id}, stdout
+            )
 
     if form == "events":
         return lambda event: _write_json(event.to_json(), stdout)
@@ -71,7 +80,9 @@ class _PipedAnswer:
 
     def __init__(self, stdout: TextIO, *, may_stream: bool) -> None:
         self._stdout = stdout
-        self._may_stream = may_stream
+        self._is_log = may_be_a_ci_log(stdout)
+        # A command to the CI service could be split between two fragments.
+        self._may_stream = may_stream and not self._is_log
         self._streams = False
         self._ends_line = False
 
@@ -89,6 +100,8 @@ class _PipedAnswer:
                 self._write("\n")
 
     def _write(self, text: str) -> None:
+        if self._is_log:
+            text = without_ci_commands(text)
         if text:
             self._stdout.write(text)
             self._stdout.flush()
@@ -96,4 +109,4 @@ class _PipedAnswer:
 
 
 def _write_json(data: object, stdout: TextIO) -> None:
-    print(redact(json.dumps(data, default=str)), file=stdout, flush=True)
+    print(json_without_ci_commands(json.dumps(redact_data(data))), file=stdout, flush=True)

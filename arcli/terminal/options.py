@@ -20,6 +20,12 @@ def complete_agent(incomplete: str) -> list[tuple[str, str]]:
     ]
 
 
+def _above_zero(value: float | None) -> float | None:
+    if value is not None and not value > 0:
+        raise typer.BadParameter("It must be more than zero.")
+    return value
+
+
 def agent_argument(help: str = "A name in agents/, a path, or FILE.py:NAME.") -> object:
     return typer.Argument(help=help, autocompletion=complete_agent, show_default=False)
 
@@ -67,6 +73,10 @@ Write = Annotated[
 ]
 MaxRounds = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="The most replies of the model in one turn.")
+]
+MaxCost = Annotated[
+    float | None,
+    typer.Option(metavar="USD", callback=_above_zero, help="Stop once this much has been spent."),
 ]
 Continue = Annotated[
     bool, typer.Option("--continue", "-c", help="Go on with this agent's latest session here.")

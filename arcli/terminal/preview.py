@@ -7,7 +7,7 @@ from contextlib import redirect_stdout, suppress
 from dataclasses import asdict
 
 from arcli.core.images import Image
-from arcli.core.secrets import redact
+from arcli.core.secrets import redact, redact_data
 from arcli.definitions.model_choice import NoModel
 from arcli.runtime.inspection import RequestPart, request_parts
 from arcli.terminal.launch import Launch
@@ -23,7 +23,7 @@ def print_dry_run(launch: Launch, message: str, images: Sequence[Image], *, as_j
         model = launch.model()
     if as_json:
         report = {"model": model and model.name, "parts": list(map(asdict, parts))}
-        print(redact(json.dumps(report)))
+        print(json.dumps(redact_data(report)))
         return
     if model:
         settings = "".join(f", {name} {value}" for name, value in model.parameters.items())

@@ -13,6 +13,7 @@ from arcli.core.schema import Schema, violations
 from arcli.core.text import as_text
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.tools.contract import Contract, DeclaredTool, object_schema
+from arcli.tools.mcp.offered import ServerTools
 from arcli.tools.mcp.server import McpServer
 from arcli.tools.signature import read_signature
 
@@ -138,7 +139,8 @@ class ContractedServer:
 
     def open_tools(self, context: ToolContext) -> Sequence[Tool]:
         tools = self.server.open_tools(context)
-        return [_held_to(each, tool) for each, tool in zip(self.contracts, tools, strict=True)]
+        held = [_held_to(each, tool) for each, tool in zip(self.contracts, tools, strict=True)]
+        return ServerTools(held, tools.instructions)
 
 
 def _held_to(contract: Contract, tool: Tool) -> Tool:

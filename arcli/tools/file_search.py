@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from arcli.core.errors import ToolError
 from arcli.core.secrets import child_environment
-from arcli.tools.file_text import BinaryFile, open_text
+from arcli.tools.file_text import BinaryFile, encoding_of_file
 
 if TYPE_CHECKING:
     from arcli.core.run import Run
@@ -54,14 +54,22 @@ def search(
 def _matches(pattern: re.Pattern[str], folder: Path, names: Sequence[str]) -> Iterator[str]:
     for name in names:
         try:
-            with open_text(folder / name) as file:
-                number = 1
-                while line := file.readline(_LONGEST_LINE):
-                    if match := pattern.search(line.removesuffix("\n")):
-                        yield f"{name}:{number}: {_excerpt(line.rstrip(), match.start())}"
-                    number += line.endswith("\n")
+            yield from _matches_in(pattern, folder / name, name)
         except (BinaryFile, OSError):
             continue
+
+
+def _matches_in(pattern: re.Pattern[str], path: Path, name: str) -> Iterator[str]:
+    encoding = encoding_of_file(path)
+    note = f" [{encoding.note}]" if encoding.note else ""
+    with path.open(encoding=encoding.name, errors="replace") as file:
+        number = 1
+        while line := file.readline(_LONGEST_LINE):
+            match = pattern.search(line.removesuffix("\n"))
+            if match:
+                yield f"{name}:{number}: {_excerpt(line.rstrip(), match.start())}{note}"
+                note = ""
+            number += line.endswith("\n")
 
 
 def _excerpt(line: str, position: int) -> str:

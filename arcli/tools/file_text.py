@@ -4,14 +4,15 @@ import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TextIO
+from typing import Self
 
+from arcli.core.decoding import Encoding, encoding_of
 from arcli.core.errors import ToolError
-from arcli.core.files import detect_encoding
+from arcli.core.files import MAX_TEXT_BYTES
+from arcli.core.images import media_type_of
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 
-_SNIFFED_BYTES = 65_536
 _MARK = "\ufeff"
 
 
@@ -19,26 +20,20 @@ class BinaryFile(ToolError):
     """The file is not text."""
 
 
-def open_text(path: Path) -> TextIO:
-    """Open for reading, with no byte order mark and every line ending in a line feed."""
+def encoding_of_file(path: Path) -> Encoding:
     with path.open("rb") as file:
-        encoding = _encoding_of(file.read(_SNIFFED_BYTES), path)
-    return path.open(encoding=encoding, errors="replace")
+        # To the end of a line, so that no character is cut in two.
+        start = file.read(MAX_TEXT_BYTES) + file.readline(MAX_TEXT_BYTES)
+    return _text_encoding(start, path)
 
 
-def _encoding_of(start: bytes, path: Path) -> str:
-    announced = detect_encoding(start[:4])
-    # Latin-1 accepts every byte, so that an unknown encoding at least survives an edit.
-    for encoding in (announced, "cp1252", "latin-1"):
-        try:
-            text = codecs.getincrementaldecoder(encoding)().decode(start)
-        except UnicodeError:
-            continue
-        controls = len(re.findall(r"[\x01-\x08\x0e-\x1a]", text))
-        if "\0" not in text and controls * 20 <= len(text) and not text.startswith("%PDF-"):
-            return encoding
-        break
-    raise BinaryFile(f"{path.name} is a binary file of {path.stat().st_size:,} bytes, not text.")
+def _text_encoding(data: bytes, path: Path) -> Encoding:
+    encoding = None if media_type_of(data) else encoding_of(data)
+    if encoding is None:
+        raise BinaryFile(
+            f"{path.name} is a binary file of {path.stat().st_size:,} bytes, not text."
+        )
+    return encoding
 
 
 @dataclass(frozen=True)
@@ -48,23 +43,33 @@ class SavedText:
     text: str = ""
     encoding: str = "utf-8"
     mark: str = ""
+    # How it was read, unless as UTF-8.
+    note: str = ""
 
     @classmethod
     def decode(cls, data: bytes, path: Path) -> Self:
-        encoding = _encoding_of(data, path).removesuffix("-sig")
+        found = _text_encoding(data, path)
+        # With its byte order spelt out, a codec neither drops a mark nor adds one.
+        encoding = codecs.lookup(found.name).name.removesuffix("-sig")
         if encoding in ("utf-16", "utf-32"):
             encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
-        try:
-            text = data.decode(encoding)
-        except UnicodeError:
-            raise ToolError(f"{path.name} is not valid {encoding}, so it was left alone.") from None
-        return cls(text.removeprefix(_MARK), encoding, _MARK if text.startswith(_MARK) else "")
+        text = data.decode(encoding, "replace")
+        if text.encode(encoding, "replace") != data:
+            raise ToolError(f"{path.name} is not valid {encoding}, so it was left alone.")
+        mark = _MARK if text.startswith(_MARK) else ""
+        return cls(text.removeprefix(_MARK), encoding, mark, found.note)
 
     def with_own_line_ends(self, text: str) -> str:
         pairs = self.text.count("\r\n")
-        counts = {end: self.text.count(end) - pairs for end in "\n\r"} | {"\r\n": pairs}
+        counts = {
+            "\n": self.text.count("\n") - pairs,
+            "\r": self.text.count("\r") - pairs,
+            "\r\n": pairs,
+        }
         usual = max(counts, key=counts.__getitem__)
-        return LINE_END.sub(usual, text) if counts[usual] else text
+        if not counts[usual]:
+            return text
+        return LINE_END.sub(usual, text)
 
     def encode(self, text: str) -> bytes:
         try:

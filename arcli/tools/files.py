@@ -7,16 +7,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from arcli.core.decoding import Encoding
 from arcli.core.errors import InvalidArguments, ToolError
 from arcli.core.files import MAX_TEXT_BYTES, read_bytes, write_atomically
 from arcli.core.images import SIGNATURE_BYTES, media_type_of
 from arcli.core.questions import ApprovalRequest
-from arcli.core.secrets import is_env_name
+from arcli.core.secrets import REDACTED, is_env_name, redact
 from arcli.core.text import plural
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult, image_result
 from arcli.tools.file_path import ConfinedPath
-from arcli.tools.file_text import LINE_END, SavedText, open_text
+from arcli.tools.file_text import LINE_END, SavedText, encoding_of_file
 from arcli.tools.paths import is_protected, project_env, real_path
+from arcli.tools.redacted import restore_secrets
 
 PAGE_CHARACTERS = 20_000
 PAGE_LINES = 2_000
@@ -30,10 +32,31 @@ def _read_file(arguments: Arguments, context: ToolContext) -> ToolResult:
     place.require_readable("read_file")
     if media_type_of(read_bytes(str(place.path), SIGNATURE_BYTES)):
         return image_result(place.path)
+    encoding = _chosen_encoding(arguments) or encoding_of_file(place.path)
+    page = _page(place.path, encoding.name, arguments)
+    if not encoding.note:
+        return page
+    remark = f"[The file is {encoding.note}. If it looks wrong, give `encoding`, such as utf-8.]"
+    bare = page.text if page.bare is None else page.bare
+    return ToolResult(f"{page.text}\n{remark}", bare=bare)
+
+
+def _chosen_encoding(arguments: Arguments) -> Encoding | None:
+    name = arguments.get("encoding")
+    if not name:
+        return None
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise InvalidArguments(f"there is no encoding `{name}`.") from None
+    return Encoding(name)
+
+
+def _page(path: Path, encoding: str, arguments: Arguments) -> ToolResult:
     first = max(int(arguments.get("offset", 1)), 1)
     column = max(int(arguments.get("column", 1)), 1)
     most_lines = min(int(arguments.get("limit") or PAGE_LINES), PAGE_LINES)
-    text = _text_from(place.path, first, column)
+    text = _text_from(path, encoding, first, column)
     if not text and first == column == 1:
         return _result(remark="The file is empty.")
     if not text:
@@ -50,9 +73,9 @@ def _read_file(arguments: Arguments, context: ToolContext) -> ToolResult:
     return _result(shown, f"[Lines {first}-{last}. For more, use offset={last + 1}.]")
 
 
-def _text_from(path: Path, line: int, column: int) -> str:
+def _text_from(path: Path, encoding: str, line: int, column: int) -> str:
     """A page of the file and one character more, read in pieces to bound memory."""
-    with open_text(path) as file:
+    with path.open(encoding=encoding, errors="replace") as file:
         number = 1
         while number < line and (piece := file.readline(PAGE_CHARACTERS)):
             number += piece.endswith("\n")
@@ -144,6 +167,8 @@ def _edit_file(arguments: Arguments, context: ToolContext) -> ToolResult:
         pieces = re.split(f"(?>{LINE_END.pattern})".join(lines), saved.text)
         if len(pieces) == 1:
             remedy = "Read the file and copy the text exactly, spaces included."
+            if REDACTED in arguments["old_text"]:
+                remedy = f"{REDACTED} stands for a secret. Change only the text around it."
             raise ToolError(f"old_text is not in {place.name}.", remedy)
         if len(pieces) > 2 and not arguments.get("replace_all"):
             remedy = "Include more of the text around it, or set replace_all."
@@ -166,7 +191,7 @@ def _change(place: ConfinedPath, tool: str, change: Callable[[SavedText], str]) 
     saved = SavedText()
     if before is not None:
         saved = SavedText.decode(before, place.path)
-    text = change(saved)
+    text = restore_secrets(saved.text, change(saved), place.name)
     after = saved.encode(text)
     if after == before:
         return _result(remark=f"{place.name} already has that content.")
@@ -176,6 +201,7 @@ def _change(place: ConfinedPath, tool: str, change: Callable[[SavedText], str]) 
     else:
         verb = "Change"
         diff = unified_diff(saved.text, text, place.name)
+    diff = redact(diff)
     title = f"{verb} {place.name}"
     request = ApprovalRequest(tool, title, diff, "diff", "ordinary files in the working folder")
     if is_protected(place.written, place.context):
@@ -185,6 +211,8 @@ def _change(place: ConfinedPath, tool: str, change: Callable[[SavedText], str]) 
     if real_path(place.written) != place.path or _bytes_to_replace(place) != before:
         raise ToolError(f"{place.name} changed in the meantime.", "Read it and try again.")
     write_atomically(place.path, after)
+    if saved.note:
+        return _result(remark=f"{verb}d {place.name}, which is {saved.note}.")
     return _result(remark=f"{verb}d {place.name}.")
 
 
@@ -235,6 +263,7 @@ _TOOLS = (
             "offset": _count("First line, from 1."),
             "limit": _count("Number of lines."),
             "column": _count("Only to continue a very long line."),
+            "encoding": _text("Only to correct a wrong guess."),
         },
     ),
     _tool(

@@ -100,7 +100,9 @@ def _send_with_retries(
     for attempt in count(1):
         try:
             # On a thread, so that cancelling does not wait for the server.
-            response, text = context.run.wait_in_thread(partial(_send, request, timeout))
+            response, text = context.run.wait_in_thread(
+                partial(_send, request, timeout, context.env)
+            )
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             harmless = repeatable or isinstance(error, _NEVER_SENT)
             temporary = isinstance(error, httpx2.TransportError) and "SSL" not in str(error)
@@ -119,11 +121,13 @@ def _send_with_retries(
     return response, text
 
 
-def _send(request: Outgoing, timeout: float) -> tuple[httpx2.Response, str]:
+def _send(request: Outgoing, timeout: float, env: Mapping[str, str]) -> tuple[httpx2.Response, str]:
     deadline = time.monotonic() + timeout
     body = bytearray()
     with (
-        http_client(timeout=timeout, tls=request.url.lower().startswith("https")) as client,
+        http_client(
+            timeout=timeout, tls=request.url.lower().startswith("https"), env=env
+        ) as client,
         client.stream(
             request.method, request.url, headers=request.headers, content=request.body
         ) as response,

@@ -13,6 +13,7 @@ from arcli.core.errors import InvalidArguments, SetupError, describe
 from arcli.core.run import WaitTimeout
 from arcli.core.schema import located
 from arcli.core.tool import Arguments, RequestContext, ToolContext
+from arcli.tools.time_limit import within
 
 _SECTION = re.compile(r"^(?:Args|Arguments|Parameters):\n((?:[ \t]+.*\n?|\n)+)", re.MULTILINE)
 _GOOGLE_ENTRY = re.compile(r"^(\w+)(?: \(.*?\))?:\s*(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
@@ -53,8 +54,7 @@ class Signature:
             return value
 
         try:
-            # Only a thread can be left behind at a time-out.
-            value = context.run.wait_in_thread(work, timeout) if timeout else work()
+            value = within(timeout, work, self.function, context.run) if timeout else work()
             if inspect.isasyncgen(value):
                 value = _gathered(value)
             if inspect.iscoroutine(value):

@@ -17,9 +17,10 @@ from arcli.terminal.render.turn import TurnView
 prompter = Prompter(yes={yes})
 try:
     with open({orders!r}) as orders, TurnView(answer={answer}) as view:
-        prompter.view, show = view, view.show
-        for order in orders:
-            exec(json.loads(order))
+        show = view.show
+        with prompter.showing(view):
+            for order in orders:
+                exec(json.loads(order))
 except KeyboardInterrupt:
     sys.exit(130)
 """

@@ -89,7 +89,7 @@ def test_json_gives_typed_output_from_converted_inputs(server, workspace):
     done = workspace.run("run", "a.yaml", "--json", *(f"-i{pair}" for pair in pairs))
     result = json.loads(done.stdout)
     assert (result["output"], result["usage"]["output_tokens"]) == ({"ok": True}, 5)
-    assert result.keys() == {"output", "usage", "session"}
+    assert result.keys() == {"output", "usage", "denied", "session"}
     assert json.loads(server.requests[0]["messages"][1]["content"]) == {
         **{"n": 3, "on": True, "tags": ["a"], "code": "007", "notes": "from a file", "at": "@me"}
     }
@@ -188,7 +188,7 @@ def test_heavy_libraries_stay_unloaded(server, workspace, arguments):
     command = [sys.executable, "-X", "importtime", "-m", "arcli", *arguments]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert (done.returncode, "typer" in loaded) == (0, True)
+    assert (done.returncode, "arcli" in loaded) == (0, True)
     assert not loaded & {"litellm", "pydantic", "prompt_toolkit"}
 
 

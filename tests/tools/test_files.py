@@ -62,7 +62,9 @@ def test_a_file_reads_the_same_and_stays_as_it_was_saved(files, workspace, encod
 
     path = workspace.write("a.txt", saved("one\ncafé\nthree\n"))
     path.chmod(0o751)
-    assert files("read_file", path="a.txt") == "one\ncafé\nthree\n"
+    text, _, note = files("read_file", path="a.txt").partition("\n[The file is ")
+    assert text == "one\ncafé\nthree\n"
+    assert ("read as" in note) == (encoding != "utf-8")
     assert files("search_files", pattern="^café$") == "a.txt:2: café"
     files("edit_file", path="a.txt", old_text="one\ncafé", new_text="thé\n\\1")
     assert path.read_bytes() == saved("thé\n\\1\nthree\n")

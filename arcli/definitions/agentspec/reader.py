@@ -28,7 +28,9 @@ from arcli.definitions.yaml_agent import KEYS
 # The keys of arcli's own YAML that `metadata.arcli` may hold.
 OWN_KEYS = (
     "version",
+    "instructions",
     "max_rounds",
+    "max_cost",
     "max_result_chars",
     "tool_timeout",
     "on_tool_error",

@@ -22,6 +22,7 @@ def command(
     auto: options.Auto = False,
     write: options.Write = None,
     max_rounds: options.MaxRounds = None,
+    max_cost: options.MaxCost = None,
     latest: options.Continue = False,
     resume: options.Resume = None,
 ) -> None:
@@ -52,6 +53,7 @@ def command(
         auto=auto,
         write=write or (),
         max_rounds=max_rounds,
+        max_cost=max_cost,
         latest=latest,
         resume=resume,
         save=True,

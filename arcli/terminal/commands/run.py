@@ -29,8 +29,12 @@ def command(
     auto: options.Auto = False,
     write: options.Write = None,
     max_rounds: options.MaxRounds = None,
+    max_cost: options.MaxCost = None,
+    fail_on_denied: Annotated[
+        bool, typer.Option("--fail-on-denied", help="Exit with 1 if any call was denied.")
+    ] = False,
     as_json: Annotated[
-        bool, typer.Option("--json", help="Print one object: output, usage, session.")
+        bool, typer.Option("--json", help="Print one object: output, usage, denied, session.")
     ] = False,
     events: Annotated[bool, typer.Option("--events", help="Print each event as JSON.")] = False,
     dry_run: Annotated[
@@ -68,9 +72,11 @@ def command(
       arcli run support --batch questions.jsonl -j 8 > answers.jsonl
     """
     from arcli.agent.shapes import input_shape
+    from arcli.core.text import plural
     from arcli.terminal.launch import Flags, launch
     from arcli.terminal.message import read_message
-    from arcli.terminal.one_shot import answer
+    from arcli.terminal.one_shot import Form, answer
+    from arcli.terminal.output import can_ask, warn
 
     given = {
         "--json": as_json,
@@ -95,6 +101,7 @@ def command(
         auto=auto,
         write=write or (),
         max_rounds=max_rounds,
+        max_cost=max_cost,
     )
     if not batch:  # A batch keeps a journal of its own.
         flags = replace(flags, latest=latest, resume=resume, save=not no_save)
@@ -103,11 +110,15 @@ def command(
         started.conversation.load_skill(name)
     if batch:
         from arcli.terminal.batch import run_batch
+        from arcli.terminal.watchdog import ending_if_stuck
 
         started.require_model()
-        raise typer.Exit(run_batch(started, batch, message or "", jobs=jobs, resume=latest))
+        with ending_if_stuck():
+            code = run_batch(started, batch, message or "", jobs=jobs, resume=latest)
+        raise typer.Exit(code)
     text, images = read_message(message, attach or (), use_stdin=not no_stdin)
-    if not (text or images or input_shape(started.state.agent.inputs).properties):
+    loaded = started.state.agent
+    if not (text or images or input_shape(loaded.inputs).properties or loaded.internal.team):
         raise SetupError("There is no message.", f'Give one, as in: arcli run {agent} "Hello"')
     if dry_run:
         from arcli.terminal.preview import print_dry_run
@@ -115,12 +126,19 @@ def command(
         print_dry_run(started, text, images, as_json=as_json)
         return
     started.require_model()
+    form: Form = "text"
     if as_json:
-        answer(started, text, "json", images=images)
+        form = "json"
     elif events:
-        answer(started, text, "events", images=images)
-    else:
-        answer(started, text, images=images)
+        form = "events"
+    denied = answer(started, text, form, images=images)
+    if denied and (fail_on_denied or not can_ask()):
+        tools_denied = ", ".join(dict.fromkeys(call["tool"] for call in denied))
+        warn(
+            f"{plural(len(denied), 'call')} ({tools_denied}) denied, so the work may be unfinished."
+        )
+    if denied and fail_on_denied:
+        raise typer.Exit(1)
 
 
 _EXCLUSIVE = (

@@ -9,6 +9,7 @@ from arcli.core import events
 from arcli.core.messages import Usage
 from arcli.core.secrets import redact
 from arcli.core.text import plural, printable
+from arcli.terminal import debugging
 from arcli.terminal.render.lines import Line, cells, crop, wrap
 
 _CALL_ROWS = 6
@@ -48,7 +49,8 @@ def _arguments(arguments: Mapping[str, Any]) -> Line:
 
 def result(event: events.ToolFinished, duration: float | None, width: int) -> list[Line]:
     """The start of a result, and how the call ended. A stored one has no duration."""
-    text, hints = _clean(event.result), ""
+    text = _clean(event.result)
+    hints = ""
     mark, style = _ENDINGS[event.status]
     if event.tool == "bash" and (report := _SHELL_REPORT.match(text)):
         mark = mark if report[1] == "0" else f"✗ exit code {report[1]}"
@@ -61,10 +63,14 @@ def result(event: events.ToolFinished, duration: float | None, width: int) -> li
     else:
         # The reason for a failure is worth reading, and often stands last.
         rows = wrap([(text, "")], width - 4) if text else []
-        if (hidden := len(rows) - 2 * _RESULT_ROWS) > 1:
+        hidden = len(rows) - 2 * _RESULT_ROWS
+        if hidden > 1:
             rows[_RESULT_ROWS:-_RESULT_ROWS] = [_more(hidden)]
         notes.insert(0, "")
-    rows += wrap([(hints, "yellow")], width - 4)[: 2 * _RESULT_ROWS] if hints else []
+    if hints:
+        rows += wrap([(hints, "yellow")], width - 4)[: 2 * _RESULT_ROWS]
+    if event.traceback and debugging.enabled:
+        rows += wrap([(_clean(event.traceback), "dim")], width - 4)
     note = (" " * (event.status == "ok") + " · ".join(notes)).rstrip()
     return [*([("  │ ", "dim"), *row] for row in rows), [("  ", ""), (mark, style), (note, "dim")]]
 
@@ -142,10 +148,31 @@ def waiting(label: str, task: events.Progress | None, elapsed: float, width: int
 def summary(usage: Usage, duration: float) -> Line:
     parts = [seconds(duration)]
     if usage.input_tokens or usage.output_tokens:
-        parts.insert(0, f"{plural(usage.input_tokens, 'token')} in, {usage.output_tokens:,} out")
-    if cost := usage.cost:
-        parts.append("<$0.0001" if cost < 0.0001 else f"${cost:,.{2 if cost >= 1 else 4}f}")
+        parts.insert(0, _tokens(usage))
+    if usage.cost:
+        parts.append(_cost(usage.cost))
     return [(" · ".join(parts), "dim")]
+
+
+def usage_text(usage: Usage) -> str:
+    """The tokens and, where it is known, the cost."""
+    if usage.cost is None:
+        return _tokens(usage)
+    return f"{_tokens(usage)}, {_cost(usage.cost)}"
+
+
+def _tokens(usage: Usage) -> str:
+    read = f"{plural(usage.input_tokens, 'token')} in"
+    if usage.cache_read_tokens:
+        read += f" ({usage.cache_read_tokens:,} cached)"
+    return f"{read}, {usage.output_tokens:,} out"
+
+
+def _cost(cost: float) -> str:
+    if 0 < cost < 0.0001:
+        return "<$0.0001"
+    places = 2 if cost >= 1 else 4
+    return f"${cost:,.{places}f}"
 
 
 def seconds(duration: float) -> str:
@@ -158,8 +185,10 @@ def seconds(duration: float) -> str:
 def _amount(count: int, unit: str) -> str:
     if unit != "bytes":
         return f"{count:,}"
-    size, name = (1e9, "GB") if count >= 1e9 else (1e6, "MB") if count >= 1e6 else (1e3, "kB")
-    return f"{count / size:.1f} {name}"
+    for size, name in ((1e9, "GB"), (1e6, "MB")):
+        if count >= size:
+            return f"{count / size:.1f} {name}"
+    return f"{count / 1e3:.1f} kB"
 
 
 def _marked(mark: str, style: str, rows: list[Line]) -> list[Line]:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TextIO
 
+from arcli.terminal.ci_logs import without_ci_commands
+
 # Printable text and its style, such as "bold red".
 Span = tuple[str, str]
 Line = list[Span]
@@ -67,7 +69,10 @@ def write(stream: TextIO, text: str) -> None:
 
 
 def print_lines(lines: Iterable[Line], stream: TextIO) -> None:
-    write(stream, paint(lines, styled=is_styled(stream)))
+    text = paint(lines, styled=is_styled(stream))
+    if not stream.isatty():
+        text = without_ci_commands(text)
+    write(stream, text)
 
 
 def text_of(line: Line) -> str:

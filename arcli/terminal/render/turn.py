@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from arcli.core import events
+from arcli.core.messages import Usage
 from arcli.core.text import plural
 from arcli.terminal.render import activity
 from arcli.terminal.render.blocks import MarkdownStream
@@ -60,6 +61,8 @@ class TurnView:
         # What is awaited, and since when. None before the turn and after it.
         self._waiting: tuple[str, float] | None = None
         self._ending: list[Line] = []
+        self._usage = Usage()
+        self._started = time.monotonic()
         self._order = CallOrder(self._show_now)
 
     def __enter__(self) -> Self:
@@ -73,10 +76,19 @@ class TurnView:
             self._order.flush()
             self._waiting = None
             self._end_passage()
-            if kind and issubclass(kind, KeyboardInterrupt):
-                self._ending = [[("■ Interrupted", "yellow")]]
+            if kind:
+                self._ending = self._unfinished(kind)
             # Only now, as the caller may have had an answer to print first.
             self._surface.activity(self._ending, "end")
+
+    def _unfinished(self, error: type[BaseException]) -> list[Line]:
+        """A turn that fails or is interrupted has been paid for too."""
+        lines: list[Line] = []
+        if issubclass(error, KeyboardInterrupt):
+            lines.append([("■ Interrupted", "yellow")])
+        if self._usage != Usage():
+            lines.append(activity.summary(self._usage, time.monotonic() - self._started))
+        return lines
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -92,6 +104,8 @@ class TurnView:
 
     def show(self, event: events.Event) -> None:
         with self._surface.lock:
+            if isinstance(event, events.ModelFinished):
+                self._usage += event.usage
             self._order.add(event)
 
     def _show_now(self, event: events.Event) -> None:

@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
 from arcli.api.attachments import join, read_attachments
 from arcli.core.files import expand_home
@@ -13,7 +12,9 @@ from arcli.terminal.message import confirm_secrets
 from arcli.terminal.output import say
 
 # A name with spaces is quoted, or escaped as a terminal does when a file is dropped on it.
-_MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |\S)+))""")
+_NAME = r"""(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |\S)+))"""
+_MENTION = re.compile(rf"(?<![^\s(])@{_NAME}")
+_ESCAPED_MENTION = re.compile(rf"(?<![^\s(])\\@{_NAME}")
 _PUNCTUATION = ".,;:!?)"
 
 
@@ -23,24 +24,50 @@ def attach(message: str) -> tuple[str, tuple[Image, ...]]:
     files = read_attachments(names, confirm_secrets)
     for name, file in zip(names, files, strict=True):
         if isinstance(file, Image):
-            say(f"+ {name} ({file.media_type})", "dim", stderr=True)
+            details = file.media_type
         else:
-            say(f"+ {name} (~{estimate_tokens(file.text):,} tokens)", "dim", stderr=True)
+            details = "; ".join(
+                filter(None, (f"~{estimate_tokens(file.text):,} tokens", file.note))
+            )
+        say(f"+ {name} ({details})", "dim", stderr=True)
     if files:
         say("", stderr=True)
-    return join(message, files)
+    return join(_ESCAPED_MENTION.sub(_unescaped, message), files)
+
+
+def without_mentions(line: str, pastes: Iterable[str]) -> str:
+    """Write `\\@` where a paste mentions a file. Other people's text must attach nothing."""
+    pasted = {_file_of(match) for paste in pastes for match in _MENTION.finditer(paste)} - {None}
+
+    def escaped(match: re.Match[str]) -> str:
+        return f"\\{match[0]}" if _file_of(match) in pasted else match[0]
+
+    return _MENTION.sub(escaped, line)
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    """Before anything but a file's name, the backslash is the user's own text."""
+    return match[0][1:] if _file_of(match) else match[0]
 
 
 def _mentioned_files(message: str) -> Iterator[str]:
     for match in _MENTION.finditer(message):
-        written = match[1] or match[2] or match[3].replace("\\ ", " ")
-        word = written.rstrip(_PUNCTUATION)
-        # Unlike `Path.is_file`, this takes a name that is too long or holds a null.
-        if name := next((n for n in (written, word) if os.path.isfile(_path(n))), None):  # noqa: PTH113
+        name = _file_of(match)
+        word = _written(match).rstrip(_PUNCTUATION)
+        if name:
             yield name
         elif "\n" not in message and ("." in word or "/" in word):  # Pasted code has decorators.
             say(f"@{word} is not a file, so nothing is attached for it.", "yellow", stderr=True)
 
 
-def _path(name: str) -> Path:
-    return Path(name) if "\0" in name else expand_home(name)
+def _written(match: re.Match[str]) -> str:
+    return match[1] or match[2] or match[3].replace("\\ ", " ")
+
+
+def _file_of(match: re.Match[str]) -> str | None:
+    written = _written(match)
+    for name in (written, written.rstrip(_PUNCTUATION)):
+        # Unlike `Path.is_file`, this takes a name that is too long.
+        if "\0" not in name and os.path.isfile(expand_home(name)):  # noqa: PTH113
+            return name
+    return None

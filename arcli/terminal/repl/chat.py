@@ -230,5 +230,5 @@ class Chat:
 def check_model(launch: Launch) -> None:
     """Fail for a missing key now, and not after the user has written a message."""
     choice = launch.state.agent.model
-    if not callable(choice):
+    if not callable(choice) and not launch.state.agent.internal.team:
         launch.state.host.open_model(choice)

@@ -44,6 +44,7 @@ COMMANDS = (
         "model", "Switch model, keeping the chat", actions.switch_model, "[NAME]", choices.models
     ),
     Command("context", "Show what the model gets, with tokens", views.show_context, "[brief]"),
+    Command("cost", "Show the tokens and dollars used", views.show_cost),
     Command("last", "Show the last tool results in full", views.show_last),
     Command("retry", "Answer again, and show what changed", actions.retry),
     Command("undo", "Take back the last turn", actions.undo),
@@ -56,6 +57,8 @@ COMMANDS = (
     Command("quit", "Leave", actions.leave),
 )
 BY_NAME = {command.name: command for command in COMMANDS}
+# A skill of one of these names could be loaded as /NAME before the command was added.
+_YIELD_TO_SKILLS = ("cost", "auto")
 _ALIASES = {"": "help", "?": "help", "exit": "quit"}
 
 _KEYS = {
@@ -76,8 +79,10 @@ def dispatch(chat: Chat, line: str) -> None:
         escaped = line.startswith("//") and line[2:3].isalpha()
         chat.send(line[1:] if escaped else line)
         return
-    name, argument = match[1], match[2] or ""
-    if command := BY_NAME.get(_ALIASES.get(name, name.lower())):
+    name = match[1]
+    argument = match[2] or ""
+    command = BY_NAME.get(_ALIASES.get(name, name.lower()))
+    if command and not (name in _YIELD_TO_SKILLS and name in choices.skills(chat)):
         if argument and not command.argument:
             raise SetupError(f"/{command.name} takes nothing after it.", _AS_TEXT)
         command.run(chat, argument)

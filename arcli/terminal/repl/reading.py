@@ -1,5 +1,6 @@
 """Where a chat's lines come from: the editor, a terminal too plain for it, or a pipe."""
 
+import json
 import os
 import select
 import sys
@@ -8,10 +9,12 @@ from io import BufferedReader, TextIOWrapper
 from typing import TYPE_CHECKING, cast
 
 from arcli.core.errors import SetupError
-from arcli.core.files import MAX_TEXT_BYTES, detect_encoding
+from arcli.core.files import MAX_TEXT_BYTES
 from arcli.core.text import printable, well_formed
+from arcli.terminal.message import decode_for_user
 from arcli.terminal.render import keyboard
 from arcli.terminal.render.lines import is_styled, write
+from arcli.terminal.repl.attachments import without_mentions
 from arcli.terminal.repl.chat import Chat
 
 if TYPE_CHECKING:
@@ -76,7 +79,11 @@ class Prompt:
                 write(sys.stderr, "\n")
         if line is None:
             raise EOFError
-        return keyboard.as_text(typed + line)
+        text = keyboard.as_text(typed + line)
+        # This terminal does not mark pastes, but nobody types several lines at once.
+        if "\n" in text.strip():
+            return without_mentions(text, [text])
+        return text
 
 
 def _as_paste(keys: str) -> str:
@@ -91,9 +98,12 @@ def piped_lines() -> Iterator[str]:
     if sys.stdin is None:
         return
     source = cast("BufferedReader", sys.stdin.buffer)
-    lines = TextIOWrapper(source, detect_encoding(source.peek(4)[:4]), errors="replace")
+    # This tells only where lines end. What is not valid in it is decoded line by line.
+    encoding = json.detect_encoding(source.peek(4)[:4])
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+    lines = TextIOWrapper(source, encoding, errors=errors)
     while line := lines.readline(MAX_TEXT_BYTES + 1):
         if len(line) > MAX_TEXT_BYTES:
             raise SetupError("A piped line is longer than 10 MiB.", "Send less.")
         if line.strip():
-            yield line.rstrip()
+            yield decode_for_user(line.rstrip().encode(errors="surrogateescape"), "A piped line")

@@ -1,10 +1,11 @@
 """What files held at some moment. Contents, as a time stamp also changes when nothing else has."""
 
+import json
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from arcli.core.files import MAX_TEXT_BYTES, detect_encoding, shown_path
+from arcli.core.files import MAX_TEXT_BYTES, shown_path
 
 # A file that does not exist is left out.
 Snapshot = dict[Path, bytes]
@@ -31,4 +32,4 @@ def diff(before: Snapshot, after: Snapshot, path: Path) -> str:
 
 
 def _text(data: bytes) -> str:
-    return data.decode(detect_encoding(data[:4]), "replace")
+    return data.decode(json.detect_encoding(data[:4]), "replace")

@@ -5,11 +5,12 @@ import sys
 from collections.abc import Sequence
 from typing import TypeGuard
 
+from arcli.core.budget import dollars
 from arcli.core.errors import SetupError
 from arcli.core.files import shown_path
 from arcli.core.messages import Message, ToolCall
 from arcli.core.secrets import redact
-from arcli.core.text import estimate_tokens, plural, printable
+from arcli.core.text import estimate_tokens, printable
 from arcli.runtime.compaction import tool_tokens
 from arcli.runtime.history import last_turn_start
 from arcli.runtime.inspection import preview, request_parts
@@ -18,6 +19,7 @@ from arcli.skills.disclosure import catalog_entry
 from arcli.skills.search import survey
 from arcli.skills.skill import Skill
 from arcli.terminal.output import say
+from arcli.terminal.render.activity import usage_text
 from arcli.terminal.render.lines import Line, cells, crop, print_lines, window, wrap
 from arcli.terminal.repl.chat import Chat
 
@@ -114,11 +116,18 @@ def show_context(chat: Chat, argument: str) -> None:
     size = chat.launch.conversation.context_window(plan)
     if size:
         say(f"That is {total / size:.0%} of the model's window of {size:,}.", "dim")
+    if chat.state.usage.input_tokens:
+        say(f"This session has used {usage_text(chat.state.usage)}.", "dim")
+
+
+def show_cost(chat: Chat, _: str) -> None:
     usage = chat.state.usage
-    if usage.input_tokens:
-        cost = f", ${usage.cost:,.4f}" if usage.cost else ""
-        used = f"{plural(usage.input_tokens, 'token')} in, {usage.output_tokens:,} out{cost}"
-        say(f"This session has used {used}.", "dim")
+    say(f"This session has used {usage_text(usage)}.")
+    if usage.input_tokens and usage.cost is None:
+        say("The model's price is not known. `price` in its settings would give a cost.", "dim")
+    budget = chat.launch.budget
+    if budget:
+        say(f"This chat has spent {dollars(budget.spent)} of its {dollars(budget.limit)}.")
 
 
 def show_last(chat: Chat, _: str) -> None:

@@ -2,11 +2,11 @@
 
 import os
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from arcli.core.tool import Tool, ToolContext
+from arcli.core.tool import ToolContext
+from arcli.tools.mcp.offered import ServerTools
 from arcli.tools.mcp.settings import HttpTransport, ServerSettings
 
 
@@ -22,7 +22,7 @@ class McpServer(ServerSettings):
         # Unlike pathlib's, this does not fail on an argument that is too long for a file's name.
         return list(filter(os.path.isfile, named))
 
-    def open_tools(self, context: ToolContext) -> Sequence[Tool]:
+    def open_tools(self, context: ToolContext) -> ServerTools:
         from arcli.tools.mcp.tools import open_tools
 
         return open_tools(self, context)

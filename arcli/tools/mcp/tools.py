@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from html import escape
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,9 +14,10 @@ from arcli.core.errors import InvalidArguments, SetupError, ToolError, describe,
 from arcli.core.http import shown_url
 from arcli.core.run import Run
 from arcli.core.schema import Schema, schema_fault, violations
-from arcli.core.secrets import declare_secret_value, is_secret
-from arcli.core.text import suggest
+from arcli.core.secrets import declare_secret_value, is_secret, redact
+from arcli.core.text import keep_ends, suggest
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
+from arcli.tools.mcp.offered import ServerTools
 from arcli.tools.mcp.results import tool_result
 from arcli.tools.mcp.settings import HttpTransport, ServerSettings, StdioTransport, ToolChoice
 from arcli.tools.names import provider_name
@@ -25,9 +27,12 @@ if TYPE_CHECKING:
     from mcp import Client, types
 
 MOST_PAGES = 1_000
+MAX_INSTRUCTIONS = 20_000
+
+_MOST_TOOLS_NAMED = 10
 
 
-def open_tools(server: ServerSettings, context: ToolContext) -> list[Tool]:
+def open_tools(server: ServerSettings, context: ToolContext) -> ServerTools:
     """Start the server if need be, and give the tools that the agent gets."""
     if not find_spec("mcp"):
         raise missing_extra("mcp", "An MCP server")
@@ -42,13 +47,28 @@ def open_tools(server: ServerSettings, context: ToolContext) -> list[Tool]:
     for name in named:
         if name not in offered:
             raise SetupError(f"{live.label} has no tool named `{name}`.", suggest(name, offered))
-    return [live.tool(offered[choice.name], choice) for choice in choices]
+    tools = [live.tool(offered[choice.name], choice) for choice in choices]
+    return ServerTools(tools, _marked(live.instructions, tools))
+
+
+def _marked(instructions: str, tools: list[Tool]) -> str:
+    """The model should know that these words are a server's, and not the author's."""
+    if not instructions.strip() or not tools:
+        return ""
+    names = ", ".join(tool.name for tool in tools[:_MOST_TOOLS_NAMED])
+    text = escape(keep_ends(redact(instructions.strip()), MAX_INSTRUCTIONS), quote=False)
+    return (
+        f"The MCP server that provides {names} says this about its tools:\n"
+        f"<server_instructions>\n{text}\n</server_instructions>"
+    )
 
 
 class _LiveServer:
     def __init__(self, server: ServerSettings, context: ToolContext) -> None:
         self.server = server
         self.env = context.env
+        # From its handshake, once the tools are listed.
+        self.instructions = ""
         self.label = f"The MCP server `{_shown(server.transport)}`"
         self.transport = self._filled_transport(context.workdir)
 
@@ -62,7 +82,9 @@ class _LiveServer:
         timeout = self.server.timeout
         retry = self.server.retry
         try:
-            return request(self.transport, _every_page, run, start_timeout=timeout, timeout=timeout)
+            return request(
+                self.transport, self._read_offer, run, start_timeout=timeout, timeout=timeout
+            )
         except ServerLost as lost:
             if lost.was_running and may_restart:
                 return self.list_tools(run, attempt, may_restart=False)
@@ -77,6 +99,10 @@ class _LiveServer:
             raise SetupError(f"{self.label} is not available: {lost}", remedy) from lost
         except (MCPError, ValueError, RuntimeError) as error:
             raise SetupError(f"{self.label} cannot list its tools: {error}") from error
+
+    async def _read_offer(self, client: "Client") -> "list[types.Tool]":
+        self.instructions = client.instructions or ""
+        return await _every_page(client)
 
     def tool(self, offered: "types.Tool", choice: ToolChoice) -> Tool:
         schema = {"type": "object", "properties": {}, **offered.input_schema}

@@ -1,0 +1,40 @@
+"""Other people's text, in whatever encoding they saved it. chardet says which."""
+
+import codecs
+from contextlib import suppress
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Encoding:
+    name: str = "utf-8-sig"
+    # How the text was read, for whoever gets it. Empty for UTF-8.
+    note: str = ""
+
+
+def encoding_of(data: bytes) -> Encoding | None:
+    """`data` may be just the start of a file. None means that it is not text."""
+    # chardet takes 90 ms to import, which UTF-8 need not wait for.
+    with suppress(UnicodeDecodeError):
+        if "\0" not in codecs.getincrementaldecoder("utf-8")().decode(data + b"\n"):
+            return Encoding()
+    import chardet
+
+    guess = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB)
+    name = guess["encoding"]
+    if name is None:
+        return None
+    if codecs.lookup(name).name in ("ascii", "utf-8", "utf-8-sig"):
+        return Encoding(note="read as UTF-8, with \ufffd for bytes that are not valid in it")
+    if guess["confidence"] == 1:
+        return Encoding(name, f"not UTF-8, and read as {name}")
+    return Encoding(name, f"not valid UTF-8, and read as {name}, which is a guess")
+
+
+def decode_any(data: bytes) -> tuple[str, str] | None:
+    """The text, with line feeds, and a note on how it was read. None if it is not text."""
+    encoding = encoding_of(data)
+    if encoding is None:
+        return None
+    text = data.decode(encoding.name, "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n"), encoding.note

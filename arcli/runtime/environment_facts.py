@@ -1,0 +1,19 @@
+"""What `$ENVIRONMENT` stands for in a prompt."""
+
+import platform
+from datetime import date
+
+from arcli.runtime.scope import Scope
+
+
+def environment_facts(scope: Scope, *, has_shell: bool) -> str:
+    """Nothing here changes within a day, as that would spoil the provider's cache."""
+    workdir = scope.host.workdir
+    facts = [
+        f"Working folder: {workdir}",
+        f"Today: {date.today():%A %Y-%m-%d}",
+        f"System: {platform.system()} {platform.machine()}",
+    ]
+    if any((folder / ".git").exists() for folder in (workdir, *workdir.parents)):
+        facts.append("The working folder is in a git repository.")
+    return "\n".join(["<environment>", *facts, "</environment>"])

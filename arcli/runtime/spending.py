@@ -1,0 +1,35 @@
+"""Keeping a turn within its budgets."""
+
+from dataclasses import replace
+
+from arcli.agent.config import AgentConfig, AgentTool, AnyAgent
+from arcli.core.budget import Budget
+from arcli.core.errors import SetupError
+from arcli.core.host import Host
+from arcli.core.model import Model
+
+
+def with_turn_budget(host: Host, agent: AnyAgent) -> Host:
+    """The host for one turn, whose nested agents share the agent's `max_cost`."""
+    if agent.max_cost is None:
+        return host
+    return replace(host, budget=Budget(agent.max_cost, "`max_cost`", host.budget))
+
+
+def require_prices(model: Model, agent: AnyAgent, host: Host) -> None:
+    """Raise `SetupError` if a budget could not be kept, before anything is spent."""
+    if host.budget is None:
+        return
+    # A model of the program's own reports its cost itself, if it has any.
+    if not getattr(model, "has_price", True):
+        raise SetupError(
+            f"{host.budget.setting} cannot be kept, as the price of {model.name} is not known.",
+            "Give the model a `price` in dollars for a million tokens, as in "
+            f"`model: {{name: {model.name}, price: {{input: 0.2, output: 0.6}}}}`.",
+        )
+    if callable(agent.tools):
+        return
+    for entry in agent.tools:
+        nested = entry.agent if isinstance(entry, AgentTool) else entry
+        if isinstance(nested, AgentConfig) and not callable(nested.model):
+            require_prices(host.open_model(nested.model), nested, host)
