@@ -3,41 +3,36 @@
 import asyncio
 import atexit
 import logging
-import os
-import shutil
-import ssl
-import sys
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
-from concurrent.futures import Future, wait
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from typing import Any, TypeVar
 
 import anyio
-import httpx2
-from mcp import Client, StdioServerParameters
-from mcp.client.sse import sse_client
-from mcp.client.stdio import stdio_client
-from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from mcp.types import Implementation
+from mcp import Client, types
+from mcp.client import MCPMessage, NotificationFilter
+from mcp.client.oauth import OAuthError
+from mcp.shared.exceptions import ConnectionClosedError
 
 from arcli.core.background import background_loop, start_async
 from arcli.core.errors import Cancelled, describe
-from arcli.core.http import tls_context
-from arcli.core.run import Run, WaitTimeout
-from arcli.core.secrets import child_environment
+from arcli.core.http import CLIENT_VARIABLES
+from arcli.core.run import WaitTimeout
 from arcli.core.version import __version__
-from arcli.tools.mcp.settings import HttpTransport, StdioTransport
+from arcli.tools.mcp import elicitation
+from arcli.tools.mcp.exchange import Exchange, current_exchange
+from arcli.tools.mcp.listings import is_answer, repair_listings
+from arcli.tools.mcp.settings import HttpTransport, Transport
+from arcli.tools.mcp.streams import Streams
 
 T = TypeVar("T")
 
-_KEPT_LOG_BYTES = 2_000
 _STOP_SECONDS = 10
 
 _lock = threading.Lock()
-_pool: "dict[str, _Connection]" = {}
-_alive: "set[_Connection]" = set()
+_pool: "dict[str, Connection]" = {}
+_alive: "set[Connection]" = set()
 
 # With no handler at all, Python would print the SDK's tracebacks over the screen.
 for _name in ("mcp", "client"):
@@ -55,34 +50,36 @@ class ServerLost(Exception):
 
 
 def request(
-    transport: StdioTransport | HttpTransport,
-    work: Callable[[Client], Awaitable[T]],
-    run: Run,
+    transport: Transport,
+    work: "Callable[[Connection], Awaitable[T]]",
+    exchange: Exchange,
     *,
-    start_timeout: float,
     timeout: float,
+    limit: float | None = None,
 ) -> T:
-    """Do some work with a server, starting it if need be. The server's own errors pass through."""
-    key = repr(transport)
+    """Do some work with a server, starting it if need be. The server's own errors pass through.
+
+    `timeout` is for the start, and for silence after it. A `limit` replaces the latter.
+    """
+    env = exchange.context.env
+    key = _pool_key(transport, env)
     with _lock:
-        was_running = key in _pool and _pool[key].client.done()
+        was_running = key in _pool and _pool[key].started.done()
         if key not in _pool or _pool[key].life.done():
-            _pool[key] = _Connection(transport)
+            _pool[key] = Connection(transport, env)
         connection = _pool[key]
         connection.users += 1
-    waiting = start_timeout
     try:
-        client = run.wait(connection.client, waiting)
-        waiting = timeout
-        answer = start_async(connection.while_alive(work(client)))
+        exchange.wait(connection.started, timeout)
+        answer = start_async(connection.serve(work, exchange))
         try:
-            return run.wait(answer, waiting)
+            return exchange.wait(answer, limit or timeout, limit)
         finally:
             answer.cancel()
     except Cancelled:
         raise
     except Exception as error:
-        if connection.has_started() and _is_answer(error):
+        if connection.has_started() and (is_answer(error) or isinstance(error, OAuthError)):
             raise
         with _lock:
             if _pool.get(key) is connection:
@@ -90,14 +87,28 @@ def request(
         failure = error
     finally:
         _release(connection, key)
-    status = None
-    if connection.refusal:
-        status = connection.refusal.status_code
-    cause = connection.explain(failure, waiting)
+    reason = _first_error(connection.failure or failure)
+    if isinstance(reason, OAuthError):
+        raise reason
+    refusal = connection.streams.refusal
+    status = refusal.status_code if refusal else None
+    cause = connection.explain(reason, exchange.waited)
     raise ServerLost(cause, was_running=was_running, status=status) from failure
 
 
-def _release(connection: "_Connection", key: str) -> None:
+def is_running(transport: Transport, env: Mapping[str, str]) -> bool:
+    connection = _pool.get(_pool_key(transport, env))
+    return connection is not None and connection.has_started() and not connection.life.done()
+
+
+def _pool_key(transport: Transport, env: Mapping[str, str]) -> str:
+    """Projects with different proxies or authorities do not share a connection."""
+    if isinstance(transport, HttpTransport):
+        return repr([transport, *map(env.get, CLIENT_VARIABLES)])
+    return repr(transport)
+
+
+def _release(connection: "Connection", key: str) -> None:
     """Stop a connection that has left the pool, once no other thread has a call under way."""
     with _lock:
         connection.users -= 1
@@ -107,13 +118,12 @@ def _release(connection: "_Connection", key: str) -> None:
         wait([connection.life], _STOP_SECONDS)
 
 
-def _is_answer(error: Exception) -> bool:
-    lost = ConnectionClosedError | SessionNotFoundError
-    # The SDK raises the last two for a result that breaks the protocol or the tool's schema.
-    return isinstance(error, MCPError | ValueError | RuntimeError) and not isinstance(error, lost)
+def _first_error(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
 
 
-@atexit.register
 def close_all() -> None:
     with _lock:
         _pool.clear()
@@ -123,46 +133,73 @@ def close_all() -> None:
     wait([connection.life for connection in connections], _STOP_SECONDS)
 
 
-class _Connection:
+@atexit.register
+def _close_at_exit() -> None:
+    if _alive:
+        # Ending a session may look a host name up, and Python has shut its thread pools by now.
+        background_loop().set_default_executor(_InlineExecutor())
+        close_all()
+
+
+class _InlineExecutor(ThreadPoolExecutor):
+    def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+        try:
+            future.set_result(work(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+class Connection:
     """One task enters and leaves the SDK's contexts, as anyio requires."""
 
-    def __init__(self, transport: StdioTransport | HttpTransport) -> None:
+    def __init__(self, transport: Transport, env: Mapping[str, str]) -> None:
         self.transport = transport
+        self.streams = Streams(transport, env)
         self.users = 0
-        self.client: Future[Client] = Future()
-        self.stopping = asyncio.Event()
+        self.started: Future[Client] = Future()
         self.failure: BaseException | None = None
-        self.log = b""
-        self.refusal: httpx2.Response | None = None
+        # How often the server has said that its tools have changed.
+        self.tool_changes = 0
+        # None until somebody has looked, and again once the server says that they have changed.
+        self.has_resources: bool | None = None
+        self._stopping = asyncio.Event()
+        self._exchanges: list[Exchange] = []
         self.life = asyncio.run_coroutine_threadsafe(self._live(), background_loop())
         _alive.add(self)
         self.life.add_done_callback(lambda _: _alive.discard(self))
 
+    @property
+    def client(self) -> Client:
+        return self.started.result()
+
     def has_started(self) -> bool:
-        return self.client.done() and not self.client.exception()
+        return self.started.done() and not self.started.exception()
 
     def stop(self) -> None:
-        background_loop().call_soon_threadsafe(self.stopping.set)
+        background_loop().call_soon_threadsafe(self._stopping.set)
 
-    async def while_alive(self, work: Awaitable[T]) -> T:
+    async def serve(self, work: "Callable[[Connection], Awaitable[T]]", exchange: Exchange) -> T:
         """A transport that fails does not always wake the requests that wait on it."""
-        task = asyncio.ensure_future(work)
-        stopped = asyncio.ensure_future(self.stopping.wait())
+        current_exchange.set(exchange)
+        self._exchanges.append(exchange)
+        task = asyncio.ensure_future(work(self))
+        stopped = asyncio.ensure_future(self._stopping.wait())
         try:
             await asyncio.wait([task, stopped], return_when=asyncio.FIRST_COMPLETED)
             if not task.done():
                 raise ConnectionError("the connection was closed")
             return task.result()
         finally:
+            self._exchanges.remove(exchange)
             task.cancel()
             stopped.cancel()
 
     def explain(self, error: BaseException, waited: float) -> str:
-        error = self.failure or error
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        if self.refusal:
-            cause = f"it answered HTTP {self.refusal.status_code} {self.refusal.reason_phrase}"
+        refusal = self.streams.refusal
+        if refusal:
+            cause = f"it answered HTTP {refusal.status_code} {refusal.reason_phrase}"
         elif type(error) in (TimeoutError, WaitTimeout):
             cause = f"it gave no answer in {waited:g} s"
         elif isinstance(error, ConnectionClosedError):
@@ -171,90 +208,65 @@ class _Connection:
             cause = f"{error.filename}: {error.strerror}"
         else:
             cause = describe(error)
-        log = self.log.decode(errors="replace").strip()
+        log = self.streams.log.decode(errors="replace").strip()
         cause = cause.rstrip(".") + "."
         if log:
             cause += f" Its last output was:\n{log}"
         return cause
 
     async def _live(self) -> None:
-        transport = self.transport
-        if isinstance(transport, StdioTransport):
-            streams = self._stdio(transport)
-        else:
-            streams = self._http(transport)
-
-        async def hold_open() -> None:
-            identity = Implementation(name="arcli", version=__version__)
-            # SSE is older than the protocol's discovery request.
-            mode = "legacy" if isinstance(transport, HttpTransport) and transport.sse else "auto"
-            async with Client(streams, client_info=identity, mode=mode, cache=None) as client:
-                self.client.set_result(client)
-                self.refusal = None
-                await anyio.sleep_forever()
-
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(hold_open)
-                await self.stopping.wait()
+                tasks.start_soon(self._hold_open)
+                await self._stopping.wait()
                 tasks.cancel_scope.cancel()
         except Exception as error:
             self.failure = error
         finally:
-            self.stopping.set()
-            if not self.client.done():
-                self.client.set_exception(ConnectionError("it was stopped while starting"))
+            self._stopping.set()
+            if not self.started.done():
+                self.started.set_exception(ConnectionError("it was stopped while starting"))
 
-    @asynccontextmanager
-    async def _stdio(self, transport: StdioTransport) -> AsyncIterator[Any]:
-        environment = child_environment() | dict(transport.env)
-        command = transport.command
-        if command == "python" and not shutil.which(command, path=environment.get("PATH")):
-            command = shutil.which("python3", path=environment.get("PATH")) or sys.executable
-        parameters = StdioServerParameters(
-            command=command, args=list(transport.args), env=environment, cwd=transport.cwd
-        )
-        reading, writing = os.pipe()
-        reader = threading.Thread(target=self._keep_log, args=(reading,), daemon=True)
-        reader.start()
-        try:
-            with os.fdopen(writing, "w") as log:
-                async with stdio_client(parameters, errlog=log) as streams:
-                    yield streams
-        finally:
-            reader.join(0.2)
+    async def _hold_open(self) -> None:
+        # SSE is older than the protocol's discovery request.
+        is_sse = isinstance(self.transport, HttpTransport) and self.transport.sse
+        async with Client(
+            self.streams.open(),
+            client_info=types.Implementation(name="arcli", version=__version__),
+            mode="legacy" if is_sse else "auto",
+            cache=None,
+            middleware=[repair_listings, NotificationFilter(self._note_change)],
+            elicitation_callback=self._answer_question,
+        ) as client:
+            self.streams.refusal = None
+            self.started.set_result(client)
+            await anyio.sleep_forever()
 
-    def _keep_log(self, descriptor: int) -> None:
-        while data := os.read(descriptor, 2**16):
-            self.log = (self.log + data)[-_KEPT_LOG_BYTES:]
-        os.close(descriptor)
+    def _note_change(self, message: MCPMessage[Any]) -> MCPMessage[Any]:
+        """Unlike a message handler, a filter runs before any result that follows is delivered."""
+        if message.method == "notifications/tools/list_changed":
+            self.tool_changes += 1
+        elif message.method == "notifications/resources/list_changed":
+            self.has_resources = None
+        return message
 
-    @asynccontextmanager
-    async def _http(self, transport: HttpTransport) -> AsyncIterator[Any]:
-        async def note_status(response: httpx2.Response) -> None:
-            if response.request.method == "POST" or transport.sse:
-                self.refusal = response if response.is_error else None
-
-        def new_client(*_: Any, **__: Any) -> httpx2.AsyncClient:
-            return httpx2.AsyncClient(
-                headers=dict(transport.headers),
-                # A stream may be silent for as long as it likes; each request has its own limit.
-                timeout=httpx2.Timeout(30, read=None),
-                verify=_tls(transport),
-                event_hooks={"response": [note_status]},
+    async def _answer_question(
+        self, context: object, params: types.ElicitRequestParams
+    ) -> types.ElicitResult:
+        asker = current_exchange.get() or self._exchange_of_sole_conversation()
+        if asker is None:
+            return types.ElicitResult(action="cancel")
+        with ExitStack() as paused:
+            # A server that takes one request at a time keeps the other calls waiting too.
+            for exchange in self._exchanges:
+                exchange.pause()
+                paused.callback(exchange.resume)
+            answer = await asker.in_caller(
+                lambda: elicitation.answer(params, asker.context, asker.label)
             )
+        return answer or types.ElicitResult(action="cancel")
 
-        if transport.sse:
-            async with sse_client(transport.url, httpx_client_factory=new_client) as streams:
-                yield streams
-        else:
-            async with (
-                new_client() as http,
-                streamable_http_client(transport.url, http_client=http) as streams,
-            ):
-                yield streams
-
-
-def _tls(transport: HttpTransport) -> ssl.SSLContext:
-    files = (transport.ca_file, transport.cert_file, transport.key_file)
-    return tls_context(*(str(file) if file else None for file in files))
+    def _exchange_of_sole_conversation(self) -> Exchange | None:
+        """Over older transports a question names no request, and must not reach another user."""
+        conversations = {id(exchange.context.resources) for exchange in self._exchanges}
+        return self._exchanges[0] if len(conversations) == 1 else None

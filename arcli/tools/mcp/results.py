@@ -20,7 +20,7 @@ def tool_result(result: "types.CallToolResult") -> ToolResult:
         if image:
             images.append(image)
         else:
-            texts.append(_text_of(block))
+            texts.append(text_of(block))
     data = result.structured_content
     if data is not None and not _is_repeated(data, texts):
         texts.append(json.dumps(data, ensure_ascii=False))
@@ -43,7 +43,8 @@ def _image_in(block: "types.ContentBlock") -> Image | None:
         return None
 
 
-def _text_of(block: "types.ContentBlock") -> str:
+def text_of(block: "types.ContentBlock") -> str:
+    """A block's text or, where it has none, a label that says what it is."""
     if block.type == "text":
         return block.text
     if block.type == "resource_link":

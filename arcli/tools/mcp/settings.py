@@ -22,6 +22,17 @@ class StdioTransport:
 
 
 @dataclass(frozen=True)
+class OAuthSettings:
+    """Needed only where a server does not let clients register themselves."""
+
+    client_id: str = ""
+    # 0 is any free port.
+    callback_port: int = 0
+    # None is those that the server suggests.
+    scopes: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
 class HttpTransport:
     """Streamable HTTP or, with `sse`, the older protocol."""
 
@@ -31,6 +42,10 @@ class HttpTransport:
     cert_file: Path | None = None
     key_file: Path | None = None
     ca_file: Path | None = None
+    oauth: OAuthSettings = OAuthSettings()
+
+
+Transport = StdioTransport | HttpTransport
 
 
 @dataclass(frozen=True)
@@ -46,9 +61,9 @@ class ToolChoice:
 
 @dataclass(frozen=True)
 class ServerSettings:
-    """`${NAME}` in arguments, environment, URL and headers is read when it opens."""
+    """`${NAME}` in the command, arguments, environment, URL and headers is read when it opens."""
 
-    transport: StdioTransport | HttpTransport
+    transport: Transport
     # None is every tool.
     only: Sequence[ToolChoice] | None = None
     # True for every tool, or the server's names for those that need approval.
@@ -58,3 +73,10 @@ class ServerSettings:
     timeout: float = DEFAULT_TIMEOUT
     # Only for connecting and listing the tools, as a call may have had effects.
     retry: RetryPolicy = _NO_RETRIES
+    # Whether the model may read its resources. None means yes, unless `only` is given.
+    resources: bool | None = None
+    # Its name in a `.mcp.json`, and that file.
+    name: str = ""
+    source: Path | None = None
+    # `only` and `confirm` may name a tool that comes later, if the server says its list changes.
+    allows_later_tools: bool = field(default=False, compare=False)

@@ -1,54 +1,40 @@
 """An MCP server's tools as the loop's tools."""
 
-import shlex
-from collections.abc import Mapping
-from dataclasses import replace
+import math
+from collections.abc import Collection, Mapping
 from functools import partial
 from html import escape
-from importlib.util import find_spec
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from itertools import count
+from typing import Any
 
-from arcli.core.backoff import retry_delay, should_retry
-from arcli.core.errors import InvalidArguments, SetupError, ToolError, describe, missing_extra
-from arcli.core.http import shown_url
-from arcli.core.run import Run
+from mcp import MCPError, types
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from arcli.core.errors import InvalidArguments, SetupError
+from arcli.core.events import Notice, Progress
 from arcli.core.schema import Schema, schema_fault, violations
-from arcli.core.secrets import declare_secret_value, is_secret, redact
-from arcli.core.text import keep_ends, suggest
+from arcli.core.secrets import redact
+from arcli.core.text import keep_ends, nearest, suggest
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
+from arcli.tools.mcp.connection import Connection
+from arcli.tools.mcp.exchange import current_exchange
+from arcli.tools.mcp.listings import Listing, read_listing
+from arcli.tools.mcp.live import LiveServer
 from arcli.tools.mcp.offered import ServerTools
+from arcli.tools.mcp.resources import has_resources, resource_tool
 from arcli.tools.mcp.results import tool_result
-from arcli.tools.mcp.settings import HttpTransport, ServerSettings, StdioTransport, ToolChoice
+from arcli.tools.mcp.settings import HttpTransport, ServerSettings, ToolChoice
 from arcli.tools.names import provider_name
-from arcli.tools.variables import expand_variables
 
-if TYPE_CHECKING:
-    from mcp import Client, types
-
-MOST_PAGES = 1_000
 MAX_INSTRUCTIONS = 20_000
 
 _MOST_TOOLS_NAMED = 10
+_LONGEST_PROGRESS = 200
 
 
-def open_tools(server: ServerSettings, context: ToolContext) -> ServerTools:
+def open_tools(settings: ServerSettings, context: ToolContext) -> ServerTools:
     """Start the server if need be, and give the tools that the agent gets."""
-    if not find_spec("mcp"):
-        raise missing_extra("mcp", "An MCP server")
-    live = _LiveServer(server, context)
-    offered = {tool.name: tool for tool in live.list_tools(context.run)}
-    choices = server.only
-    if choices is None:
-        choices = [ToolChoice(name) for name in offered]
-    named = [choice.name for choice in choices]
-    if not isinstance(server.confirm, bool):
-        named += server.confirm
-    for name in named:
-        if name not in offered:
-            raise SetupError(f"{live.label} has no tool named `{name}`.", suggest(name, offered))
-    tools = [live.tool(offered[choice.name], choice) for choice in choices]
-    return ServerTools(tools, _marked(live.instructions, tools))
+    return _ToolList(settings, context).open()
 
 
 def _marked(instructions: str, tools: list[Tool]) -> str:
@@ -63,53 +49,118 @@ def _marked(instructions: str, tools: list[Tool]) -> str:
     )
 
 
-class _LiveServer:
-    def __init__(self, server: ServerSettings, context: ToolContext) -> None:
-        self.server = server
-        self.env = context.env
-        # From its handshake, once the tools are listed.
-        self.instructions = ""
-        self.label = f"The MCP server `{_shown(server.transport)}`"
-        self.transport = self._filled_transport(context.workdir)
+class _ToolList:
+    """One server's tools during one request."""
 
-    def list_tools(
-        self, run: Run, attempt: int = 1, *, may_restart: bool = True
-    ) -> "list[types.Tool]":
-        from mcp import MCPError
+    # The connection that they were last listed over.
+    _connection: Connection
 
-        from arcli.tools.mcp.connection import ServerLost, request
+    def __init__(self, settings: ServerSettings, context: ToolContext) -> None:
+        self._settings = settings
+        self._context = context
+        self._live = LiveServer(settings, context)
+        self._instructions = ""
+        self._server_name = settings.name
+        self._has_resources = False
+        # The server has declared that its list can change.
+        self._can_change = False
+        # Its notice of a change arrives before the result of the call that caused it.
+        self._notices_in_order = False
+        self._changes_seen = 0
+        self._was_called = False
+        self._warned: set[str] = set()
 
-        timeout = self.server.timeout
-        retry = self.server.retry
+    def open(self) -> ServerTools:
+        listing = self._live.look_up(self._list, self._context, "list its tools")
+        offered = {tool.name: tool for tool in listing.items}
+        problems = listing.problems + self._missing_tools(offered)
+        # Each turn lists the tools, and the user need not read the same warnings each time.
+        if not getattr(self._context.request, "messages", ()):
+            self._warn(problems)
+        tools = self._tools(offered)
+        return ServerTools(tools, _marked(self._instructions, tools), self._list_again)
+
+    def _list_again(self) -> list[Tool] | None:
+        has_notice = self._connection.tool_changes != self._changes_seen
+        may_have_missed = self._was_called and self._can_change and not self._notices_in_order
+        if not (has_notice or may_have_missed):
+            return None
+        self._changes_seen = self._connection.tool_changes
+        self._was_called = False
         try:
-            return request(
-                self.transport, self._read_offer, run, start_timeout=timeout, timeout=timeout
-            )
-        except ServerLost as lost:
-            if lost.was_running and may_restart:
-                return self.list_tools(run, attempt, may_restart=False)
-            is_temporary = not lost.status or should_retry(retry, lost.status)
-            delay = retry_delay(retry, attempt)
-            if is_temporary and delay is not None:
-                run.sleep(delay)
-                return self.list_tools(run, attempt + 1, may_restart=False)
-            remedy = "Check its `url` and `headers`, and that it is running."
-            if isinstance(self.transport, StdioTransport):
-                remedy = f"Try its command by hand in {self.transport.cwd}."
-            raise SetupError(f"{self.label} is not available: {lost}", remedy) from lost
-        except (MCPError, ValueError, RuntimeError) as error:
-            raise SetupError(f"{self.label} cannot list its tools: {error}") from error
+            listing = self._live.look_up(self._list, self._context, "list its tools again")
+            self._warn(listing.problems)
+            return self._tools({tool.name: tool for tool in listing.items})
+        except SetupError as error:
+            self._context.run.emit(Notice(redact(error.message)))
+            return None
 
-    async def _read_offer(self, client: "Client") -> "list[types.Tool]":
-        self.instructions = client.instructions or ""
-        return await _every_page(client)
+    async def _list(self, connection: Connection) -> Listing:
+        client = connection.client
+        declared = client.server_capabilities.tools
+        is_http = isinstance(connection.transport, HttpTransport)
+        self._connection = connection
+        self._changes_seen = connection.tool_changes
+        self._instructions = client.instructions or ""
+        self._can_change = bool(declared and declared.list_changed)
+        # Otherwise it comes on another stream, or only to a subscriber.
+        self._notices_in_order = not (
+            is_http or client.protocol_version in MODERN_PROTOCOL_VERSIONS
+        )
+        if not self._server_name:
+            self._server_name = client.server_info.name if client.server_info else "mcp"
+        try:
+            listing = await read_listing(client.list_tools, "tools")
+        except MCPError as error:
+            if declared or error.code != types.METHOD_NOT_FOUND:
+                raise
+            listing = Listing()  # It has only resources or prompts.
+        wants_resources = self._settings.resources
+        if wants_resources is None:
+            wants_resources = self._settings.only is None
+        self._has_resources = wants_resources and await has_resources(connection)
+        return listing
 
-    def tool(self, offered: "types.Tool", choice: ToolChoice) -> Tool:
+    def _missing_tools(self, offered: Collection[str]) -> list[str]:
+        """Raise for a name in `only` or `confirm` that is wrong. Warn of one that may yet come."""
+        settings = self._settings
+        named = [choice.name for choice in settings.only or ()]
+        if not isinstance(settings.confirm, bool):
+            named += settings.confirm
+        missing = [name for name in dict.fromkeys(named) if name not in offered]
+        for name in missing:
+            is_misspelt = nearest(name, set(offered) - set(named))
+            if is_misspelt or not (self._can_change and settings.allows_later_tools):
+                message = f"{self._live.label} has no tool named `{name}`."
+                raise SetupError(message, suggest(name, offered))
+        return [f"has no tool named `{name}` so far." for name in missing]
+
+    def _warn(self, problems: list[str]) -> None:
+        for problem in problems:
+            if problem not in self._warned:
+                self._warned.add(problem)
+                self._context.run.emit(Notice(redact(f"{self._live.label} {problem}")))
+
+    def _tools(self, offered: Mapping[str, types.Tool]) -> list[Tool]:
+        choices = self._settings.only
+        if choices is None:
+            choices = [ToolChoice(name) for name in offered]
+        choices = [choice for choice in choices if choice.name in offered]
+        names = _distinct_names([self._settings.prefix + choice.name for choice in choices])
+        tools = [
+            self._tool(name, offered[choice.name], choice)
+            for name, choice in zip(names, choices, strict=True)
+        ]
+        if self._has_resources:
+            tools.append(resource_tool(self._live, self._server_name, self._context, names))
+        return tools
+
+    def _tool(self, name: str, offered: types.Tool, choice: ToolChoice) -> Tool:
         schema = {"type": "object", "properties": {}, **offered.input_schema}
         if choice.inputs is not None:
             self._check_inputs(choice.name, choice.inputs, schema["properties"])
         return Tool(
-            provider_name(self.server.prefix + offered.name),
+            name,
             choice.description or offered.description or offered.title or offered.name,
             schema,
             partial(self._call, offered.name),
@@ -121,29 +172,24 @@ class _LiveServer:
     def _needs_approval(self, choice: ToolChoice) -> bool:
         if choice.confirm is not None:
             return choice.confirm
-        if isinstance(self.server.confirm, bool):
-            return self.server.confirm
-        return choice.name in self.server.confirm
+        if isinstance(self._settings.confirm, bool):
+            return self._settings.confirm
+        return choice.name in self._settings.confirm
 
     def _call(self, name: str, arguments: Arguments, context: ToolContext) -> ToolResult:
-        from mcp import MCPError
+        async def call(connection: Connection) -> types.CallToolResult:
+            exchange = current_exchange.get()
+            assert exchange is not None
 
-        from arcli.tools.mcp.connection import ServerLost, request
+            async def report(progress: float, total: float | None, message: str | None) -> None:
+                event = _progress(message or name, progress, total)
+                await exchange.in_caller(lambda: context.run.emit(event))
 
-        try:
-            result = request(
-                self.transport,
-                lambda client: client.call_tool(name, dict(arguments)),
-                context.run,
-                start_timeout=self.server.timeout,
-                timeout=context.timeout or self.server.timeout,
-            )
-        except ServerLost as lost:
-            remedy = "The call may or may not have taken effect. The next one reconnects."
-            raise ToolError(f"{self.label} failed: {lost}", remedy) from lost
-        except (MCPError, ValueError, RuntimeError) as error:
-            raise ToolError(f"{self.label} answered with an error: {describe(error)}") from error
-        return tool_result(result)
+            client = connection.client
+            return await client.call_tool(name, dict(arguments), progress_callback=report)
+
+        self._was_called = True
+        return tool_result(self._live.call(call, context))
 
     def _check_inputs(
         self, name: str, expected: Mapping[str, Schema], actual: Mapping[str, Any]
@@ -155,51 +201,33 @@ class _LiveServer:
 
         if expected.keys() != actual.keys() or any(map(differs, expected)):
             raise SetupError(
-                f"{self.label} has `{name}({_signature(actual)})`, "
+                f"{self._live.label} has `{name}({_signature(actual)})`, "
                 f"but the agent expects `{name}({_signature(expected)})`.",
                 "Change the agent's inputs for this tool, or leave them out.",
             )
 
-    def _filled_transport(self, workdir: Path) -> StdioTransport | HttpTransport:
-        transport = self.server.transport
-        if isinstance(transport, HttpTransport):
-            headers = self._filled_pairs(transport.headers)
-            headers = {name: value.strip() for name, value in headers.items()}
-            return replace(transport, url=self._filled(transport.url), headers=headers)
-        return replace(
-            transport,
-            args=tuple(map(self._filled, transport.args)),
-            env=self._filled_pairs(transport.env),
-            cwd=transport.cwd or workdir,
-        )
 
-    def _filled_pairs(self, pairs: Mapping[str, str]) -> dict[str, str]:
-        filled = {name: self._filled(value) for name, value in sorted(pairs.items())}
-        for name, value in filled.items():
-            if is_secret(name.replace("-", "_")) and value.strip():
-                declare_secret_value(value.split()[-1])  # The token, without `Bearer`.
-        return filled
-
-    def _filled(self, text: str) -> str:
-        return expand_variables(text, self.label, self.env)
+def _distinct_names(wanted: list[str]) -> list[str]:
+    """`a.b` and `a_b` would both become `a_b`. The one that had to change gets a number."""
+    taken = {name for name in wanted if provider_name(name) == name}
+    names = []
+    for name in wanted:
+        safe = provider_name(name)
+        numbers = count(2)
+        while safe != name and safe in taken:
+            safe = provider_name(f"{name}_{next(numbers)}")
+        taken.add(safe)
+        names.append(safe)
+    return names
 
 
-def _shown(transport: StdioTransport | HttpTransport) -> str:
-    if isinstance(transport, StdioTransport):
-        return shlex.join([transport.command, *transport.args])
-    return shown_url(transport.url)
-
-
-async def _every_page(client: "Client") -> "list[types.Tool]":
-    tools = []
-    cursor = None
-    for _ in range(MOST_PAGES):
-        page = await client.list_tools(cursor=cursor)
-        tools += page.tools
-        cursor = page.next_cursor
-        if not cursor:
-            return tools
-    raise ValueError(f"the list has more than {MOST_PAGES:,} pages.")
+def _progress(task: str, done: float, total: float | None) -> Progress:
+    task = redact(task)[:_LONGEST_PROGRESS]
+    if not (math.isfinite(done) and math.isfinite(total or 0)):
+        return Progress(task)
+    if total and 0 < total <= 1:
+        return Progress(task, round(100 * done / total), 100)
+    return Progress(task, round(done), round(total or 0))
 
 
 def _validated(arguments: Arguments, schema: Schema) -> Arguments:
