@@ -79,6 +79,8 @@ class ApprovalRequest:
     scope: str
     # Only a person at the terminal can grant this, each time: not `--yes`, and not "always".
     in_person: bool = False
+    # With `in_person`: the person may also grant `scope` for the rest of the conversation.
+    offers_chat: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +89,8 @@ class Decision:
     reason: str = ""
     # Set by the terminal alone, when a person has just given this answer.
     in_person: bool = False
+    # The person took what `ApprovalRequest.offers_chat` offered. The tool remembers it.
+    for_chat: bool = False
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ class ToolContext:
 
     def approve(self, request: ApprovalRequest) -> None:
         """Return once the user has agreed. Otherwise, raise `NotApproved`."""
-        decision = self._decision(request)
+        decision = self.decide(request)
         if not decision.granted:
             raise NotApproved(f"Not approved: {decision.reason or 'the user said no.'}")
 
@@ -81,7 +81,8 @@ class ToolContext:
         answer: str | None = self.run.request(InputRequested(question, self.call.id))
         return answer
 
-    def _decision(self, request: ApprovalRequest) -> Decision:
+    def decide(self, request: ApprovalRequest) -> Decision:
+        """Like `approve`, for a tool that carries on after a refusal."""
         if self.run.unattended:
             return Decision(False, _UNATTENDED)
         call = self.call

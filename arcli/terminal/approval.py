@@ -84,7 +84,8 @@ class Prompter:
 
     def take_typed_ahead(self) -> str:
         """The keys and pastes that were not taken as answers, as the terminal sent them."""
-        typed, self._typed_ahead = self._typed_ahead, ""
+        typed = self._typed_ahead
+        self._typed_ahead = ""
         return typed
 
     @contextmanager
@@ -104,8 +105,10 @@ class Prompter:
             yield keys
 
     def _decide(self, request: ApprovalRequest, keys: int) -> Decision:
-        choices = "[y]es, [n]o" if request.in_person else "[y]es, [n]o, [a]lways"
-        while (line := _read(keys, [("Allow? ", "bold"), (f"{choices}: ", "")])) is not None:
+        while True:
+            line = _read(keys, [("Allow? ", "bold"), (f"{_choices(request)}: ", "")])
+            if line is None:
+                return Decision(False)
             typed, pasted = keyboard.separate(line)
             self._typed_ahead += pasted
             answer, _, reason = typed.strip().partition(" ")
@@ -114,16 +117,27 @@ class Prompter:
                 prompt = [("Tell the model why (or press Enter): ", "")]
                 reason = reason.strip() or self._read_text(keys, prompt) or ""
                 return Decision(False, f"the user said no: {reason}" if reason else "")
-            if answer in ("y", "yes") and not reason:
+            if reason:
+                continue
+            if answer in ("y", "yes"):
                 return Decision(True, in_person=request.in_person)
-            if answer in ("a", "always") and not reason and not request.in_person:
+            if answer in ("a", "always") and request.offers_chat:
+                return Decision(True, in_person=True, for_chat=True)
+            if answer in ("a", "always") and not request.in_person:
                 self._always.add((request.tool, request.scope))
                 return Decision(True)
-        return Decision(False)
 
     def _read_text(self, keys: int, prompt: Line) -> str | None:
         line = _read(keys, prompt)
         return None if line is None else keyboard.as_text(line)
+
+
+def _choices(request: ApprovalRequest) -> str:
+    if request.offers_chat:
+        return "[y]es this once, [n]o, [a]lways in this chat"
+    if request.in_person:
+        return "[y]es, [n]o"
+    return "[y]es, [n]o, [a]lways"
 
 
 def _read(keys: int, prompt: Line) -> str | None:
@@ -149,7 +163,7 @@ def _describe(request: ApprovalRequest, size: os.terminal_size) -> list[Line]:
     ]
     above = [*wrap(_revealed([(request.title, "bold")]), width), []]
     below: list[Line] = [[]]
-    if not request.in_person:
+    if request.offers_chat or not request.in_person:
         scope = crop(request.scope.replace("\n", " "), _LONGEST_SCOPE)
         below += wrap(_revealed([(f"[a]lways covers, in this chat: {scope}", "dim")]), width)
     if len(above) + len(body) + len(below) >= size.lines:

@@ -2,16 +2,32 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from pathlib import Path
 
 from arcli.core.folders import cache_folder, config_folder, data_folder
 from arcli.core.secrets import is_env_name
 from arcli.core.tool import ToolContext
+from arcli.tools.git_data import git_control_paths
 
 # Wherever they lie: git runs what its hooks and config name, and these files mark a project
 # and a skill.
-_PROTECTED_NAMES = frozenset({".git", "arcli.yaml", "arcli.yml", "skill.md"})
+PROTECTED_NAMES = frozenset({".git", "arcli.yaml", "arcli.yml", "skill.md"})
+
+# In the home folder.
+_CREDENTIALS = """
+    .ssh .gnupg .aws .azure .kube .docker .oci .password-store .pki .vault-token .netrc .npmrc
+    .pypirc .pgpass .my.cnf .git-credentials .cargo/credentials .cargo/credentials.toml
+    .gem/credentials .m2/settings.xml .terraform.d/credentials.tfrc.json .huggingface/token
+    .cache/huggingface/token .cache/huggingface/stored_tokens .local/share/keyrings .mozilla
+    .claude.json .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json
+    .bash_history .zsh_history .Xauthority
+""".split()  # noqa: SIM905
+# In `~/.config`, or wherever XDG_CONFIG_HOME says.
+_CONFIG_CREDENTIALS = """
+    gh hub glab-cli gcloud doctl op rclone sops git/credentials containers/auth.json github-copilot
+    io.datasette.llm google-chrome chromium
+""".split()  # noqa: SIM905
 
 
 def real_path(path: Path) -> Path:
@@ -20,7 +36,10 @@ def real_path(path: Path) -> Path:
 
 
 def folder_holding(path: Path, folders: Iterable[Path]) -> Path | None:
-    return next((folder for folder in folders if path.is_relative_to(folder)), None)
+    """The outermost of the folders that is, or holds, this path. A set is not searched through."""
+    if not isinstance(folders, Set):
+        folders = set(folders)
+    return next((each for each in (*reversed(path.parents), path) if each in folders), None)
 
 
 def holds_secrets(path: Path, context: ToolContext) -> bool:
@@ -33,14 +52,48 @@ def project_env(context: ToolContext) -> Path:
     return real_path(context.root / ".env")
 
 
+def private_places() -> list[Path]:
+    """The usual places of credentials, and arcli's own folders."""
+    home = Path.home()
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    return [
+        *(home / name for name in _CREDENTIALS),
+        *(config / name for name in _CONFIG_CREDENTIALS),
+        Path("/etc/shadow"),
+        Path("/etc/gshadow"),
+        config_folder(),
+        data_folder(),
+        cache_folder(),
+    ]
+
+
+def is_hidden(path: Path, context: ToolContext, hide: Iterable[Path] = ()) -> bool:
+    """Whether `--auto` keeps this path from commands. `hide` is the agent's `sandbox.hide`."""
+    real = real_path(path)
+    workdir = real_path(context.workdir)
+    places = {real_path(place) for place in (*private_places(), *hide)}
+    if real.is_relative_to(workdir):
+        # The working folder stays in sight, also where it lies in a hidden one.
+        places -= {workdir, *workdir.parents}
+    return holds_secrets(path, context) or bool(folder_holding(real, places))
+
+
+def own_places() -> list[Path]:
+    """arcli's folders, and the Python environment that it runs in."""
+    return [config_folder(), data_folder(), cache_folder(), Path(sys.prefix)]
+
+
 def is_protected(path: Path, context: ToolContext, also: Iterable[Path] = ()) -> bool:
     """Whether writing here could widen a model's own rights."""
-    own = (config_folder(), data_folder(), cache_folder(), Path(sys.prefix))
+    workdir = real_path(context.workdir)
     # These matter where the working folder holds them: a home folder, a project with a `.venv`.
-    inside = (each for each in own if real_path(context.workdir) in real_path(each).parents)
-    places = {form for each in (*context.protected, *also, *inside) for form in _spellings(each)}
+    inside = [place for place in own_places() if workdir in real_path(place).parents]
+    places = [*context.protected, *also, *inside]
+    if context.auto_approve:
+        places += git_control_paths(workdir)
+    spellings = {spelling for place in places for spelling in _spellings(place)}
     return holds_secrets(path, context) or any(
-        _PROTECTED_NAMES.intersection(each.parts) or places.intersection((each, *each.parents))
+        PROTECTED_NAMES.intersection(each.parts) or folder_holding(each, spellings)
         for each in _spellings(path)
     )
 

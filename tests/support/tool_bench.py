@@ -4,6 +4,7 @@ import os
 
 from arcli.core.events import Notice
 from arcli.core.questions import ApprovalRequested, Decision
+from arcli.core.resources import Resources
 from arcli.core.run import Run
 from arcli.core.tool import ToolContext
 
@@ -16,12 +17,21 @@ class ToolBench:
         self.asked = []
         self.notices = []
         self.timeout = None
+        self.auto_approve = False
+        self.resources = Resources()
 
     @property
     def context(self):
-        run = Run([self._listen])
-        folder = self.folder
-        return ToolContext(run, folder, folder, os.environ, self.protected, timeout=self.timeout)
+        return ToolContext(
+            Run([self._listen]),
+            workdir=self.folder,
+            root=self.folder,
+            env=os.environ,
+            protected=self.protected,
+            timeout=self.timeout,
+            auto_approve=self.auto_approve,
+            resources=self.resources,
+        )
 
     def protect(self, *paths):
         self.protected = paths

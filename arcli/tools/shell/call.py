@@ -3,27 +3,48 @@
 import os
 import sys
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
-from arcli.core.errors import Refused, ToolError
+from arcli.core.errors import Refused, SetupError, ToolError
 from arcli.core.events import Notice
 from arcli.core.files import expand_home, shown_path
 from arcli.core.questions import ApprovalRequest
+from arcli.core.skill_environment import SkillEnvironment
 from arcli.core.text import well_formed
 from arcli.core.tool import Arguments, ToolContext, ToolResult
 from arcli.tools.paths import real_path
-from arcli.tools.shell import sandbox, scripts
-from arcli.tools.shell.hints import path_hints
-from arcli.tools.shell.judge import judge
+from arcli.tools.shell import changes, jobs, sandbox
+from arcli.tools.shell.availability import require_sandbox
+from arcli.tools.shell.confinement import (
+    Access,
+    CommandStarter,
+    Started,
+    find_bash,
+    writable_places,
+)
+from arcli.tools.shell.denials import Denial, find_denial, write_remedy
+from arcli.tools.shell.environment import shell_environment, temporary_folder, with_skills
+from arcli.tools.shell.grants import offer_folder, requested_access
+from arcli.tools.shell.hints import failure_hints, refusal_hints
+from arcli.tools.shell.host_paths import host_variables, with_real_paths, with_script_paths
+from arcli.tools.shell.judge import entries_mentioned, judge
+from arcli.tools.shell.layout import TMP
 from arcli.tools.shell.policy import ANY_LINE, DEFAULT_TIMEOUT, ShellPolicy
-from arcli.tools.shell.process import CommandOutput, run_bash, shell_environment, temporary_folder
+from arcli.tools.shell.process import CommandOutput
+from arcli.tools.shell.session import Job, session_of
+from arcli.tools.shell.skill_folders import SkillFolders
 from arcli.tools.shell.verdict import Surroundings, Verdict
 
 LONGEST_LINE = 100_000
+# A job is watched for this long, so that a failure to start is reported at once.
+JOB_START_SECONDS = 1.0
 
-_MOST_LISTED = 5
-_NOT_EXECUTABLE = 126
+_MOST_PROBLEMS = 5
+_KILLED_OTHERS = (
+    "The command left processes running, and they were stopped. To keep a server running, "
+    "call bash with background: true."
+)
 
 _already_said: set[str] = set()
 
@@ -33,64 +54,50 @@ class ShellCall:
         self,
         policy: ShellPolicy,
         context: ToolContext,
-        skill_folders: Sequence[Path],
-        loaded_folders: Sequence[Path],
+        skills: SkillFolders,
+        loaded: Sequence[SkillEnvironment],
     ) -> None:
-        if sys.platform == "win32":
-            raise ToolError("The shell tool needs Linux or macOS.")
         self.policy = policy
         self.context = context
-        self.guarded = [*skill_folders, *policy.script_dirs, *context.protected]
+        self.skills = skills
+        self.loaded = loaded
+        self.session = session_of(context)
         workdir = real_path(context.workdir)
-        writable = [workdir, temporary_folder(), *sandbox.granted_places(policy.sandbox, workdir)]
+        loaded_folders = [real_path(skill.folder) for skill in loaded]
+        temporary = TMP if policy.confinement == "bubblewrap" else temporary_folder()
+        writable = [Path("/")]
+        if policy.confinement != "none":
+            writable = [*writable_places(policy, workdir, self.session), temporary]
+        environment = shell_environment(policy.pass_env, context.env)
+        bash = find_bash(environment)
+        environment["TMPDIR"] = str(temporary)
+        environment |= host_variables(loaded_folders, context.root)
+        environment = with_skills(environment, loaded)
+        # The skills' folders are protected through `skills`, which copes with thousands.
+        without_skills = replace(context, protected=skills.others_among(context.protected))
         self.around = Surroundings(
-            context,
-            workdir,
-            [real_path(folder) for folder in (*skill_folders, *policy.script_dirs)],
-            [real_path(folder) for folder in loaded_folders],
-            [Path("/")] if policy.sandbox.mode == "off" else writable,
-            shell_environment(policy.pass_env, context.env),
+            without_skills, workdir, skills.real, loaded_folders, writable, environment
         )
-        self.confined = policy.sandbox.mode != "off" and bool(sandbox.landlock_version())
+        self.starter = CommandStarter(policy, self.around, self.session, skills, loaded, bash)
 
     def run(self, arguments: Arguments) -> ToolResult:
-        line = well_formed(arguments["command"]).replace("\r\n", "\n")
-        if not line.strip() or "\0" in line:
-            raise Refused("Command rejected: it is empty, or holds a NUL character.")
-        _check_length(line)
         folder = self._starting_folder(arguments.get("cwd") or ".")
-        verdict = judge(line, folder, self.policy, self.around)
-        if verdict.problems and ANY_LINE not in self.policy.ask_commands:
-            if verdict.unwritable and self.policy.allow_redirects:
-                self.context.run.emit(Notice(sandbox.write_remedy(str(verdict.unwritable))))
-            raise Refused(self._refusal(line, folder, verdict))
-        _check_length(verdict.text)
+        line = self._line(arguments["command"], folder)
+        verdict = self._judge(line, folder)
         self._check_sandbox()
+        if arguments.get("background"):
+            jobs.check_room(self.session)
+        hints = jobs.report_changes(jobs.take_job_changes(self.session), self.context)
         self._ask(verdict, folder)
-
-        watched = self.guarded if verdict.may_write else []
-        before = scripts.snapshot(watched)
-        timeout = self._timeout(arguments)
+        access = requested_access(arguments, verdict.located, self.policy, self.around)
         try:
-            outcome = self._execute(verdict, folder, timeout)
-        finally:
-            changed = scripts.note_changes(before, scripts.snapshot(watched))
-        self.context.run.check()
-        if changed:
-            self.context.run.emit(
-                Notice(f"The command changed protected files: {_listed(changed)}.")
-            )
+            if arguments.get("background"):
+                return self._run_in_background(verdict, folder, access, hints)
+            return self._run_in_foreground(verdict, folder, access, hints, self._timeout(arguments))
+        except OSError as error:
+            raise ToolError(f"The command could not be started: {error}") from None
 
-        hints = list(path_hints(line, folder, verdict, self.around)) if outcome.exit_code else []
-        if remedy := self._sandbox_remedy(outcome):
-            hints.append(remedy)
-            self.context.run.emit(Notice(remedy))
-        output = [text.rstrip() for text in (outcome.stdout, outcome.stderr) if text.strip()]
-        return ToolResult(
-            _report(outcome, timeout, hints),
-            is_error=outcome.exit_code != 0,
-            bare="\n".join(output),
-        )
+    # Before it runs
 
     def _starting_folder(self, written: str) -> Path:
         written = well_formed(written).replace("\0", "")
@@ -100,24 +107,38 @@ class ShellCall:
             raise Refused(f"Command rejected: {rule}, and {written} is not. Leave cwd out.")
         return folder
 
-    def _timeout(self, arguments: Arguments) -> float:
-        wanted = arguments.get("timeout") or self.context.timeout or DEFAULT_TIMEOUT
-        return float(min(wanted, self.context.timeout or sys.maxsize))
+    def _line(self, written: str, folder: Path) -> str:
+        line = well_formed(written).replace("\r\n", "\n")
+        if not line.strip() or "\0" in line:
+            raise Refused("Command rejected: it is empty, or holds a NUL character.")
+        _check_length(line)
+        around = self.around
+        return with_real_paths(line, folder, self.skills, around.loaded_folders, around.environment)
+
+    def _judge(self, line: str, folder: Path) -> Verdict:
+        verdict = judge(line, folder, self.policy, self.around)
+        if verdict.problems and ANY_LINE not in self.policy.ask_commands:
+            if verdict.unwritable and self.policy.allow_redirects:
+                self.context.run.emit(Notice(write_remedy(verdict.unwritable.parent, self.policy)))
+            raise Refused(self._refusal(line, folder, verdict))
+        if not verdict.rebuilt:
+            verdict.located = with_script_paths(line, folder, self.around.loaded_folders)
+        _check_length(verdict.text)
+        return verdict
 
     def _refusal(self, line: str, folder: Path, verdict: Verdict) -> str:
-        problems = list(dict.fromkeys(verdict.problems))[:_MOST_LISTED]
+        problems = list(dict.fromkeys(verdict.problems))[:_MOST_PROBLEMS]
         allowed = self.policy.summary(has_scripts=bool(self.around.script_folders))
-        hints = path_hints(line, folder, verdict, self.around)
+        hints = refusal_hints(line, folder, self.skills.likely(line, self.around.loaded_folders))
         return "\n".join([f"Command rejected: {' '.join(problems)}", allowed, *hints])
 
-    def _sandbox_remedy(self, outcome: CommandOutput) -> str | None:
-        if not self.confined or outcome.exit_code == _NOT_EXECUTABLE:
-            return None
-        # A pipeline's exit code hides an early failure, and `2>&1` moves its message.
-        said = outcome.stderr + (f"\n{outcome.stdout}" if outcome.exit_code else "")
-        return sandbox.explain_denial(said, self.policy.sandbox, self.around.writable)
-
     def _check_sandbox(self) -> None:
+        try:
+            require_sandbox(self.policy)
+        except SetupError as error:
+            raise Refused(f"Command rejected: {error.message}", error.remedy) from None
+        if self.policy.confinement != "landlock":
+            return
         lack = sandbox.shortfall(self.policy.sandbox)
         if lack and self.policy.sandbox.mode == "required":
             raise Refused(f"Command rejected: `sandbox.mode` is `required`. {lack}")
@@ -128,62 +149,117 @@ class ShellCall:
             )
 
     def _ask(self, verdict: Verdict, folder: Path) -> None:
-        rewritten = [name for script in verdict.scripts for name in script.written_by_commands()]
-        if not (verdict.problems or verdict.asks or rewritten):
+        untrusted = [name for script in verdict.scripts for name in changes.untrusted_code(script)]
+        # Under bubblewrap, a protected file is out of reach whatever the line says.
+        reaches_protected = verdict.reaches_protected and self.policy.confinement != "bubblewrap"
+        in_person = bool(untrusted) or reaches_protected
+        if not (in_person or self._needs_approval(verdict)):
             return
-        place = "" if folder == self.around.workdir else f" in {shown_path(folder)}"
+        place = ""
+        if folder != self.around.workdir:
+            place = f" in {shown_path(folder)}"
         title = f"Run a command{place}"
-        if rewritten:
-            title += f", using code that an earlier command wrote ({_listed(rewritten)})"
-        elif verdict.reaches_protected:
+        if untrusted:
+            title += f", using code that an earlier command wrote ({jobs.listed(untrusted)})"
+        elif reaches_protected:
             title += " that reaches a protected file"
         scope = " with ".join(sorted(set(verdict.asks))) + ", with any arguments"
         if verdict.problems or not verdict.asks:
             scope = f"exactly this command{place}: {verdict.located}"
-        in_person = bool(rewritten) or verdict.reaches_protected
         self.context.approve(
             ApprovalRequest("bash", title, verdict.located, "command", scope, in_person=in_person)
         )
-        scripts.accept_changes(rewritten)
+        changes.accept_code(untrusted)
 
-    def _execute(self, verdict: Verdict, folder: Path, timeout: float) -> CommandOutput:
-        environment = dict(self.around.environment)
-        if self.around.script_folders:
-            environment["PYTHONDONTWRITEBYTECODE"] = "1"  # It would count as a change to a skill.
-        writable, network = self.around.writable, self.policy.sandbox.network is not False
-        confine = partial(sandbox.confine_this_thread, writable, network=network)
+    def _needs_approval(self, verdict: Verdict) -> bool:
+        if not self.policy.auto_approve:
+            return bool(verdict.problems or verdict.asks)
+        if verdict.named_asks:
+            return True
+        return bool(verdict.problems and entries_mentioned(verdict.located, self.policy))
+
+    def _timeout(self, arguments: Arguments) -> float:
+        wanted = arguments.get("timeout") or self.context.timeout or DEFAULT_TIMEOUT
+        return float(min(wanted, self.context.timeout or sys.maxsize))
+
+    # Running it
+
+    def _run_in_foreground(
+        self, verdict: Verdict, folder: Path, access: Access, hints: list[str], timeout: float
+    ) -> ToolResult:
+        while True:
+            started = self.starter.start(verdict, folder, access, background=False)
+            try:
+                with self.context.run.on_cancel(started.command.kill):
+                    started.command.wait(timeout)
+            finally:
+                started.command.stop()
+                changed = started.changes.take_changes()
+            self.context.run.check()
+            hints += jobs.report_changes(changed, self.context)
+            output = started.command.take_output()
+            denial = self._denial(output, folder, started)
+            if not denial or not denial.folder or not self._may_retry(verdict, denial.folder):
+                break
+            access = Access(access.network, [*access.folders, denial.folder])
+
+        lines = [f"exit code: {output.exit_code}"]
+        if output.exit_code is None:
+            lines = [f"The command timed out after {timeout:g} s and was stopped."]
+        lines += output.stream_lines()
+        hints += self._explain(output, denial, verdict, folder)
+        lines += [f"hint: {hint}" for hint in hints]
+        return ToolResult("\n".join(lines), is_error=output.exit_code != 0, bare=output.bare)
+
+    def _may_retry(self, verdict: Verdict, denied: Path) -> bool:
+        # The first try may have rewritten a script, which nobody has then agreed to run.
+        if any(changes.untrusted_code(script) for script in verdict.scripts):
+            return False
+        return offer_folder(denied, verdict.located, self.policy, self.around)
+
+    def _run_in_background(
+        self, verdict: Verdict, folder: Path, access: Access, hints: list[str]
+    ) -> ToolResult:
+        started = self.starter.start(verdict, folder, access, background=True)
         try:
-            for path in writable:
-                if not path.exists():
-                    path.mkdir(parents=True, exist_ok=True)
-            return run_bash(
-                verdict.text,
-                folder,
-                environment,
-                timeout,
-                confine if self.confined else None,
-                self.context.run.on_cancel,
-            )
-        except OSError as error:
-            raise ToolError(f"The command could not be started: {error}") from None
+            has_ended = started.command.wait(JOB_START_SECONDS, self.context.run.on_cancel)
+            self.context.run.check()
+            output = started.command.take_output()
+        except BaseException:
+            started.command.stop()
+            started.changes.take_changes()
+            raise
+        job = Job(len(self.session.jobs) + 1, verdict.located, started.command, started.changes)
+        self.session.jobs[job.number] = job
+        hints += jobs.report_changes(jobs.take_job_changes(self.session), self.context)
+        hints += self._explain(output, self._denial(output, folder, started), verdict, folder)
+        return jobs.job_result(job, output, hints, has_ended=has_ended)
+
+    def _denial(self, output: CommandOutput, folder: Path, started: Started) -> Denial | None:
+        if started.layout is None and not self.starter.uses_landlock:
+            return None
+        return find_denial(output, folder, started, self.policy)
+
+    def _explain(
+        self, output: CommandOutput, denial: Denial | None, verdict: Verdict, folder: Path
+    ) -> list[str]:
+        """The hints that follow a command's output."""
+        hints: list[str] = []
+        if output.exit_code:
+            skills = self.skills.likely(verdict.located, self.around.loaded_folders)
+            hints += failure_hints(verdict.located, folder, skills, output.bare)
+            for skill in self.loaded:
+                hints += skill.explain_failure(output.bare)
+        if denial:
+            hints.append(denial.hint)
+        if denial and denial.notice:
+            self.context.run.emit(Notice(denial.notice))
+        if output.killed_others:
+            hints.append(_KILLED_OTHERS)
+        return list(dict.fromkeys(hints))
 
 
 def _check_length(text: str) -> None:
     """Linux limits one argument, which the line is, to 128 KiB."""
     if len(os.fsencode(text)) > LONGEST_LINE:
         raise Refused(f"Command rejected: it is longer than {LONGEST_LINE:,} bytes. Split it up.")
-
-
-def _report(outcome: CommandOutput, timeout: float, hints: Sequence[str]) -> str:
-    lines = [f"exit code: {outcome.exit_code}"]
-    if outcome.exit_code is None:
-        lines = [f"The command timed out after {timeout:g} s and was stopped."]
-    for name, text in (("stdout", outcome.stdout), ("stderr", outcome.stderr)):
-        if text.strip():
-            lines += [f"{name}:", text.rstrip()]
-    return "\n".join([*lines, *(f"hint: {hint}" for hint in hints)])
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(map(shown_path, names[:_MOST_LISTED])) + more

@@ -14,7 +14,7 @@ from arcli.tools.paths import folder_holding, holds_secrets, is_protected, real_
 from arcli.tools.shell.crosscheck import starts_only
 from arcli.tools.shell.launch import ScriptRecogniser, module_files
 from arcli.tools.shell.policy import ANY_LINE, ShellPolicy, entry_words, steers_commands
-from arcli.tools.shell.scripts import Script
+from arcli.tools.shell.scripts import INTERPRETERS, Script
 from arcli.tools.shell.syntax import Command, Redirect, read_commands
 from arcli.tools.shell.verdict import Surroundings, Verdict
 from arcli.tools.shell.words import Unsupported, Word, excerpt, quote
@@ -155,9 +155,7 @@ class _Judge:
         writes = operator != "<"
         if _SPECIAL_FILE.match(os.path.normpath(path)) or _SPECIAL_FILE.match(str(real)):
             self.object(f"{part} is not an ordinary file. Use >&2, 2>&1 or /dev/null.")
-        elif holds_secrets(path, context) or (
-            writes and is_protected(path, context, self.around.script_folders)
-        ):
+        elif holds_secrets(path, context) or (writes and self.is_protected(path)):
             self.verdict.reaches_protected = True
             self.object(f"{part} reaches a protected file. Use another in {self.around.workdir}.")
         elif writes and not folder_holding(real, self.around.writable):
@@ -166,6 +164,12 @@ class _Judge:
         # Bash expands the file after `>&` a second time; `&>` means the same and does not.
         opening = "&>" if operator == ">&" else redirect.descriptor + operator
         return f"{opening} {quote(str(real))}"
+
+    def is_protected(self, path: Path) -> bool:
+        # Resolving every skill's folder would take long, so pass only those that can match.
+        spellings = f"{os.path.normpath(path)}\0{real_path(path)}".casefold()
+        skills = [each for each in self.around.script_folders if str(each).casefold() in spellings]
+        return is_protected(path, self.around.context, skills)
 
     def program(self, command: Command) -> list[str]:
         literals = [word.literal for word in command.words]
@@ -188,6 +192,7 @@ class _Judge:
             self.object(f"`{shlex.join(entry)}` is allowed only from the working folder.")
         elif len(asked) >= len(allowed):
             self.verdict.asks.append(f"`{shlex.join(asked)}`")
+            self.verdict.named_asks.append(f"`{shlex.join(asked)}`")
         return [word.rebuilt() for word in command.words]
 
     def names_local_file(self, word: str) -> bool:
@@ -211,7 +216,10 @@ class _Judge:
         self.verdict.scripts.append(launch.script)
         self.verdict.may_write = True
         self.piped_scripts.append(launch.script)
-        if self.policy.ask_scripts or self.is_listed_to_ask(launch.script):
+        is_listed = self.is_listed_to_ask(launch.script)
+        if is_listed:
+            self.verdict.named_asks.append(str(launch.script.path))
+        if is_listed or self.policy.ask_scripts:
             self.verdict.asks.append(str(launch.script.path))
         words: list[str] = []
         for at, word in enumerate(command.words):
@@ -264,6 +272,30 @@ class _Judge:
             or (not text.startswith("-") and real_path(self.folder / text).is_relative_to(folder))
             for text in texts
         )
+
+
+def entries_mentioned(line: str, policy: ShellPolicy) -> list[str]:
+    """The named `ask_commands` that a line which could not be judged seems to run.
+
+    An entry's words count wherever they stand in order in one command, also inside quotes.
+    """
+    unquoted = re.sub(r"""\\\n|['"\\]""", "", line)
+    commands = [re.findall(r"[^\s(){}`<>=]+", each) for each in re.split(r"[;&|\n]", unquoted)]
+    mentioned = []
+    for entry in policy.ask_commands:
+        wanted = re.findall(r"[^\s(){}`<>=]+", " ".join(entry_words(entry)))
+        scripts = [word for word in wanted[1:] if Path(word).suffix.lower() in INTERPRETERS]
+        # A script is covered however it is started.
+        wanted = scripts[:1] or wanted
+        if entry != ANY_LINE and wanted and any(_in_order(wanted, each) for each in commands):
+            mentioned.append(f"`{entry}`")
+    return mentioned
+
+
+def _in_order(wanted: Sequence[str], words: Sequence[str]) -> bool:
+    """Paths are compared by their last part."""
+    remaining = (word.rpartition("/")[2] for word in words)
+    return all(word.rpartition("/")[2] in remaining for word in wanted)
 
 
 def _changes_shell(words: Sequence[str | None]) -> bool:

@@ -3,7 +3,7 @@
 import re
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -40,7 +40,7 @@ class ScriptRecogniser:
 
     # Where a relative path may start, in order.
     bases: Sequence[Path]
-    folders: Sequence[Path]
+    folders: Collection[Path]
     search_path: str
     # Whether the agent may run uv as it likes.
     trusts_uv: bool

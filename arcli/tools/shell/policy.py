@@ -65,16 +65,38 @@ class ShellPolicy:
     # `--auto`: what would be asked about runs unasked, inside bubblewrap.
     auto_approve: bool = False
 
+    @property
+    def is_built_in(self) -> bool:
+        """Only `assistant` asks about scripts, and it has no file to hold its settings."""
+        return self.ask_scripts
+
+    @property
+    def confinement(self) -> Literal["bubblewrap", "landlock", "none"]:
+        """What holds commands. `--auto` needs a boundary, so it overrides `mode: off`."""
+        if self.sandbox.mode == "external":
+            return "none"
+        if self.auto_approve:
+            return "bubblewrap"
+        if self.sandbox.mode == "off":
+            return "none"
+        return "landlock"
+
     def may_assign(self, name: str) -> bool:
         listed = name in self.allowed_env or bool(_LOCALE_VARIABLE.fullmatch(name))
         return listed and not steers_commands(name)
 
     def summary(self, *, has_scripts: bool) -> str:
         """What may run, in words for a model."""
-        free, asked = list(self.allowed_commands), list(self.ask_commands)
-        if has_scripts:
-            (asked if self.ask_scripts else free).append("a skill's own scripts")
-        if ANY_LINE in asked:
+        free = list(self.allowed_commands)
+        asked = list(self.ask_commands)
+        if has_scripts and self.ask_scripts and not self.auto_approve:
+            asked.append("a skill's own scripts")
+        elif has_scripts:
+            free.append("a skill's own scripts")
+        if ANY_LINE in asked and self.auto_approve:
+            free = ["any command, in any shell syntax"]
+            asked = [entry for entry in asked if entry != ANY_LINE]
+        elif ANY_LINE in asked:
             asked = ["any other command" if free else "any command"]
         groups = {"Allowed": free, "Allowed if the user agrees": asked}
         sentences = [f"{label}: {', '.join(names)}." for label, names in groups.items() if names]

@@ -1,184 +1,225 @@
-"""Running bash with closed input, bounded output and no survivors."""
+"""Running a command through a supervisor, with closed input, bounded output and no survivors."""
 
-import atexit
+import marshal
 import os
 import selectors
-import shutil
-import signal
 import socket
 import subprocess
-import tempfile
-import time
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from arcli.core.cancellation import OnCancel, never_cancelled
-from arcli.core.errors import Cancelled
-from arcli.core.secrets import child_environment
 
 # Of each of stdout and stderr, this much of the start is kept, and as much of the end.
 KEPT_BYTES = 7_000
 
-# Each of these makes bash run, or find, something other than what the line says.
-_STARTUP_VARIABLES = ("BASH_ENV", "ENV", "SHELLOPTS", "BASHOPTS", "CDPATH", "POSIXLY_CORRECT")
+_STOP_SECONDS = 5
+_LARGEST_PIPE = 2**20
+_SERVE = (
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from arcli.tools.shell.supervisor import serve; serve(sys.argv[2:])"
+)
 
-_running: set[subprocess.Popen[bytes]] = set()
+
+@dataclass(frozen=True)
+class Invocation:
+    """What the supervisor starts. It holds only what `marshal` can write."""
+
+    program: str
+    arguments: list[str]
+    folder: str
+    environment: dict[str, str]
+    # It lasts until its last process ends, and not just its first.
+    background: bool = False
+    # Applied together with a Landlock ruleset.
+    seccomp_filter: bytes = b""
+    # Paths that must exist while it runs, with a file's content or None for a folder.
+    placeholders: dict[str, str | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class CommandOutput:
-    # None after a time-out.
+    # None if the command was stopped, or is still running.
     exit_code: int | None
     stdout: str
     stderr: str
+    # It left processes running, which were killed.
+    killed_others: bool = False
+
+    @property
+    def bare(self) -> str:
+        return "\n".join(text.rstrip() for text in (self.stdout, self.stderr) if text.strip())
+
+    def stream_lines(self) -> list[str]:
+        lines = []
+        for name, text in (("stdout", self.stdout), ("stderr", self.stderr)):
+            if text.strip():
+                lines += [f"{name}:", text.rstrip()]
+        return lines
 
 
-class _Ends:
+class _BoundedBuffer:
     """The start and the end of a stream of any length."""
 
     def __init__(self) -> None:
-        self.kept = bytearray()
-        self.dropped = 0
+        self._kept = bytearray()
+        self._dropped = 0
+        self._lock = threading.Lock()
 
     def add(self, data: bytes) -> None:
-        self.kept += data
-        if (excess := len(self.kept) - 2 * KEPT_BYTES) > 0:
-            del self.kept[KEPT_BYTES : KEPT_BYTES + excess]
-            self.dropped += excess
+        with self._lock:
+            self._kept += data
+            excess = len(self._kept) - 2 * KEPT_BYTES
+            if excess > 0:
+                del self._kept[KEPT_BYTES : KEPT_BYTES + excess]
+                self._dropped += excess
 
-    def text(self) -> str:
-        gap = f"\n[... {self.dropped:,} bytes left out ...]\n" if self.dropped else ""
-        data = self.kept[:KEPT_BYTES] + gap.encode() + self.kept[KEPT_BYTES:]
-        return data.decode(errors="replace")
-
-
-@cache
-def temporary_folder() -> Path:
-    """Commands share it for as long as this process lives."""
-    folder = tempfile.mkdtemp(prefix="arcli-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder).resolve()
-
-
-def shell_environment(pass_env: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
-    environment = {
-        name: value
-        for name, value in child_environment(pass_env, env).items()
-        if name not in _STARTUP_VARIABLES and not name.startswith("BASH_FUNC_")
-    }
-    # A relative entry would let a file in the working folder pass for an allowed program.
-    entries = [entry for entry in os.get_exec_path(environment) if entry.startswith("/")]
-    return environment | {
-        "PATH": ":".join(entries) or os.defpath,
-        "TMPDIR": str(temporary_folder()),
-    }
+    def take(self) -> str:
+        with self._lock:
+            if self._dropped:
+                gap = f"\n[... {self._dropped:,} bytes left out ...]\n"
+                self._kept[KEPT_BYTES:KEPT_BYTES] = gap.encode()
+            text = self._kept.decode(errors="replace")
+            self._kept.clear()
+            self._dropped = 0
+        return text
 
 
-def run_bash(
-    text: str,
-    folder: Path,
-    environment: Mapping[str, str],
-    timeout: float,
-    confine: Callable[[], None] | None,
-    on_cancel: OnCancel = never_cancelled,
-) -> CommandOutput:
-    """Raises `OSError` if bash cannot be started."""
-    if not shutil.which("python", path=environment["PATH"]):
-        text = f'python() {{ python3 "$@"; }}; {text}'
-    bash = shutil.which("bash", path=environment["PATH"]) or "/bin/bash"
+class RunningCommand:
+    """A thread reads its output, so that it never blocks on a full pipe."""
 
-    def start() -> subprocess.Popen[bytes]:
-        if confine:
-            confine()
-        process = subprocess.Popen(
-            ["bash", "--noprofile", "--norc", "-c", "--", text],
-            executable=bash,
-            cwd=folder,
-            env={**environment, "PWD": str(folder)},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
+    def __init__(self, control: socket.socket, stdout: int, stderr: int) -> None:
+        self._control = control
+        self._stdout = _BoundedBuffer()
+        self._stderr = _BoundedBuffer()
+        self._report: Mapping[str, Any] = {}
+        self._changed = threading.Condition()
+        self.has_ended = False
+        buffers = {stdout: self._stdout, stderr: self._stderr}
+        threading.Thread(target=self._read, args=[buffers], daemon=True).start()
+
+    def wait(self, seconds: float, on_cancel: OnCancel = never_cancelled) -> bool:
+        """Return whether it has ended. Cancelling ends the wait, and not the command."""
+        cancelled = threading.Event()
+
+        def wake() -> None:
+            with self._changed:
+                cancelled.set()
+                self._changed.notify_all()
+
+        with on_cancel(wake), self._changed:
+            seconds = min(seconds, threading.TIMEOUT_MAX)
+            self._changed.wait_for(lambda: self.has_ended or cancelled.is_set(), seconds)
+        return self.has_ended
+
+    def kill(self) -> None:
+        """Have it killed with all that it started. This returns at once."""
+        with suppress(OSError):
+            self._control.shutdown(socket.SHUT_WR)
+
+    def stop(self) -> None:
+        """Kill it, and wait until it is gone."""
+        self.kill()
+        self.wait(_STOP_SECONDS)
+
+    def take_output(self) -> CommandOutput:
+        """What it has printed since the last call. Raises `OSError` if it could not be started."""
+        report = self._report
+        if "error" in report:
+            raise OSError(report["error"])
+        return CommandOutput(
+            report.get("exit_code"),
+            self._stdout.take(),
+            self._stderr.take(),
+            report.get("killed_others", False),
         )
-        _running.add(process)
-        return process
 
-    # Landlock restricts the calling thread for good, so start each command from a throwaway thread.
-    starter = ThreadPoolExecutor(1)
-    starting = starter.submit(start)
-    try:
-        starter.shutdown()
-        return _watch(starting.result(), time.monotonic() + timeout, on_cancel)
-    finally:
-        starting.add_done_callback(_finish)
+    def _read(self, buffers: Mapping[int, _BoundedBuffer]) -> None:
+        self._read_until_report(buffers)
+        report: Mapping[str, Any] = {"error": "its supervisor process ended."}
+        with self._control, self._control.makefile("rb") as stream, suppress(EOFError, OSError):
+            report = marshal.load(stream)
+        for pipe, buffer in buffers.items():
+            # A daemon may hold the pipe open, so take only what is there already.
+            os.set_blocking(pipe, False)
+            with suppress(BlockingIOError):
+                buffer.add(os.read(pipe, _LARGEST_PIPE))
+            os.close(pipe)
+        with self._changed:
+            self._report = report
+            self.has_ended = True
+            self._changed.notify_all()
 
-
-def _watch(process: subprocess.Popen[bytes], deadline: float, on_cancel: OnCancel) -> CommandOutput:
-    stdout = _Ends()
-    stderr = _Ends()
-    assert process.stdout and process.stderr
-    # Killing is not enough to wake the reader: a child that left the group may hold the pipes.
-    alarm, alarm_trigger = socket.socketpair()
-
-    def stop() -> None:
-        _kill_group(process)
-        alarm_trigger.close()
-
-    with selectors.DefaultSelector() as selector, alarm, alarm_trigger, on_cancel(stop):
-        selector.register(process.stdout, selectors.EVENT_READ, stdout)
-        selector.register(process.stderr, selectors.EVENT_READ, stderr)
-        selector.register(alarm, selectors.EVENT_READ)
-        exit_code = None
-        if _read_to_end(selector, deadline):
-            exit_code = _exit_code(process, deadline)
-    return CommandOutput(exit_code, stdout.text(), stderr.text())
+    def _read_until_report(self, buffers: Mapping[int, _BoundedBuffer]) -> None:
+        with selectors.DefaultSelector() as selector:
+            for source in (self._control.fileno(), *buffers):
+                selector.register(source, selectors.EVENT_READ)
+            while True:
+                for key, _ in selector.select():
+                    if key.fd not in buffers:
+                        return
+                    data = os.read(key.fd, 2**16)
+                    buffers[key.fd].add(data)
+                    if not data:
+                        selector.unregister(key.fd)
 
 
-def _read_to_end(selector: selectors.BaseSelector, deadline: float) -> bool:
-    """Return False at the deadline. Raise `Cancelled` at the alarm."""
-    while len(selector.get_map()) > 1:
-        left = deadline - time.monotonic()
-        if left <= 0:
-            return False
-        for key, _ in selector.select(min(left, 60)):
-            if key.data is None:
-                raise Cancelled
-            data = os.read(key.fd, 2**16)
-            if data:
-                key.data.add(data)
-            else:
-                selector.unregister(key.fileobj)
-    return True
+class Supervisor:
+    """arcli's end of a process that runs `supervisor.serve`."""
 
+    def __init__(self, wrapper: Sequence[str] = (), removes: Sequence[Path] = ()) -> None:
+        """`wrapper` is a command that starts it. When it ends, it `removes` these folders."""
+        package_parent = Path(__file__).parents[3]
+        python = [sys.executable, "-I", "-S", "-c", _SERVE, str(package_parent)]
+        # Python itself may need these to start. Nothing else is passed, as commands could read it.
+        kept = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH")
+        self._requests, its_end = socket.socketpair()
+        with its_end:
+            self._process = subprocess.Popen(
+                [*wrapper, *python, *map(str, removes)],
+                cwd="/",
+                env={name: os.environ[name] for name in kept if name in os.environ},
+                stdin=its_end.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
 
-def _exit_code(process: subprocess.Popen[bytes], deadline: float) -> int | None:
-    try:
-        code = process.wait(deadline - time.monotonic())
-    except subprocess.TimeoutExpired:
-        return None
-    if code < 0:
-        return 128 - code  # As a shell reports a signal.
-    return code
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
 
+    def start(self, invocation: Invocation, ruleset: int | None = None) -> RunningCommand:
+        """Takes over the descriptor of a Landlock `ruleset`. Raises `OSError`."""
+        control, its_control = socket.socketpair()
+        stdout, its_stdout = os.pipe()
+        stderr, its_stderr = os.pipe()
+        descriptors = [its_control.detach(), its_stdout, its_stderr]
+        if ruleset is not None:
+            descriptors.append(ruleset)
+        with ExitStack() as sent:
+            for descriptor in descriptors:
+                sent.callback(os.close, descriptor)
+            command = RunningCommand(control, stdout, stderr)
+            socket.send_fds(self._requests, [b"."], descriptors)
+        try:
+            control.sendall(marshal.dumps(vars(invocation)))
+        except BaseException:
+            command.kill()
+            raise
+        return command
 
-def _finish(starting: Future[subprocess.Popen[bytes]]) -> None:
-    if not starting.exception():
-        with starting.result() as process:
-            _kill_group(process)
-        _running.discard(process)
-
-
-def _kill_group(process: subprocess.Popen[bytes]) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-
-
-@atexit.register
-def stop_commands() -> None:
-    """End the commands of every thread, as Ctrl-C reaches only the main one."""
-    for process in list(_running):
-        _kill_group(process)
+    def close(self) -> str:
+        """End every process that it started. Return what it printed, which explains a failure."""
+        with self._requests, suppress(OSError):
+            self._requests.shutdown(socket.SHUT_WR)
+        try:
+            _, printed = self._process.communicate(timeout=_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            return ""
+        return printed.decode(errors="replace").strip()

@@ -1,24 +1,21 @@
 """Confining a command's writes and TCP connections with Linux's Landlock."""
 
-import ctypes
 import os
-import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
-from arcli.tools.paths import folder_holding, real_path
+from arcli.tools.paths import real_path
 from arcli.tools.shell.policy import Sandbox
 
 _FIRST_VERSION_WITH_TCP = 4
-_PR_CAPBSET_DROP = 24
-# SYS_MODULE, SYS_RAWIO, SYS_ADMIN, PERFMON and BPF: with these, root could reach into the kernel,
-# or read the keys in arcli's own environment through /proc.
-_CAPABILITIES_PAST_LANDLOCK = (16, 17, 21, 38, 39)
-_DENIED = re.compile(r"^.*(?:Permission denied(?! \()|EACCES).*$", re.MULTILINE | re.IGNORECASE)
-_PATH = re.compile(r"""(?<![\w.])(?:\.\.)?/[^\s:'"\u2019`]+""")
-_CONNECTING = re.compile(r"connect|socket|urlopen|\bbind\b|\blisten\b", re.IGNORECASE)
+FIRST_VERSION_WITH_SCOPES = 6
+# Ordinary programs need these: for shared memory and semaphores, and for pseudo-terminals.
+_SYSTEM_PLACES = [
+    Path("/dev", name) for name in ("null", "zero", "full", "shm", "tty", "ptmx", "pts")
+]
 
 
 def sandbox_support() -> str | None:
@@ -44,7 +41,7 @@ def landlock_version() -> int:
 
 def shortfall(sandbox: Sandbox) -> str | None:
     """What these settings ask for that this machine cannot do."""
-    if sandbox.mode == "off":
+    if sandbox.mode in ("off", "external"):
         return None
     if not landlock_version():
         return "This machine has no sandbox for commands (it needs Linux with Landlock)."
@@ -64,42 +61,58 @@ def granted_places(sandbox: Sandbox, workdir: Path) -> list[Path]:
     return [real_path(entry) for entry in entries if roots.isdisjoint(entry.parents)]
 
 
-def confine_this_thread(writable: Sequence[Path], *, network: bool) -> None:
-    """This cannot be undone, and holds for every process that the thread starts."""
-    from py_landlock import AccessFs, Landlock, LandlockError
+def confining_ruleset(writable: Sequence[Path], *, network: bool) -> int:
+    """The descriptor of a ruleset that allows reading anything, and writing these places."""
+    from py_landlock import AccessFs
+    from py_landlock.abi import ABIVersion, get_supported_fs, get_supported_net
+    from py_landlock.landlock_sys import PathBeneathAttr, RulesetAttr, add_rule, create_ruleset
 
+    version = ABIVersion(landlock_version())
+    handled = get_supported_fs(version)
     reading = AccessFs.EXECUTE | AccessFs.READ_FILE | AccessFs.READ_DIR | AccessFs.IOCTL_DEV
     in_file = AccessFs.WRITE_FILE | AccessFs.TRUNCATE
     # A device node would be a way to write anywhere on its disk.
     in_folder = ~(AccessFs.MAKE_BLOCK | AccessFs.MAKE_CHAR)
+    rules = {Path("/"): reading}
+    for path in filter(Path.exists, (*_SYSTEM_PLACES, *writable)):
+        access = in_folder if path.is_dir() else in_file
+        rules[path] = rules.get(path, access) | access
+
+    attributes = RulesetAttr(handled_access_fs=handled)
+    if not network:
+        attributes.handled_access_net = get_supported_net(version)
+    with _landlock_errors(), ExitStack() as on_failure:
+        ruleset = create_ruleset(attributes)
+        on_failure.callback(os.close, ruleset)
+        for path, access in rules.items():
+            descriptor = os.open(path, os.O_PATH)
+            try:
+                add_rule(ruleset, PathBeneathAttr(access & handled, descriptor))
+            finally:
+                os.close(descriptor)
+        on_failure.pop_all()
+    return ruleset
+
+
+def abstract_socket_ruleset() -> int | None:
+    """A ruleset that keeps a command from the host's abstract Unix sockets, such as X11's.
+
+    They belong to the network namespace, so sharing the host's network would share them too.
+    """
+    if landlock_version() < FIRST_VERSION_WITH_SCOPES:
+        return None
+    from py_landlock import Scope
+    from py_landlock.landlock_sys import RulesetAttr, create_ruleset
+
+    with _landlock_errors():
+        return int(create_ruleset(RulesetAttr(scoped=Scope.ABSTRACT_UNIX_SOCKET)))
+
+
+@contextmanager
+def _landlock_errors() -> Iterator[None]:
+    from py_landlock import LandlockError
+
     try:
-        rules = Landlock(strict=False).allow_all_scope().add_path_rule("/", access=reading)
-        for path in (Path("/dev/null"), *writable):
-            rules.add_path_rule(path, access=in_folder if path.is_dir() else in_file)
-        if network:
-            rules.allow_all_network()
-        rules.apply()
+        yield
     except LandlockError as error:
         raise OSError(f"the sandbox could not be set up: {error}") from error
-    for capability in _CAPABILITIES_PAST_LANDLOCK:
-        # This fails for an ordinary user, who has none to lose.
-        ctypes.CDLL(None).prctl(_PR_CAPBSET_DROP, ctypes.c_ulong(capability))
-
-
-def explain_denial(output: str, sandbox: Sandbox, writable: Sequence[Path]) -> str | None:
-    """The setting that would allow what a command, by its messages, seems to have been denied."""
-    denied = "".join(_DENIED.findall(output)[:1])
-    paths = [] if _CONNECTING.search(denied) else _PATH.findall(denied)
-    if paths:
-        other_cause = folder_holding(Path(paths[-1]), (*writable, Path("/proc")))
-        return None if other_cause else write_remedy(paths[-1])
-    if sandbox.network is False and _CONNECTING.search(output):
-        return "The sandbox blocks TCP connections. `sandbox.network: true` would allow them."
-    return write_remedy("elsewhere") if denied else None
-
-
-def write_remedy(place: str) -> str:
-    return (
-        "The sandbox lets commands write only in the working folder and $TMPDIR. "
-        f"To allow writing {place}, add the folder to the agent's `sandbox.write`."
-    )

@@ -1,6 +1,6 @@
 """What the judging of a line takes, and what it gives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,14 +15,17 @@ class Surroundings:
 
     context: ToolContext
     workdir: Path
-    script_folders: Sequence[Path]
+    # A set where there are many, so that a look-up does not take longer.
+    script_folders: Collection[Path]
     # The most recently loaded comes first.
     loaded_folders: Sequence[Path]
     writable: Sequence[Path]
     environment: Mapping[str, str]
 
     def may_enter(self, folder: Path) -> bool:
-        return bool(folder_holding(folder, (self.workdir, *self.script_folders)))
+        if folder.is_relative_to(self.workdir):
+            return True
+        return bool(folder_holding(folder, self.script_folders))
 
 
 @dataclass
@@ -33,6 +36,8 @@ class Verdict:
     problems: list[str] = field(default_factory=list)
     # What needs approval, in words.
     asks: list[str] = field(default_factory=list)
+    # Those of `asks` that an entry of `ask_commands` names, which `--auto` does not waive.
+    named_asks: list[str] = field(default_factory=list)
     scripts: list[Script] = field(default_factory=list)
     # Whether a program might write files, and whether a redirect reaches a protected or
     # an unwritable one.

@@ -115,6 +115,8 @@ class WordReader:
     def __init__(self, line: str) -> None:
         self.line = line
         self.at = 0
+        # How many words the braces that were read so far make.
+        self.expanded_words = 0
 
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         if match := pattern.match(self.line, self.at):
@@ -133,8 +135,11 @@ class WordReader:
         if not parts:
             return None
         word = Word(parts, start, self.at)
-        if _most_expansions(word.unquoted) > MOST_EXPANDED_WORDS:
-            what = f"a brace expansion to over {MOST_EXPANDED_WORDS:,} words"
+        expansions = _most_expansions(word.unquoted)
+        if expansions > 1:
+            self.expanded_words += expansions
+        if self.expanded_words > MOST_EXPANDED_WORDS:
+            what = f"a brace expansion to over {MOST_EXPANDED_WORDS:,} words in one line"
             raise Unsupported(self.line[start : self.at], what)
         return word
 

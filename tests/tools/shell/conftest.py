@@ -2,8 +2,9 @@ import os
 
 import pytest
 
+from arcli.core.skill_environment import SkillEnvironment
 from arcli.tools.shell.policy import ShellPolicy
-from arcli.tools.shell.tool import bash_tool
+from arcli.tools.shell.tool import shell_tools
 from tests.support.tool_bench import ToolBench
 
 
@@ -15,10 +16,21 @@ class Shell(ToolBench):
 
     def allow(self, *entries, **settings):
         self.policy = ShellPolicy(entries, **settings)
+        self.auto_approve = self.policy.auto_approve
 
     @property
     def tool(self):
-        return bash_tool(self.policy, self.skills, lambda: self.loaded)
+        return shell_tools(self.policy, self.skills, self.loaded_skills)[0]
+
+    def loaded_skills(self):
+        """`loaded` holds whole environments, or just folders."""
+        return [
+            each if isinstance(each, SkillEnvironment) else SkillEnvironment(each.name, each)
+            for each in self.loaded
+        ]
+
+    def job(self, number, **arguments):
+        return self.call(shell_tools(self.policy, [], list)[1], id=number, **arguments).text
 
     def __call__(self, command, **arguments):
         return self.call(self.tool, command=command, **arguments).text
@@ -55,7 +67,9 @@ class StandIns:
 
 @pytest.fixture
 def shell(workspace):
-    return Shell(workspace.path)
+    bench = Shell(workspace.path)
+    yield bench
+    bench.resources.close()
 
 
 @pytest.fixture

@@ -63,8 +63,11 @@ def test_ctrl_c_ends_the_whole_group(shell, lingering, workspace):
 
 def test_a_background_job_ends_with_its_call(shell):
     shell.allow("sleep", "echo")
-    pid = int(shell.output("sleep 600 &>/dev/null & echo $!"))
-    eventually(lambda: is_gone(pid))
+    for redirect in ("", "&>/dev/null"):
+        pid, hint = shell.output(f"sleep 600 {redirect} & echo $!").splitlines()
+        assert "they were stopped" in hint and "background: true" in hint
+        assert is_gone(pid)
+    assert shell.output("sleep 0.1 && echo late &") == "late"
 
 
 def test_keys_reach_a_command_only_by_name(shell):

@@ -5,12 +5,18 @@ import sys
 import pytest
 
 from arcli.core.errors import Refused
+from arcli.core.questions import Decision
 from arcli.tools.shell import call, sandbox
 from arcli.tools.shell.policy import Sandbox
 
 
 def landlock(version):
     return pytest.mark.skipif(sandbox.landlock_version() < version, reason="needs Landlock")
+
+
+@pytest.fixture(autouse=True)
+def _no_folder_is_granted(shell):
+    shell.decision = Decision(False)
 
 
 @pytest.fixture

@@ -166,8 +166,8 @@ def test_uv_takes_nothing_from_the_users_folder_unless_it_is_allowed(
     assert stand_ins.take_calls() == ["|".join(["uv", "run", *ending])]
 
 
-@pytest.mark.parametrize("start", ["$SKILL_DIR", "${SKILL_DIR}", "{baseDir}", "<skill>"])
-def test_a_placeholder_for_the_skills_folder_gets_the_full_path(shell, skill, start):
+@pytest.mark.parametrize("start", ["$WHERE", "<skill>"])
+def test_an_unknown_placeholder_for_the_skills_folder_gets_the_full_path(shell, skill, start):
     with pytest.raises(Refused, match=f"Use its full path: {skill}/scripts/count.py"):
         shell(f"python {start}/scripts/count.py data.txt")
 
