@@ -49,6 +49,9 @@ def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
     if agent.internal.built_in:
         tools = _as_the_assistants(tools)
     _check_names(tools, agent)
+    # A replay runs no command, and must pass on a machine without the sandbox.
+    if scope.auto_approve and scope.host.rate_limited:
+        check_sandbox(agent)
     return {tool.name: scope.host.wrap_tool(tool) for tool in tools}
 
 
@@ -141,6 +144,13 @@ def _shell_tools(scope: Scope, skills: Sequence[Skill], taken: Collection[str]) 
 
     tools = shell_tools(scope_policy(scope), list(folders.values()), loaded_skills)
     return [tool for tool in tools if not (tool.implied and tool.name in taken)]
+
+
+def check_sandbox(agent: AnyAgent) -> None:
+    """Raise `SetupError` unless the sandbox that `--auto` relies on works here."""
+    from arcli.tools.shell.availability import require_sandbox
+
+    require_sandbox(replace(shell_policy(agent), auto_approve=True))
 
 
 def scope_policy(scope: Scope) -> ShellPolicy:

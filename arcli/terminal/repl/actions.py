@@ -6,6 +6,7 @@ from arcli.core.errors import SetupError
 from arcli.core.files import expand_home
 from arcli.definitions.definition import Definition
 from arcli.definitions.project import Project
+from arcli.runtime.toolset import check_sandbox
 from arcli.terminal.launch import Flags, Launch, launch, load_definition, open_project_for
 from arcli.terminal.output import say
 from arcli.terminal.problems import print_diagnostics
@@ -56,6 +57,24 @@ def switch_model(chat: Chat, name: str) -> None:
     chat.reloader.refresh()
     flags = replace(current.flags, model=None if name == "default" else name)
     _become(chat, flags, current.project, current.definition)
+
+
+def switch_auto(chat: Chat, argument: str) -> None:
+    if argument.lower() not in ("", "on", "off"):
+        raise SetupError(f"/auto does not take `{argument}`.", "Type /auto on or /auto off.")
+    current = chat.launch
+    turn_on = not current.flags.auto
+    if argument:
+        turn_on = argument.lower() == "on"
+    if current.state.agent.auto_approve and not (argument and turn_on):
+        raise SetupError("The agent sets `auto_approve`.", "Remove it from the agent to be asked.")
+    if turn_on:
+        check_sandbox(current.state.agent)
+    current.become(replace(current.flags, auto=turn_on), current.project, current.definition)
+    if turn_on:
+        say("Commands and file changes now run unasked, inside the sandbox.", "cyan")
+    else:
+        say("Commands and file changes are asked about again.", "cyan")
 
 
 def _become(chat: Chat, flags: Flags, project: Project, definition: Definition) -> None:
