@@ -30,7 +30,7 @@ _MADE_UP_PASSWORD = r"(?:[A-Z][a-z]++|[a-z]{2,}+|[-_.!#]|\d{1,4}+)++"
 # A name without a dot is a container or a stand-in, such as `db` or `host`.
 _SAMPLE_HOST = r"(?i)[\w-]*|127\.0\.0\.1|(?:.*[.-])?(?:example|your|my)[\w.-]*|.*\.(?:test|local)"
 # Every token is a run of 20 or more of these characters, and such runs are quick to find.
-_RUNS = bytes(ord("w" if chr(code).isalnum() or chr(code) in "_-" else " ") for code in range(256))
+_RUNS = re.sub(rb"[^w]", b" ", re.sub(rb"[\w-]", b"w", bytes(range(256))))
 _LONG_RUN = b"w" * 20
 
 
@@ -42,17 +42,21 @@ class Credential(NamedTuple):
     end: int
 
 
+def may_hold_credentials(data: bytes) -> bool:
+    """A quick look at UTF-8 text, which rules most files out."""
+    if b"@" in data or b"PRIVATE KEY" in data:
+        return True
+    return any(re.search(_TOKEN, data[start:end].decode()) for start, end in _long_runs(data))
+
+
 def find_credentials(text: str) -> Iterator[Credential]:
     """What looks like a real key, token or password. Plain dummies are passed over."""
-    runs = text.encode("ascii", "replace").translate(_RUNS) + b" "
-    start = runs.find(_LONG_RUN)
-    while start >= 0:
-        end = runs.find(b" ", start)
+    # One byte for each character, so that places in the bytes are places in the text.
+    for start, end in _long_runs(text.encode("ascii", "replace")):
         for match in re.compile(_TOKEN, re.ASCII).finditer(text, start, end):
             group = match.lastindex
             if group and _looks_random(match[group]):
                 yield Credential(list(_SHAPES)[group - 1], *match.span(group))
-        start = runs.find(_LONG_RUN, end)
     if "PRIVATE KEY" in text:
         for match in re.finditer(_PRIVATE_KEY, text):
             is_cut_short = text.startswith(("...", "…"), match.end())
@@ -73,6 +77,18 @@ def mask_credentials(text: str) -> str:
     for _, start, end in found:
         characters[start:end] = re.sub(r"\S", "*", text[start:end])
     return "".join(characters)
+
+
+def _long_runs(data: bytes) -> Iterator[tuple[int, int]]:
+    """The start and end of each run that is long enough to be a token."""
+    runs = data.translate(_RUNS)
+    start = runs.find(_LONG_RUN)
+    while start >= 0:
+        end = runs.find(b" ", start)
+        if end < 0:
+            end = len(runs)
+        yield start, end
+        start = runs.find(_LONG_RUN, end)
 
 
 def _is_real_password(password: str, host: str) -> bool:
