@@ -14,7 +14,7 @@ from arcli.core.yamlfile import read_yaml
 from arcli.definitions import python_files
 from arcli.definitions.assistant import assistant
 from arcli.definitions.definition import Definition
-from arcli.definitions.discovery import ASSISTANT, locate, split_path
+from arcli.definitions.discovery import ASSISTANT, is_markdown, locate, split_path
 from arcli.definitions.places import Places
 from arcli.definitions.project import Project, open_project
 from arcli.definitions.python_agent import read_python_agent
@@ -87,6 +87,11 @@ class Loader:
     def _read(self, path: Path, member: str) -> tuple[AnyAgent, Places, bool]:
         if path.suffix.lower() == ".py":
             return read_python_agent(path, member), Places(Source(str(path))), False
+        if is_markdown(path):
+            from arcli.definitions.markdown_agent import read_markdown_agent
+
+            self._refuse_components()
+            return *read_markdown_agent(path, self.project), False
         root = read_yaml(path)
         places = Places(root.source)
         if {"component_type", "$component_ref", "$referenced_components"} & root.children.keys():
@@ -96,9 +101,12 @@ class Loader:
                 root, places, self.components, self.functions, checking=self.checking
             )
             return agent, places, True
+        self._refuse_components()
+        return read_yaml_agent(root, places), places, False
+
+    def _refuse_components(self) -> None:
         if self.components:
             raise SetupError("--components is for Agent Spec files.", "Leave it out.")
-        return read_yaml_agent(root, places), places, False
 
     def _with_extra_tools(self, agent: AnyAgent) -> AnyAgent:
         extra = self.functions().values()
@@ -114,6 +122,7 @@ class Loader:
     def _complete(self, agent: AnyAgent, reference: str, places: Places) -> Definition:
         """Check what the agent refers to: tools, other agents and skills."""
         files = [path for path in (agent.path, self.components) if path]
+        files += places.files
         if not isinstance(agent, self.agent_class):
             values = {each.name: getattr(agent, each.name) for each in fields(agent)}
             agent = self.agent_class(**values)

@@ -14,6 +14,8 @@ T = TypeVar("T")
 @dataclass
 class Places:
     source: Source
+    # Other files that hold a part of it, such as its prompt.
+    files: list[Path] = field(default_factory=list)
     _noted: list[tuple[str, object, Node]] = field(default_factory=list)
 
     def note(self, key: str, entry: T, node: Node) -> T:

@@ -17,10 +17,12 @@ from arcli.definitions.declared_entries import (
     read_http_entry,
     read_procedure_entry,
 )
+from arcli.definitions.mcp_file import UnknownServer, is_in_user_config, named_server
 from arcli.definitions.python_files import find_function
 from arcli.runtime.toolset import built_in_tools
 from arcli.tools.function import checked_name, tool
-from arcli.tools.mcp.entry import MCP_SCHEMA, read_mcp
+from arcli.tools.mcp.entry import MCP_SCHEMA, read_mcp, with_choices
+from arcli.tools.mcp.server import McpServer
 
 _COMMON = {
     "name": keys.text("The name that the model sees."),
@@ -63,8 +65,9 @@ def read_tool(node: Node) -> Any:
         if kind in node.children:
             return read(node)
     remedy = next(filter(None, (_misspelt(str(name)) for name in node.children)), None)
-    if len(node.children) == 1 and str(name := next(iter(node.children))).endswith(".py"):
-        remedy = f"Leave out the space after the colon: {name}:{node[name].text()}"
+    first = str(next(iter(node.children), ""))
+    if len(node.children) == 1 and first.endswith(".py"):
+        remedy = f"Leave out the space after the colon: {first}:{node[first].text()}"
     message = f"A tool needs one of the keys {', '.join(_READERS)}."
     node.error("unknown-key", message, remedy or "Add one, or write FILE.py:function.")
     return None
@@ -125,10 +128,25 @@ def _read_agent_entry(node: Node) -> AgentTool | None:
     return AgentTool(**options) if options.get("agent") else None
 
 
+def _read_mcp_entry(node: Node) -> McpServer | None:
+    written = node["mcp"]
+    if not isinstance(written.value, str):
+        return read_mcp(node, keys.folder_of(node))
+    with reporting_at(written, "unknown-server"):
+        try:
+            return with_choices(named_server(written.value, written), node)
+        except UnknownServer as error:
+            if not is_in_user_config(node):
+                raise
+            # The assistant runs in every folder, and only some of them have the server.
+            written.report("note", "unknown-server", error.message, error.remedy)
+    return None
+
+
 _READERS: dict[str, Callable[[Node], Any]] = {
     "function": _read_function_entry,
     "agent": _read_agent_entry,
-    "mcp": lambda node: read_mcp(node, keys.folder_of(node)),
+    "mcp": _read_mcp_entry,
     "http": read_http_entry,
     "procedure": read_procedure_entry,
 }

@@ -1,6 +1,7 @@
 """An agent in arcli's own YAML. One table of keys gives the reader and the editors' schema."""
 
 import re
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from arcli.definitions import keys
 from arcli.definitions.keys import Key
 from arcli.definitions.model_entry import MODEL_KEY
 from arcli.definitions.places import Places, report_within
+from arcli.definitions.prompt_entry import PROMPT_KEY, WrittenPrompt
 from arcli.definitions.schema_entry import SCHEMA_SCHEMA, read_inputs, read_schema
 from arcli.definitions.tool_entries import TOOL_SCHEMA, read_function, read_tool, reporting_at
 from arcli.skills.skill import Skill, SkillInfo
@@ -145,10 +147,7 @@ KEYS = {
     "description": keys.text("What the agent is for."),
     "version": Key("The agent's own version.", {"type": ["string", "number"]}, Node.text),
     "model": MODEL_KEY,
-    "prompt": keys.text(
-        "The system prompt. {{name}} is an input, $SKILLS the skill catalog, and $ENVIRONMENT "
-        "the facts about this run."
-    ),
+    "prompt": PROMPT_KEY,
     "instructions": _paths("Files whose text is added to the prompt, where they exist."),
     "inputs": Key(
         "Each input's JSON Schema. One with no `default` is required.",
@@ -221,18 +220,25 @@ def read_agent_keys(root: Node, places: Places, *required: str) -> dict[str, Any
     for key in ("allowed_commands", "ask_commands", "allowed_env"):
         for node in root[key].items():
             places.note(key, node.written, node)
-    inputs = values.get("inputs", {})
-    undeclared = [m for m in PLACEHOLDER.finditer(values.get("prompt", "")) if m[1] not in inputs]
+    if "prompt" in values:
+        prompt = values["prompt"]
+        values["prompt"] = _checked_prompt(prompt, values.get("inputs", {}))
+        if prompt.file:
+            places.files.append(prompt.file)
+    return values
+
+
+def _checked_prompt(prompt: WrittenPrompt, inputs: Collection[str]) -> str:
+    """The text, or none if it uses an input that is not declared."""
+    undeclared = [match for match in PLACEHOLDER.finditer(prompt.text) if match[1] not in inputs]
     for match in undeclared:
         remedy = suggest(match[1], inputs) or f"Declare it: `inputs: {{{match[1]}: string}}`."
         message = f"The prompt uses `{match[1]}`, which is not among the inputs."
-        report_within(root["prompt"], match[0], "undeclared-input", message, remedy)
+        report_within(prompt.node, match[0], "undeclared-input", message, remedy)
     for name in inputs:
         slot = f"{{{{{name}}}}}"
-        if slot in values.get("prompt", "") and not PLACEHOLDER.fullmatch(slot):
+        if slot in prompt.text and not PLACEHOLDER.fullmatch(slot):
             message = f"`{slot}` would never be filled in."
             remedy = "Use letters, digits and `_`."
-            report_within(root["prompt"], slot, "bad-placeholder", message, remedy)
-    if undeclared:
-        values["prompt"] = ""
-    return values
+            report_within(prompt.node, slot, "bad-placeholder", message, remedy)
+    return "" if undeclared else prompt.text

@@ -10,7 +10,9 @@ from arcli.core.errors import SetupError
 from arcli.core.files import shown_path, write_atomically
 from arcli.definitions import trust
 from arcli.definitions.config import FILE_NAME, config_file
+from arcli.definitions.discovery import markdown_agents
 from arcli.scaffold.agent import SCHEMA_COMMENT, SCHEMA_FILE, write_schema
+from arcli.tools.mcp.settings import MCP_FILE
 
 _EXAMPLES = (
     "agents/clock.py",
@@ -48,14 +50,18 @@ def new_project(root: Path) -> Outcome:
     outcome = Outcome()
     _ignore_env(root / ".gitignore", outcome)
     # Settings that were here before are somebody else's, and `init` cannot vouch for them.
-    is_all_ours = not config_file(root) and not (root / ".env").exists()
+    is_all_ours = not any((config_file(root), (root / ".env").exists(), (root / MCP_FILE).exists()))
     # A skill is one thing: ours must not be mixed into another of the same name.
     theirs = [root / name for name in _EXAMPLES if (root / name).is_dir()]
+    # An example would take the name of the user's own Markdown agent.
+    own_names = {agent.name for agent in markdown_agents(root)}
+    examples = [each for each in _examples() if _agent_of(each[0]) not in own_names]
     config = (config_file(root) or root / FILE_NAME).name, _CONFIG.encode(), False
-    for name, content, is_script in (config, *_examples()):
+    for name, content, is_script in (config, *examples):
         path = root / name
         if path.exists() or path.is_symlink() or any(map(path.is_relative_to, theirs)):
-            outcome.kept += [path] if path.exists() else []
+            if path.exists():
+                outcome.kept.append(path)
             continue
         write_atomically(path, content, mode=0o755 if is_script else None)
         outcome.created.append(path)
@@ -67,6 +73,13 @@ def new_project(root: Path) -> Outcome:
     return outcome
 
 
+def _agent_of(example: str) -> str:
+    """The agent that a file defines or tests. A skill's file belongs to none."""
+    if example.startswith("skills/"):
+        return ""
+    return Path(example).name.partition(".")[0]
+
+
 def _examples() -> Iterator[tuple[str, bytes, bool]]:
     # A wheel has them inside the package. In a checkout they are the project's own.
     packaged = Path(__file__).with_name("examples")
@@ -74,7 +87,8 @@ def _examples() -> Iterator[tuple[str, bytes, bool]]:
     for found in (path for pattern in _EXAMPLES for path in sorted(home.glob(pattern))):
         for path in sorted(found.rglob("*")) if found.is_dir() else [found]:
             if path.is_file() and "__pycache__" not in path.parts:
-                name, content = path.relative_to(home).as_posix(), path.read_bytes()
+                name = path.relative_to(home).as_posix()
+                content = path.read_bytes()
                 if name.startswith("agents/") and name.endswith(".yaml"):
                     content = SCHEMA_COMMENT.encode() + content
                 yield name, content, content.startswith(b"#!")

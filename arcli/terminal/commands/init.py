@@ -37,6 +37,7 @@ def command(
     for path in outcome.kept:
         say(f"  kept     {shown_path(path)}", "dim")
     say("")
+    _say_what_was_there(root)
     has_model = _settle_model(root, model)
     say("Next:", "bold")
     if root.resolve() != Path.cwd():
@@ -45,6 +46,20 @@ def command(
     say("  arcli test")
     say(f'  arcli run dates "What day of the week is 2031-03-09?"{flag}')
     say(f"  arcli chat math{flag}")
+
+
+def _say_what_was_there(root: Path) -> None:
+    from arcli.definitions.existing_setup import existing_setup
+
+    lines = existing_setup(root)
+    for line in lines:
+        if line.status == "ok":
+            say(f"Found {line.text}")
+        else:
+            say(line.text, "yellow")
+        say(f"  {line.remedy}", "dim")
+    if lines:
+        say("")
 
 
 def _settle_model(root: Path, wanted: str | None) -> bool:
@@ -57,7 +72,8 @@ def _settle_model(root: Path, wanted: str | None) -> bool:
     from arcli.terminal.questions import choose_model
 
     path = config_file(root)
-    if own := read_config(path).model:
+    own = read_config(path).model
+    if own:
         if wanted and wanted != own.name:
             say(f"The model stays {own.name}. Change it in arcli.yaml.\n")
         return True

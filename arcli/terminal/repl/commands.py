@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from arcli.core.errors import SetupError
 from arcli.core.text import nearest
 from arcli.terminal.output import say
-from arcli.terminal.repl import actions, choices, views
+from arcli.terminal.repl import actions, choices, server_prompts, views
 from arcli.terminal.repl.chat import Chat
 
 # A path such as /etc/hosts is no command.
@@ -38,6 +38,13 @@ COMMANDS = (
     ),
     Command("tools", "List the tools on offer", views.show_tools),
     Command(
+        "prompt",
+        "Send an MCP server's prompt. /NAME does too",
+        server_prompts.use_prompt,
+        "[NAME] [ARGS]",
+        server_prompts.running_choices,
+    ),
+    Command(
         "agent", "Switch agent, keeping the chat", actions.switch_agent, "[NAME]", choices.agents
     ),
     Command(
@@ -45,6 +52,7 @@ COMMANDS = (
     ),
     Command("context", "Show what the model gets, with tokens", views.show_context, "[brief]"),
     Command("cost", "Show the tokens and dollars used", views.show_cost),
+    Command("auto", "Run commands unasked, in a sandbox", actions.switch_auto, "[on|off]"),
     Command("last", "Show the last tool results in full", views.show_last),
     Command("retry", "Answer again, and show what changed", actions.retry),
     Command("undo", "Take back the last turn", actions.undo),
@@ -58,7 +66,7 @@ COMMANDS = (
 )
 BY_NAME = {command.name: command for command in COMMANDS}
 # A skill of one of these names could be loaded as /NAME before the command was added.
-_YIELD_TO_SKILLS = ("cost", "auto")
+_YIELD_TO_SKILLS = ("cost", "auto", "prompt")
 _ALIASES = {"": "help", "?": "help", "exit": "quit"}
 
 _KEYS = {
@@ -73,7 +81,7 @@ _KEYS = {
 
 
 def dispatch(chat: Chat, line: str) -> None:
-    """Run a command, load a skill or send a message."""
+    """Run a command, load a skill, or send a server's prompt or a message."""
     match = _COMMAND.fullmatch(line)
     if not match:
         escaped = line.startswith("//") and line[2:3].isalpha()
@@ -89,8 +97,12 @@ def dispatch(chat: Chat, line: str) -> None:
         return
     chat.reloader.refresh()
     skills = choices.skills(chat)
-    if name not in skills and not callable(chat.state.agent.skills):
-        near = nearest(name, [*BY_NAME, *skills])
+    prompts = {} if name in skills else server_prompts.find_prompts(chat)
+    if name in prompts:
+        server_prompts.send_prompt(chat, prompts[name], argument)
+    elif name in skills or callable(chat.state.agent.skills):
+        actions.use_skill(chat, f"{name} {argument}")
+    else:
+        near = nearest(name, [*BY_NAME, *skills, *prompts])
         remedy = f"Did you mean /{near}?" if near else f"/help lists the commands. {_AS_TEXT}"
         raise SetupError(f"There is no command or skill `/{name}`.", remedy)
-    actions.use_skill(chat, f"{name} {argument}")

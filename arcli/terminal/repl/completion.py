@@ -11,7 +11,7 @@ from prompt_toolkit.document import Document
 from arcli.core.errors import ArcliError
 from arcli.core.files import expand_home
 from arcli.core.text import printable
-from arcli.terminal.repl import choices
+from arcli.terminal.repl import choices, server_prompts
 from arcli.terminal.repl.chat import Chat
 from arcli.terminal.repl.commands import BY_NAME, COMMANDS
 from arcli.terminal.repl.views import gist
@@ -37,16 +37,25 @@ class ChatCompleter(Completer):
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
         before = document.text_before_cursor
-        if mention := _MENTION.search(before[-_REACH:]):
+        mention = _MENTION.search(before[-_REACH:])
+        match = _COMMAND.fullmatch(before)
+        if mention:
             yield from _files(mention[1])
-        elif match := _COMMAND.fullmatch(before):
+        elif match:
             name, argument = match.groups()
+            command = BY_NAME.get(name)
             if argument is None:
-                commands = {command.name: command.about for command in COMMANDS}
-                offers = {**commands, **self._look_up(choices.skills), **commands}
-                yield from _matching(f"/{name}", {f"/{n}": about for n, about in offers.items()})
-            elif (command := BY_NAME.get(name)) and command.offers:
+                yield from _matching(f"/{name}", self._slash_names())
+            elif command and command.offers:
                 yield from _matching(argument, self._look_up(command.offers))
+
+    def _slash_names(self) -> choices.Choices:
+        """Commands, skills and servers' prompts. Of two with one name, the earlier is meant."""
+        offers = {f"/{command.name}": command.about for command in COMMANDS}
+        for source in (choices.skills, server_prompts.running_choices):
+            for name, about in self._look_up(source).items():
+                offers.setdefault(f"/{name}", about)
+        return offers
 
     def _look_up(self, source: Callable[[Chat], choices.Choices]) -> choices.Choices:
         if source not in self._known:

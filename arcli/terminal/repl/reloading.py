@@ -13,6 +13,7 @@ from arcli.core.secrets import redact
 from arcli.definitions import python_files
 from arcli.definitions.config import FILE_NAME, config_file, user_config_file
 from arcli.definitions.definition import Definition
+from arcli.definitions.project_code import prompt_files
 from arcli.runtime.skillset import find_skills, skill_search
 from arcli.skills.query import EVERY_SKILL
 from arcli.skills.search import search_sources
@@ -22,6 +23,7 @@ from arcli.terminal.output import say
 from arcli.terminal.problems import print_diagnostics, print_error
 from arcli.terminal.repl import snapshots
 from arcli.terminal.repl.snapshots import Snapshot
+from arcli.tools.mcp.settings import MCP_FILE
 
 _NAMES_SHOWN = 5
 
@@ -35,7 +37,8 @@ class Reloader:
         self._broken = False
         self._suspects: set[Path] = set()
         # The files as the running definition has them, and as they were when last looked at.
-        self._in_use = self._seen = self._snapshot()
+        self._in_use = self._snapshot()
+        self._seen = self._in_use
         self._before_tool: Snapshot | None = None
         self._changed_by_tools: set[Path] = set()
         self._reported = set(self._versions(launch.definition.warnings))
@@ -59,7 +62,8 @@ class Reloader:
                 self._reload(changed, insist)
                 # A file that changed during the reload has yet to be taken in.
                 self._seen = {path: now.get(path, data) for path, data in self._snapshot().items()}
-                self._in_use = self._in_use if self._broken else self._seen
+                if not self._broken:
+                    self._in_use = self._seen
         self.pin_skills()
 
     def agreed_to_switch(self) -> bool:
@@ -69,7 +73,8 @@ class Reloader:
 
     def pin_skills(self) -> None:
         """Hold the skills that the user loaded to one version too, as the agent's own are held."""
-        state, definition = self._launch.state, self._launch.definition
+        state = self._launch.state
+        definition = self._launch.definition
         if callable(definition.agent.skills):
             return
         own = {skill.name for skill in definition.skills}
@@ -79,7 +84,8 @@ class Reloader:
         for skill in find_skills([n for n in names if n not in self._extras], search).skills:
             self._extras[skill.name] = skill
             text = snapshots.take([skill.path] if skill.path else [])
-            self._in_use, self._seen = {**text, **self._in_use}, {**text, **self._seen}
+            self._in_use = {**text, **self._in_use}
+            self._seen = {**text, **self._seen}
         extras = [self._extras[name] for name in names if name in self._extras]
         state.agent = definition.pinned
         if extras:
@@ -88,7 +94,8 @@ class Reloader:
     def _agreed(self, changed: Sequence[Path], now: Snapshot) -> bool:
         """A model must not be able to widen its own rights, so `--yes` does not answer this."""
         self._changed_by_tools.intersection_update(changed)
-        if not (suspect := sorted(self._changed_by_tools)):
+        suspect = sorted(self._changed_by_tools)
+        if not suspect:
             return True
         from arcli.terminal.render.markdown import print_diff
 
@@ -102,7 +109,8 @@ class Reloader:
         return False
 
     def _reload(self, changed: Sequence[Path], insist: bool) -> None:
-        launch, old = self._launch, self._launch.definition
+        launch = self._launch
+        old = launch.definition
         gap = "" if insist else "\n"  # Before the turn or the command that follows.
         try:
             settings = insist or not set(changed).isdisjoint(self._config_files())
@@ -118,7 +126,9 @@ class Reloader:
                 print_error(error)
             say(f"Not reloaded: the last good version is still in use.{gap}", "yellow", stderr=True)
             return
-        was_broken, self._broken, self._suspects = self._broken, False, set()
+        was_broken = self._broken
+        self._broken = False
+        self._suspects = set()
         self._report([each for each in new.warnings if each.severity != "note"], again=insist)
         new, held = self._with_last_good_skills(new)
         launch.become(launch.flags, project, new)
@@ -156,7 +166,8 @@ class Reloader:
 
     def _reread_extras(self) -> list[Path]:
         """Give the files of those that are broken, which stay as they were."""
-        state, held = self._launch.state, []
+        state = self._launch.state
+        held = []
         for name, skill in self._extras.items():
             found = find_skills([name], skill_search(state.agent, state.host))
             self._report([each for each in found.diagnostics if each.path])
@@ -181,8 +192,11 @@ class Reloader:
         paths.update(skill.path for skill in self._extras.values() if skill.path)
         if self._broken:
             paths.update(self._suspects, python_files.user_code())
-            for pattern in ("*.py", "*.yaml") if definition.agent.path else ():
-                paths.update(folder_of_agent(definition.agent).glob(pattern))
+            paths.add(self._launch.project.root / MCP_FILE)
+            if definition.agent.path:
+                paths.update(prompt_files(definition.agent.path))
+                for pattern in ("*.py", "*.yaml", "*.md"):
+                    paths.update(folder_of_agent(definition.agent).glob(pattern))
         return snapshots.take(paths)
 
     def _config_files(self) -> list[Path]:
@@ -191,10 +205,12 @@ class Reloader:
 
     def _skill_files(self) -> Iterator[Path]:
         """The local skills that the agent would take up if they were new, or mended."""
-        definition, state = self._launch.definition, self._launch.state
+        definition = self._launch.definition
+        state = self._launch.state
         if self._broken or _has_wildcard(definition):
             search = skill_search(definition.agent, state.host)
-            if callable(entries := definition.agent.skills) or EVERY_SKILL not in entries:
+            entries = definition.agent.skills
+            if callable(entries) or EVERY_SKILL not in entries:
                 search = replace(search, home=None)
             for source in search_sources(search):
                 with suppress(ArcliError):  # Loading reports a source that has gone.
@@ -213,7 +229,8 @@ def _names(paths: Sequence[Path]) -> str:
 
 
 def _skill_news(old: Definition, new: Definition) -> str:
-    before, after = ({skill.name for skill in each.skills} for each in (old, new))
+    before = {skill.name for skill in old.skills}
+    after = {skill.name for skill in new.skills}
     news = [f"+{name}" for name in sorted(after - before)]
     news += [f"-{name}" for name in sorted(before - after)]
     return f" (skills: {' '.join(news)})" if news else ""

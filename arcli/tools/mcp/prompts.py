@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import anyio
 from mcp import types
 
 from arcli.core.events import Notice
@@ -12,6 +13,8 @@ from arcli.tools.mcp.listings import Listing, read_listing
 from arcli.tools.mcp.live import LiveServer
 from arcli.tools.mcp.results import text_of
 from arcli.tools.names import provider_name
+
+_QUICK_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,20 @@ def list_prompts(server: LiveServer, context: ToolContext) -> list[ServerPrompt]
     listing = server.look_up(_list, context, "list its prompts")
     for problem in listing.problems:
         context.run.emit(Notice(f"{server.label} {problem}"))
+    return [ServerPrompt(server, listed) for listed in listing.items]
+
+
+def prompts_at_hand(server: LiveServer, context: ToolContext) -> list[ServerPrompt]:
+    """The prompts of a server that is running and answers at once. Otherwise, none."""
+
+    async def list_quickly(connection: Connection) -> Listing:
+        with anyio.move_on_after(_QUICK_SECONDS):
+            return await _list(connection)
+        return Listing()
+
+    if not server.is_running:
+        return []
+    listing = server.look_up(list_quickly, context, "list its prompts")
     return [ServerPrompt(server, listed) for listed in listing.items]
 
 

@@ -8,6 +8,8 @@ from arcli.core.model import RetryPolicy
 from arcli.core.schema import Schema
 
 DEFAULT_TIMEOUT = 60.0
+# Where other programs keep a project's servers.
+MCP_FILE = ".mcp.json"
 
 _NO_RETRIES = RetryPolicy(retries=0)
 
