@@ -59,6 +59,7 @@ class ClaudeTools:
     built_in: dict[str, Node] = field(default_factory=dict)
     servers: dict[str, tuple[McpServer, Node]] = field(default_factory=dict)
     ask_commands: list[str] = field(default_factory=list)
+    _whole_servers: set[str] = field(default_factory=set)
     _unknown: list[Node] = field(default_factory=list)
 
     @property
@@ -126,12 +127,13 @@ class ClaudeTools:
 
     def _allow_server_tool(self, name: str, node: Node) -> None:
         server_name, tool = _server_and_tool(name)
-        is_new = server_name not in self.servers
-        if is_new and not self._add_named_server(server_name, node):
+        if not self._add_named_server(server_name, node):
             return
         server, first = self.servers[server_name]
         only = None
-        if tool and (is_new or server.only is not None):
+        if not tool:
+            self._whole_servers.add(server_name)
+        if server_name not in self._whole_servers:
             only = tuple(dict.fromkeys([*(server.only or ()), ToolChoice(tool)]))
         self.servers[server_name] = replace(server, only=only), first
 

@@ -131,7 +131,7 @@ def _add_claude_tools(
             values["tools"].append(places.note("tools", entry, node))
     commands = [*values.get("ask_commands", ()), *tools.ask_commands]
     values["ask_commands"] = tuple(dict.fromkeys(commands))
-    if inherits and not commands:
+    if inherits and not (commands or values.get("allowed_commands")):
         # The usual skill tool brings a shell, which this agent was not given.
         values.setdefault("skill_tool", "activate_skill")
 

@@ -59,7 +59,7 @@ def new_server():
     return Server("test", on_list_tools=list_tools, on_call_tool=call_tool)
 
 
-def _sse_app(server):
+def sse_app(server):
     from mcp.server.sse import SseServerTransport
 
     transport = SseServerTransport("/messages/")
@@ -75,16 +75,24 @@ def _sse_app(server):
 
 
 @contextmanager
-def http_server(path, port=0, **tls):
-    """Serves SSE if the path is `/sse`, and otherwise streamable HTTP at `/mcp`. Gives the URL."""
+def http_server(path, port=0, *, make_app=None, **tls):
+    """Serves SSE if the path is `/sse`, and otherwise streamable HTTP at `/mcp`. Gives the URL.
+
+    `make_app` takes that URL, and gives another application to serve.
+    """
     import uvicorn
 
-    app = _sse_app(new_server()) if path == "/sse" else new_server().streamable_http_app()
-    config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=0, **tls)
-    running = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", port)) as listener:
-        thread = threading.Thread(target=running.run, args=([listener],), daemon=True)
         url = f"{'https' if tls else 'http'}://127.0.0.1:{listener.getsockname()[1]}{path}"
+        if make_app:
+            app = make_app(url)
+        elif path == "/sse":
+            app = sse_app(new_server())
+        else:
+            app = new_server().streamable_http_app()
+        config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=0, **tls)
+        running = uvicorn.Server(config)
+        thread = threading.Thread(target=running.run, args=([listener],), daemon=True)
         thread.start()
         try:
             yield url

@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 import ssl
@@ -19,29 +18,17 @@ from arcli.tools.mcp.entry import MCP_SCHEMA, read_mcp
 from arcli.tools.mcp.server import McpServer, close_servers
 from arcli.tools.mcp.settings import HttpTransport, StdioTransport, ToolChoice
 from tests.support import mcp_server
+from tests.support.mcp_bench import McpBench
 from tests.support.model_server import failure
 from tests.support.processes import eventually, is_gone
-from tests.support.tool_bench import ToolBench
 
 # -P, as modules beside the server must not shadow the standard library's.
 STDIO = McpServer(StdioTransport(sys.executable, ("-P", mcp_server.__file__)))
 
 
-class Bench(ToolBench):
-    def open(self, server):
-        self.tools = {tool.name: tool for tool in server.open_tools(self.context)}
-        return self.tools
-
-    def __call__(self, name, /, **arguments):
-        return self.call(self.tools[name], **arguments)
-
-    def about(self):
-        return json.loads(self("about").text)
-
-
 @pytest.fixture
 def bench(workspace):
-    yield Bench(workspace.path)
+    yield McpBench(workspace.path)
     close_servers()
 
 
@@ -70,7 +57,9 @@ def test_an_entry_is_read_relative_to_its_file(workspace):
     ("text", "code"),
     [
         ("mcp: {}", "missing-key"),
-        ("mcp: server.py", "wrong-type"),
+        ("mcp: [server.py]", "wrong-type"),
+        ("mcp: {type: http, command: a}", "wrong-type"),
+        ("mcp: {url: 'http://a.test', oauth: {callbackPort: 70000}}", "wrong-type"),
         ("mcp: {comand: a}", "unknown-key"),
         ("mcp: {command: a, headers: {}}", "conflicting-keys"),
         ("mcp: {url: a.test}", "wrong-type"),

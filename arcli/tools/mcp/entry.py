@@ -128,7 +128,7 @@ def read_server(node: Node, base: Path, name: str = "", *, shared: bool = False)
     is_pasted = shared or bool(name) or node["type"].given
     if is_pasted and isinstance(node["timeout"].value, int) and timeout >= _LEAST_MILLISECONDS:
         timeout /= 1_000
-    return McpServer(transport, timeout=timeout, name=name, allows_later_tools=True)
+    return McpServer(transport, timeout=timeout, server_name=name, allows_later_tools=True)
 
 
 def _read_transport(node: Node, base: Path, keys: Collection[str] | None) -> Transport:

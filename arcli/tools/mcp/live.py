@@ -32,7 +32,7 @@ _MOST_SIGN_INS = 2
 class LiveServer:
     def __init__(self, settings: ServerSettings, context: ToolContext) -> None:
         self.settings = settings
-        self.label = f"The MCP server `{settings.name or _shown(settings.transport)}`"
+        self.label = f"The MCP server `{settings.server_name or _shown(settings.transport)}`"
         self._env = context.env
         self.transport = self._filled_transport(context.workdir)
 

@@ -78,7 +78,7 @@ class ServerSettings:
     # Whether the model may read its resources. None means yes, unless `only` is given.
     resources: bool | None = None
     # Its name in a `.mcp.json`, and that file.
-    name: str = ""
+    server_name: str = ""
     source: Path | None = None
     # `only` and `confirm` may name a tool that comes later, if the server says its list changes.
     allows_later_tools: bool = field(default=False, compare=False)

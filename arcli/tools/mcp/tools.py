@@ -60,7 +60,7 @@ class _ToolList:
         self._context = context
         self._live = LiveServer(settings, context)
         self._instructions = ""
-        self._server_name = settings.name
+        self._server_name = settings.server_name
         self._has_resources = False
         # The server has declared that its list can change.
         self._can_change = False

@@ -7,6 +7,7 @@ import pytest
 
 from arcli.tools.mcp.server import close_servers
 from tests.support.chats import chat_screen, said
+from tests.support.mcp_bench import listed, planned_entry
 from tests.support.model_server import call
 from tests.support.workspace import REPOSITORY
 
@@ -175,3 +176,30 @@ def test_an_mcp_server_starts_again_with_its_new_code(open_chat, workspace, sent
     finally:
         close_servers()
     assert "linger" in sent()
+
+
+def test_a_prompt_file_is_watched_even_before_it_exists(open_chat, workspace, sent):
+    talk = open_chat()
+    workspace.write("agents/helper.yaml", "prompt: {file: ../prompts/helper.txt}")
+    assert "There is no file prompts/helper.txt" in talk("One")
+    workspace.write("prompts/helper.txt", "You sing.")
+    assert "Reloaded" in talk("Two")
+    workspace.write("prompts/helper.txt", "You hum.")
+    assert "Reloaded prompts/helper.txt" in talk("Three")
+    assert "You hum." in sent()
+
+
+def test_a_markdown_agent_and_its_servers_file_are_watched(open_chat, workspace, sent):
+    def write_server(tool):
+        entry = planned_entry(workspace, f"{tool}.json", tools=[listed(tool)])
+        workspace.write(".mcp.json", json.dumps({"mcpServers": {"shop": entry}}))
+
+    write_server("stock")
+    workspace.write("agents/m.md", "---\ntools: [mcp: shop]\n---\nYou sing.")
+    talk = open_chat("m")
+    talk("One")
+    write_server("hours")
+    workspace.write("agents/m.md", "---\ntools: [mcp: shop]\n---\nYou hum.")
+    assert "Reloaded .mcp.json, agents/m.md" in talk("Two")
+    close_servers()
+    assert "You hum." in sent() and "Does hours." in sent()
