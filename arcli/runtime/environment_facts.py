@@ -4,6 +4,7 @@ import platform
 from datetime import date
 
 from arcli.runtime.scope import Scope
+from arcli.runtime.toolset import scope_policy
 
 
 def environment_facts(scope: Scope, *, has_shell: bool) -> str:
@@ -16,4 +17,8 @@ def environment_facts(scope: Scope, *, has_shell: bool) -> str:
     ]
     if any((folder / ".git").exists() for folder in (workdir, *workdir.parents)):
         facts.append("The working folder is in a git repository.")
+    if has_shell:
+        from arcli.tools.shell.tool import describe_rules
+
+        facts.append(describe_rules(scope_policy(scope), workdir))
     return "\n".join(["<environment>", *facts, "</environment>"])

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatch
+from functools import cached_property
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -13,7 +14,7 @@ from arcli.core.files import expand_home
 from arcli.core.questions import ApprovalRequest
 from arcli.core.text import nearest
 from arcli.core.tool import ToolContext
-from arcli.tools.paths import holds_secrets, real_path
+from arcli.tools.paths import holds_secrets, private_places, real_path
 
 MOST_FILES = 200_000
 MOST_GLOBS = 100
@@ -51,11 +52,23 @@ class ConfinedPath:
         if not self.path.is_file():
             kind = "a folder" if self.path.is_dir() else "a pipe or a device"
             raise ToolError(f"{self.name} is {kind}, not a file.")
-        if holds_secrets(self.written, self.context):
+        if holds_secrets(self.written, self.context) or self.is_hidden(self.path):
             title = f"Read {self.name}, which may hold secrets"
             self.context.approve(
                 ApprovalRequest(tool, title, self.name, "arguments", self.name, in_person=True)
             )
+
+    def is_hidden(self, real: Path) -> bool:
+        """Under `--auto`, what commands cannot see is kept from the file tools too."""
+        return any(map(real.is_relative_to, self._hidden_places))
+
+    @cached_property
+    def _hidden_places(self) -> list[Path]:
+        if not self.context.auto_approve:
+            return []
+        places = map(real_path, private_places())
+        # The working folder stays in sight, also where it lies in a hidden one.
+        return [place for place in places if self.workdir in place.parents]
 
     def files(self, glob: str) -> Iterator[Path]:
         """The files below, without dependencies and caches. Symlinked folders are not entered."""

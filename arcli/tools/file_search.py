@@ -7,7 +7,8 @@ import json
 import re
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
+from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING
 from arcli.core.errors import ToolError
 from arcli.core.secrets import child_environment
 from arcli.tools.file_text import BinaryFile, encoding_of_file
+from arcli.tools.no_follow import open_for_reading
 
 if TYPE_CHECKING:
     from arcli.core.run import Run
@@ -25,9 +27,9 @@ _LONGEST_LINE = 2**20
 
 
 def search(
-    pattern: str, names: Sequence[str], folder: Path, most: int, timeout: float, run: "Run"
+    pattern: str, names: Mapping[str, str], folder: Path, most: int, timeout: float, run: "Run"
 ) -> list[str]:
-    """The first matching lines of the named files, as `name:line: text`."""
+    """The first matching lines as `name:line: text`. `names` gives each file's real path."""
     job = {"pattern": pattern, "names": names, "folder": str(folder), "most": most}
     process = subprocess.Popen(
         # -P keeps the working folder, which a model may write to, off the import path.
@@ -51,18 +53,19 @@ def search(
     return list(json.loads(stdout))
 
 
-def _matches(pattern: re.Pattern[str], folder: Path, names: Sequence[str]) -> Iterator[str]:
-    for name in names:
+def _matches(pattern: re.Pattern[str], folder: Path, names: Mapping[str, str]) -> Iterator[str]:
+    for name, real in names.items():
         try:
-            yield from _matches_in(pattern, folder / name, name)
+            yield from _matches_in(pattern, folder, name, real)
         except (BinaryFile, OSError):
             continue
 
 
-def _matches_in(pattern: re.Pattern[str], path: Path, name: str) -> Iterator[str]:
-    encoding = encoding_of_file(path)
-    note = f" [{encoding.note}]" if encoding.note else ""
-    with path.open(encoding=encoding.name, errors="replace") as file:
+def _matches_in(pattern: re.Pattern[str], folder: Path, name: str, real: str) -> Iterator[str]:
+    with open_for_reading(Path(real), folder) as binary:
+        encoding = encoding_of_file(binary, name)
+        note = f" [{encoding.note}]" if encoding.note else ""
+        file = TextIOWrapper(binary, encoding.name, errors="replace")
         number = 1
         while line := file.readline(_LONGEST_LINE):
             match = pattern.search(line.removesuffix("\n"))

@@ -1,10 +1,11 @@
 """A text file as it was saved, so that a change keeps its encoding and line ends."""
 
 import codecs
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from arcli.core.decoding import Encoding, encoding_of
 from arcli.core.errors import ToolError
@@ -20,19 +21,19 @@ class BinaryFile(ToolError):
     """The file is not text."""
 
 
-def encoding_of_file(path: Path) -> Encoding:
-    with path.open("rb") as file:
-        # To the end of a line, so that no character is cut in two.
-        start = file.read(MAX_TEXT_BYTES) + file.readline(MAX_TEXT_BYTES)
-    return _text_encoding(start, path)
+def encoding_of_file(file: BinaryIO, name: str) -> Encoding:
+    """Leaves the file at its start. Raises `BinaryFile`."""
+    # To the end of a line, so that no character is cut in two.
+    start = file.read(MAX_TEXT_BYTES) + file.readline(MAX_TEXT_BYTES)
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    return _text_encoding(start, name, size)
 
 
-def _text_encoding(data: bytes, path: Path) -> Encoding:
+def _text_encoding(data: bytes, name: str, size: int) -> Encoding:
     encoding = None if media_type_of(data) else encoding_of(data)
     if encoding is None:
-        raise BinaryFile(
-            f"{path.name} is a binary file of {path.stat().st_size:,} bytes, not text."
-        )
+        raise BinaryFile(f"{name} is a binary file of {size:,} bytes, not text.")
     return encoding
 
 
@@ -48,7 +49,7 @@ class SavedText:
 
     @classmethod
     def decode(cls, data: bytes, path: Path) -> Self:
-        found = _text_encoding(data, path)
+        found = _text_encoding(data, path.name, len(data))
         # With its byte order spelt out, a codec neither drops a mark nor adds one.
         encoding = codecs.lookup(found.name).name.removesuffix("-sig")
         if encoding in ("utf-16", "utf-32"):

@@ -2,94 +2,28 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from arcli.core.decoding import Encoding
 from arcli.core.errors import InvalidArguments, ToolError
-from arcli.core.files import MAX_TEXT_BYTES, read_bytes, write_atomically
-from arcli.core.images import SIGNATURE_BYTES, media_type_of
+from arcli.core.files import MAX_TEXT_BYTES
 from arcli.core.questions import ApprovalRequest
 from arcli.core.secrets import REDACTED, is_env_name, redact
 from arcli.core.text import plural
-from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult, image_result
+from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.tools.file_path import ConfinedPath
-from arcli.tools.file_text import LINE_END, SavedText, encoding_of_file
+from arcli.tools.file_reading import PAGE_CHARACTERS as PAGE_CHARACTERS
+from arcli.tools.file_reading import read_file, with_remark
+from arcli.tools.file_text import LINE_END, SavedText
+from arcli.tools.no_follow import open_for_reading, replace_file
 from arcli.tools.paths import is_protected, project_env, real_path
 from arcli.tools.redacted import restore_secrets
 
-PAGE_CHARACTERS = 20_000
-PAGE_LINES = 2_000
 PAGE_ENTRIES = 300
 MOST_MATCHES = 100
 SEARCH_SECONDS = 10.0
-
-
-def _read_file(arguments: Arguments, context: ToolContext) -> ToolResult:
-    place = ConfinedPath(arguments["path"], context)
-    place.require_readable("read_file")
-    if media_type_of(read_bytes(str(place.path), SIGNATURE_BYTES)):
-        return image_result(place.path)
-    encoding = _chosen_encoding(arguments) or encoding_of_file(place.path)
-    page = _page(place.path, encoding.name, arguments)
-    if not encoding.note:
-        return page
-    remark = f"[The file is {encoding.note}. If it looks wrong, give `encoding`, such as utf-8.]"
-    bare = page.text if page.bare is None else page.bare
-    return ToolResult(f"{page.text}\n{remark}", bare=bare)
-
-
-def _chosen_encoding(arguments: Arguments) -> Encoding | None:
-    name = arguments.get("encoding")
-    if not name:
-        return None
-    try:
-        "".encode(name)
-    except (LookupError, ValueError):
-        raise InvalidArguments(f"there is no encoding `{name}`.") from None
-    return Encoding(name)
-
-
-def _page(path: Path, encoding: str, arguments: Arguments) -> ToolResult:
-    first = max(int(arguments.get("offset", 1)), 1)
-    column = max(int(arguments.get("column", 1)), 1)
-    most_lines = min(int(arguments.get("limit") or PAGE_LINES), PAGE_LINES)
-    text = _text_from(path, encoding, first, column)
-    if not text and first == column == 1:
-        return _result(remark="The file is empty.")
-    if not text:
-        return _result(remark="The file ends before that place.")
-    lines = text[:PAGE_CHARACTERS].split("\n")
-    line_count = len(lines) - (not lines[-1])
-    if len(text) <= PAGE_CHARACTERS and line_count <= most_lines:
-        return ToolResult(text)
-    if len(lines) == 1:
-        rest = f"offset={first}, column={column + PAGE_CHARACTERS}"
-        return _result(lines, f"[Line {first} goes on. For more, use {rest}.]")
-    shown = lines[:-1][:most_lines]
-    last = first + len(shown) - 1
-    return _result(shown, f"[Lines {first}-{last}. For more, use offset={last + 1}.]")
-
-
-def _text_from(path: Path, encoding: str, line: int, column: int) -> str:
-    """A page of the file and one character more, read in pieces to bound memory."""
-    with path.open(encoding=encoding, errors="replace") as file:
-        number = 1
-        while number < line and (piece := file.readline(PAGE_CHARACTERS)):
-            number += piece.endswith("\n")
-        to_skip = column - 1
-        while to_skip and (piece := file.read(min(to_skip, PAGE_CHARACTERS))):
-            to_skip -= len(piece)
-        return file.read(PAGE_CHARACTERS + 1)
-
-
-def _result(lines: Sequence[str] = (), remark: str = "") -> ToolResult:
-    """What was found, followed by a remark of arcli's."""
-    if not remark:
-        return ToolResult("\n".join(lines))
-    return ToolResult("\n".join([*lines, remark]), bare="\n".join(lines))
 
 
 def _list_files(arguments: Arguments, context: ToolContext) -> ToolResult:
@@ -109,10 +43,10 @@ def _list_files(arguments: Arguments, context: ToolContext) -> ToolResult:
         for path in islice(found, first - 1, first + PAGE_ENTRIES)
     ]
     if len(names) > PAGE_ENTRIES:
-        return _result(names[:-1], f"[For more, use offset={first + PAGE_ENTRIES}.]")
+        return with_remark(names[:-1], f"[For more, use offset={first + PAGE_ENTRIES}.]")
     if not names:
-        return _result(remark="No files found.")
-    return _result(names)
+        return with_remark(remark="No files found.")
+    return with_remark(names)
 
 
 def _search_files(arguments: Arguments, context: ToolContext) -> ToolResult:
@@ -125,9 +59,9 @@ def _search_files(arguments: Arguments, context: ToolContext) -> ToolResult:
     except (re.error, RecursionError, OverflowError) as error:
         remedy = "Put a backslash before a symbol to match it as text."
         raise InvalidArguments(f"The pattern is not valid: {error}.", remedy) from None
-    names = [place.name]
+    names = {place.name: str(place.path)}
     if place.path.is_dir():
-        names = list(_searchable(place, arguments.get("glob", "")))
+        names = dict(_searchable(place, arguments.get("glob", "")))
     else:
         place.require_readable("search_files")
     if arguments.get("ignore_case"):
@@ -136,13 +70,13 @@ def _search_files(arguments: Arguments, context: ToolContext) -> ToolResult:
     lines = search(pattern, names, place.workdir, MOST_MATCHES + 1, timeout, context.run)
     if len(lines) > MOST_MATCHES:
         remark = f"[Only the first {MOST_MATCHES} matches. Narrow the pattern, path or glob.]"
-        return _result(lines[:-1], remark)
+        return with_remark(lines[:-1], remark)
     if not lines:
-        return _result(remark=f"No matches in {plural(len(names), 'file')}.")
-    return _result(lines)
+        return with_remark(remark=f"No matches in {plural(len(names), 'file')}.")
+    return with_remark(lines)
 
 
-def _searchable(place: ConfinedPath, glob: str) -> Iterator[str]:
+def _searchable(place: ConfinedPath, glob: str) -> Iterator[tuple[str, str]]:
     secrets = project_env(place.context)
     # The length of the working folder's path, with its separator.
     start = len(str(place.workdir / "x")) - 1
@@ -150,8 +84,8 @@ def _searchable(place: ConfinedPath, glob: str) -> Iterator[str]:
         real = real_path(path) if path.is_symlink() else path
         hidden = is_env_name(path.name) or is_env_name(real.name) or real == secrets
         outside = real is not path and not real.is_relative_to(place.workdir)
-        if not hidden and not outside and real.is_file():
-            yield path.as_posix()[start:]
+        if not (hidden or outside) and real.is_file() and not place.is_hidden(real):
+            yield path.as_posix()[start:], str(real)
 
 
 def _write_file(arguments: Arguments, context: ToolContext) -> ToolResult:
@@ -194,7 +128,7 @@ def _change(place: ConfinedPath, tool: str, change: Callable[[SavedText], str]) 
     text = restore_secrets(saved.text, change(saved), place.name)
     after = saved.encode(text)
     if after == before:
-        return _result(remark=f"{place.name} already has that content.")
+        return with_remark(remark=f"{place.name} already has that content.")
     if before is None:
         verb = "Create"
         diff = unified_diff(None, text, place.name)
@@ -207,13 +141,17 @@ def _change(place: ConfinedPath, tool: str, change: Callable[[SavedText], str]) 
     if is_protected(place.written, place.context):
         title += ", which decides what agents may do"
         request = ApprovalRequest(tool, title, diff, "diff", place.name, in_person=True)
-    place.context.approve(request)
+    elif place.is_hidden(place.path):
+        title += ", which the sandbox hides"
+        request = ApprovalRequest(tool, title, diff, "diff", place.name, in_person=True)
+    if request.in_person or not place.context.auto_approve:
+        place.context.approve(request)
     if real_path(place.written) != place.path or _bytes_to_replace(place) != before:
         raise ToolError(f"{place.name} changed in the meantime.", "Read it and try again.")
-    write_atomically(place.path, after)
+    replace_file(place.path, place.workdir, after)
     if saved.note:
-        return _result(remark=f"{verb}d {place.name}, which is {saved.note}.")
-    return _result(remark=f"{verb}d {place.name}.")
+        return with_remark(remark=f"{verb}d {place.name}, which is {saved.note}.")
+    return with_remark(remark=f"{verb}d {place.name}.")
 
 
 def _bytes_to_replace(place: ConfinedPath) -> bytes | None:
@@ -223,7 +161,8 @@ def _bytes_to_replace(place: ConfinedPath) -> bytes | None:
         raise ToolError(f"{place.name} is read-only.")
     if place.path.stat().st_size > MAX_TEXT_BYTES:
         raise ToolError(f"{place.name} is over {MAX_TEXT_BYTES >> 20} MiB, too large to change.")
-    return place.path.read_bytes()
+    with open_for_reading(place.path, place.workdir) as file:
+        return file.read()
 
 
 def _tool(
@@ -256,7 +195,7 @@ _FILE = _text("Relative to the working folder.")
 _FOLDER = _text("Default: the working folder.")
 _TOOLS = (
     _tool(
-        _read_file,
+        read_file,
         "Read a text file, or look at an image or a PDF.",
         {"path": _FILE},
         {

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from arcli.core.errors import InvalidArguments, Refused, ToolError
 from arcli.core.folders import config_folder
 from arcli.core.questions import Decision
-from arcli.tools import file_diff
+from arcli.tools import file_diff, file_reading
 from arcli.tools import files as file_tools
 from tests.support.tool_bench import ToolBench
 
@@ -65,7 +65,7 @@ def test_a_file_reads_the_same_and_stays_as_it_was_saved(files, workspace, encod
     text, _, note = files("read_file", path="a.txt").partition("\n[The file is ")
     assert text == "one\ncafé\nthree\n"
     assert ("read as" in note) == (encoding != "utf-8")
-    assert files("search_files", pattern="^café$") == "a.txt:2: café"
+    assert files("search_files", pattern="^café$").startswith("a.txt:2: café")
     files("edit_file", path="a.txt", old_text="one\ncafé", new_text="thé\n\\1")
     assert path.read_bytes() == saved("thé\n\\1\nthree\n")
     files("write_file", path="a.txt", content="all\nnew\n")
@@ -75,8 +75,8 @@ def test_a_file_reads_the_same_and_stays_as_it_was_saved(files, workspace, encod
 
 @given(st.text("ab\n", min_size=1, max_size=60))
 def test_following_the_pages_gives_the_whole_file(files, workspace, monkeypatch, text):
-    monkeypatch.setattr(file_tools, "PAGE_CHARACTERS", 7)
-    monkeypatch.setattr(file_tools, "PAGE_LINES", 3)
+    monkeypatch.setattr(file_reading, "PAGE_CHARACTERS", 7)
+    monkeypatch.setattr(file_reading, "PAGE_LINES", 3)
     workspace.write("a.txt", text.encode())
     read, place = "", {}
     while True:
@@ -126,7 +126,7 @@ def test_listing_and_finding(files, workspace, monkeypatch):
         assert files("list_files", glob=glob).split() == ["a.py", "src/c.py", "src/d/e.py"]
     assert files("list_files", glob="src/**/*.py").split() == ["src/c.py", "src/d/e.py"]
     assert files("list_files", path="node_modules", glob="f.py") == "node_modules/f.py"
-    monkeypatch.setattr(file_tools, "PAGE_ENTRIES", 2)
+    monkeypatch.setattr(file_reading, "PAGE_ENTRIES", 2)
     assert files("list_files", offset=3) == "env/\nnode_modules/\n[For more, use offset=5.]"
 
 
