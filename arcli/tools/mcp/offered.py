@@ -16,5 +16,5 @@ class ServerTools(list[Tool]):
     ) -> None:
         super().__init__(tools)
         self.instructions = instructions
-        # Gives the tools as they are now, or None where there is no sign of a change.
+        # Gives the tools as they are now, or None if they have not changed.
         self.list_again = list_again

@@ -68,10 +68,12 @@ class _ToolList:
         self._notices_in_order = False
         self._changes_seen = 0
         self._was_called = False
+        self._listed: list[types.Tool] = []
         self._warned: set[str] = set()
 
     def open(self) -> ServerTools:
         listing = self._live.look_up(self._list, self._context, "list its tools")
+        self._listed = listing.items
         offered = {tool.name: tool for tool in listing.items}
         problems = listing.problems + self._missing_tools(offered)
         # Each turn lists the tools, and the user need not read the same warnings each time.
@@ -90,6 +92,9 @@ class _ToolList:
         try:
             listing = self._live.look_up(self._list, self._context, "list its tools again")
             self._warn(listing.problems)
+            if listing.items == self._listed:
+                return None
+            self._listed = listing.items
             return self._tools({tool.name: tool for tool in listing.items})
         except SetupError as error:
             self._context.run.emit(Notice(redact(error.message)))
