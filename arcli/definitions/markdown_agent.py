@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,8 @@ def read_markdown_agent(path: Path, project: Project) -> tuple[AnyAgent, Places]
 
 def _is_for_claude_code(root: Node, path: Path) -> bool:
     has_its_keys = any(key in root.children for key in _CLAUDE_KEYS)
-    return ".claude" in path.parts[-4:] or has_its_keys or _is_claude_model(root["model"])
+    is_in_its_folder = (".claude", "agents") in pairwise(path.parts)
+    return is_in_its_folder or has_its_keys or _is_claude_model(root["model"])
 
 
 def _is_claude_model(node: Node) -> bool:

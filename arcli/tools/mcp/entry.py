@@ -126,7 +126,8 @@ def read_server(node: Node, base: Path, name: str = "", *, shared: bool = False)
     transport = _read_transport(node, base, None if shared else _SERVER_KEYS)
     timeout = node["timeout"].duration(DEFAULT_TIMEOUT) or DEFAULT_TIMEOUT
     is_pasted = shared or bool(name) or node["type"].given
-    if is_pasted and isinstance(node["timeout"].value, int) and timeout >= _LEAST_MILLISECONDS:
+    has_unit = (node["timeout"].written or "").strip()[-1:].isalpha()
+    if is_pasted and not has_unit and timeout >= _LEAST_MILLISECONDS:
         timeout /= 1_000
     return McpServer(transport, timeout=timeout, server_name=name, allows_later_tools=True)
 
