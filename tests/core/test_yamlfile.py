@@ -101,3 +101,127 @@ def test_a_legacy_encoding_is_named_with_its_line(tmp_path):
     path.write_bytes("a: 1\nb: café\n".encode("cp1252"))
     with pytest.raises(DefinitionError, match=r"a\.yaml:2:7: .*Windows-1252"):
         read_yaml(path)
+
+
+def read(tmp_path, name, text):
+    """The file's value, and the line and message of each warning."""
+    (tmp_path / name).write_text(text)
+    root = read_yaml(tmp_path / name)
+    root.source.raise_errors()
+    return root.value, [(found.line, found.message) for found in root.source.diagnostics]
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("prompt: Post in #general and be brief.", 1),
+        ("name: é\nprompt: Greet them,\n  é, in #general", 3),
+        ("cases:\n  - say: Where is order # 1042?", 2),
+        ("cases:\n  - name: Order #7", 2),
+        ("cases:\n  - say: #1042 is late", 2),
+        ("expect:\n  contains:\n    - order #1042", 3),
+        ("results:\n  lookup: Ticket #12 is open", 2),
+        ("inputs:\n  colour:\n    default: use #ff0000", 3),
+        ("tools:\n  - description: Posts to #ops", 2),
+    ],
+)
+def test_text_that_a_comment_cuts_loads_with_a_warning(tmp_path, text, line):
+    value, warnings = read(tmp_path, "a.yaml", text)
+    assert value == yaml.safe_load(text)
+    assert [(at, "comment" in message) for at, message in warnings] == [(line, True)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "prompt: Be brief. # or else",
+        "prompt: Be brief.  #short",
+        "prompt: Be brief. #TODO shorten",
+        "prompt: 'Post in #general' #quoted",
+        "prompt: |\n  Post in #general",
+        "prompt: Write C# for issue#12",
+        "model: fast #cheap\nmax_rounds: 3 #few\nallowed_commands:\n  - git log #reads",
+        "inputs: #all of them\n  who: string #a name\n  n:\n    type: integer #whole",
+    ],
+)
+def test_a_real_comment_gets_no_warning(tmp_path, text):
+    assert read(tmp_path, "a.yaml", text)[1] == []
+
+
+def test_a_comment_that_hides_a_bracket_is_named():
+    found = problem("a: 1\nexpect: {contains: order #1042}\nb: 2\n")
+    assert (found.line, found.column, "comment" in found.message) == (2, 26, True)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (r"Look in D:\archive\exports", r"Look in D:\archive\exports"),
+        (r"C:\temp\archive\new", r"C:\temp\archive\new"),
+        (r"C:\Program Files\nodejs", r"C:\Program Files\nodejs"),
+        (r"C:\users\ann", r"C:\users\ann"),
+        (r"One.\nD:\archive.\nSay \"hi\"", 'One.\nD:\\archive.\nSay "hi"'),
+        (r"D:\\old\archive", r"D:\old\archive"),
+        (r"\"docs\api\" \u00e9", '"docs\\api" é'),
+    ],
+)
+def test_a_path_in_json_keeps_its_backslashes(tmp_path, written, meant):
+    value, warnings = read(tmp_path, "a.json", f'{{"other": "a\\nb",\n "path": "{written}"}}')
+    assert value == {"other": "a\nb", "path": meant}
+    assert [(line, "backslash" in message) for line, message in warnings] == [(2, True)]
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.yaml"])
+def test_a_path_of_valid_escapes_is_read_as_they_say_with_a_warning(tmp_path, name):
+    value, [(_, message)] = read(tmp_path, name, r'{"path": "C:\temp", "quiz": "A:\nyes"}')
+    assert (value["path"], "`C:`" in message) == ("C:\temp", True)
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "cause"),
+    [
+        ('{"a": 1,}', {"a": 1}, "a comma"),
+        ("{'a': 'D:\\x \"\\a\"'}", {"a": 'D:\\x "\\a"'}, "single quotes"),
+        ('# mine\n{"a": 1}', {"a": 1}, "comment"),
+        ('{"a": “b”}', {"a": "“b”"}, "curly quotes"),
+        ("a: 1", {"a": 1}, "read as YAML"),
+    ],
+)
+def test_faulty_json_that_yaml_can_read_still_loads(tmp_path, text, value, cause):
+    loaded, [(line, message)] = read(tmp_path, "a.JSON", text)
+    assert (loaded, line, cause in message) == (value, 1, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        ('// my queries\n[\n  {\n    "query": "a"\n  }\n]', 1, "comment"),
+        ('// mine\n["a"]', 1, "comment"),
+        ('{\n"a": "b", /* why */\n"c": 1}', 2, "comment"),
+        ("[{“query”: “a”, “should_trigger”: true}]", 1, "curly quotes"),
+        ('{"a": "b"\n "c": 1}', 2, "','"),
+        ('{"a": 1,\n "a": 2}', 2, "already set"),
+    ],
+)
+def test_json_that_cannot_be_read_has_its_cause_named(tmp_path, text, line, cause):
+    with pytest.raises(DefinitionError) as raised:
+        read(tmp_path, "a.json", text)
+    (found,) = raised.value.diagnostics
+    assert (found.line, cause in found.message) == (line, True)
+
+
+def test_json_that_yaml_refuses_is_read_with_its_places():
+    text = '{"%s"\n  : [1e3,\n\t"\\ud83d\\ude00"]}' % ("k" * 2000)
+    (items,) = parse_yaml(text, "a.json").children.values()
+    assert (items.value, items[1].line, items[1].column) == ([1000, "😀"], 3, 2)
+
+
+@given(st.text(" \n:{}[],'\"\\#/“aun1D", max_size=30))
+def test_any_json_file_is_read_as_json_reads_it_or_is_remarked_on(text):
+    try:
+        root = parse_yaml(text, "a.json")
+    except DefinitionError as error:
+        assert 1 <= error.diagnostics[0].line <= text.count("\n") + 1
+        return
+    if text.strip() and not root.source.diagnostics:
+        assert root.value == json.loads(text)
