@@ -4,15 +4,18 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from arcli.core.errors import ArcliError
 
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"arcl")
-_PATIENCE = 30.0
+_BUSY_TIMEOUT = 30.0
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+# A full disk shows as an I/O error where the log's index cannot grow, or under a quota.
+_NO_SPACE = ("SQLITE_FULL", "SQLITE_IOERR_SHM", "SQLITE_IOERR_WRITE", "SQLITE_CANTOPEN")
+_SETTINGS = ("foreign_keys = ON", "secure_delete = ON", "synchronous = NORMAL")
 
 # Long columns come last, as SQLite reads a row only as far as it must.
 _SCHEMA = (
@@ -48,6 +51,10 @@ class StoreError(ArcliError):
     """The sessions cannot be read or written. The file is left as it was."""
 
 
+class NoSpace(StoreError):
+    """The disk may be full."""
+
+
 class Database:
     """Opens the file on first use, and creates it only to write."""
 
@@ -58,7 +65,7 @@ class Database:
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
         try:
-            connection = self._connection or self._open(write)
+            connection = self._connection or self._connect(write)
             try:
                 with connection:
                     connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -76,6 +83,25 @@ class Database:
                 raise
             raise self._explained(error) from error
 
+    @contextmanager
+    def transaction_in_place(self) -> Iterator[sqlite3.Connection]:
+        """A write that needs no free space, for deleting on a full disk.
+
+        Its journal is in memory, so a crash during the commit could damage the file.
+        """
+        try:
+            with closing(self._open_exclusively()) as connection:
+                self._has_schema(connection)
+                connection.execute("PRAGMA journal_mode = MEMORY")
+                try:
+                    with connection:
+                        connection.execute("BEGIN IMMEDIATE")
+                        yield connection
+                finally:
+                    connection.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
+
     def empty_log(self) -> None:
         """Drop the write-ahead log, where deleted text lingers while another chat is open."""
         if self._connection:
@@ -83,9 +109,25 @@ class Database:
                 self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.close()
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    def _connect(self, write: bool) -> sqlite3.Connection:
+        try:
+            return self._open(write)
+        except sqlite3.Error as error:
+            if write or not _error_code(error).startswith(_NO_SPACE):
+                raise
+        self.close()
+        return self._open_exclusively()
+
+    def _open_exclusively(self) -> sqlite3.Connection:
+        """Without the index file that processes share, for which a full disk has no room."""
+        connection = sqlite3.connect(self.path, isolation_level=None)
+        for setting in ("locking_mode = EXCLUSIVE", *_SETTINGS):
+            connection.execute(f"PRAGMA {setting}")
+        return connection
 
     def _open(self, write: bool) -> sqlite3.Connection:
         if not write and not (self.path.exists() and self.path.stat().st_size):
@@ -94,10 +136,9 @@ class Database:
         # SQLite would let everyone read it. Its side files copy these rights.
         with suppress(FileExistsError):
             os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        connection = self._connection = sqlite3.connect(
-            self.path, timeout=_PATIENCE, isolation_level=None
-        )
-        for setting in ("foreign_keys = ON", "secure_delete = ON", "synchronous = NORMAL"):
+        connection = sqlite3.connect(self.path, timeout=_BUSY_TIMEOUT, isolation_level=None)
+        self._connection = connection
+        for setting in _SETTINGS:
             connection.execute(f"PRAGMA {setting}")
         if not self._has_schema(connection):
             if not write:  # Another process is creating it.
@@ -126,9 +167,10 @@ class Database:
     def _explained(self, error: Exception) -> StoreError:
         if _is_busy(error):
             return StoreError(f"{self.path} is locked.", "Close the program that has it open.")
-        code = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
+        code = _error_code(error)
         if isinstance(error, OSError) or not code.startswith(_DAMAGE):
-            return StoreError(
+            kind = NoSpace if code.startswith(_NO_SPACE) else StoreError
+            return kind(
                 f"Cannot use {self.path}: {getattr(error, 'strerror', None) or error}.",
                 "Check its rights and the free space on its disk.",
             )
@@ -140,7 +182,7 @@ class Database:
 
 def _prepare(connection: sqlite3.Connection) -> None:
     """Settle what can be set only outside a transaction, and before the first table."""
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _BUSY_TIMEOUT
     while True:
         try:
             connection.execute("PRAGMA auto_vacuum = FULL")
@@ -154,4 +196,8 @@ def _prepare(connection: sqlite3.Connection) -> None:
 
 
 def _is_busy(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+    return _error_code(error).startswith("SQLITE_BUSY")
+
+
+def _error_code(error: Exception) -> str:
+    return getattr(error, "sqlite_errorname", "SQLITE_ERROR")

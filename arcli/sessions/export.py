@@ -1,20 +1,23 @@
 """A session as a document: Markdown for people, JSON for programs."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
 from arcli.core.messages import Message, to_json
+from arcli.core.secrets import redact
+from arcli.sessions.markdown import contained, fenced
 from arcli.sessions.session import Session, SessionSummary
 from arcli.sessions.store import storable
 
 FORMAT = 1
 
+_USER = "You"
 
-def heading_json(overview: SessionSummary) -> dict[str, Any]:
+
+def summary_json(overview: SessionSummary) -> dict[str, Any]:
     times = {"created": _timestamp(overview.created), "updated": _timestamp(overview.updated)}
     return {**asdict(overview), **times}
 
@@ -22,7 +25,7 @@ def heading_json(overview: SessionSummary) -> dict[str, Any]:
 def as_json(session: Session, messages: Sequence[Message]) -> str:
     document = {
         "format": FORMAT,
-        **heading_json(session.overview),
+        **summary_json(session.overview),
         "model": session.setup.model or None,
         "inputs": session.inputs,
         "usage": asdict(session.usage),
@@ -42,38 +45,36 @@ def as_markdown(session: Session, messages: Sequence[Message]) -> str:
         "Inputs": _compact(session.inputs) if session.inputs else "",
     }
     blocks = [
-        f"# {overview.title}",
-        "\n".join(f"- {name}: {value}" for name, value in facts.items() if value),
+        contained(f"# {overview.title}"),
+        contained("\n".join(f"- {name}: {value}" for name, value in facts.items() if value)),
     ]
-    speaker = ""
+    speakers = (_USER, overview.agent)
+    last_speaker = ""
     for message in messages:
-        if speaker != (speaker := "You" if message.role == "user" else overview.agent):
-            blocks.append(f"## {speaker}")
-        blocks += _blocks(message)
+        speaker = _USER if message.role == "user" else overview.agent
+        if speaker != last_speaker:
+            blocks.append(contained(f"## {speaker}"))
+        last_speaker = speaker
+        blocks += _blocks(message, speakers)
     document: str = storable("\n\n".join(blocks) + "\n")
     return document
 
 
-def fenced(text: str, language: str = "") -> str:
-    """A code block that nothing in `text` can close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
-
-
-def _blocks(message: Message) -> Iterator[str]:
+def _blocks(message: Message, speakers: Sequence[str]) -> Iterator[str]:
     if message.skill:
-        yield f"*Loaded the skill `{message.skill}`.*"
+        yield contained(f"*Loaded the skill `{message.skill}`.*")
     elif message.role == "tool":
-        yield f"`{message.tool}` {'failed' if message.is_error else 'returned'}:"
-        yield fenced(message.content)
+        outcome = "failed" if message.is_error else "returned"
+        yield contained(f"`{message.tool}` {outcome}:", speakers)
+        yield fenced(redact(message.content))
     elif message.content:
-        yield message.content
+        yield contained(redact(message.content), speakers)
     if message.inputs:
         yield fenced(_compact(message.inputs), "json")
     for image in message.images:
         yield f"*An image was attached ({image.media_type}).*"
     for call in message.tool_calls:
-        yield f"Called `{call.name}`:"
+        yield contained(f"Called `{call.name}`:", speakers)
         yield fenced(_compact(call.arguments), "json")
 
 

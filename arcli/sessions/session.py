@@ -36,6 +36,8 @@ class SessionSummary:
     turns: int
     created: float
     updated: float
+    # In US dollars, where the price is known.
+    cost: float | None = None
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Reading, writing, searching and deleting sessions."""
 
 import json
+import sqlite3
 from collections.abc import Sequence
-from dataclasses import asdict, astuple
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,16 @@ from arcli.core.messages import Message, Usage, to_json
 from arcli.core.secrets import redact
 from arcli.core.text import well_formed
 from arcli.runtime.history import Summary
-from arcli.sessions.database import Database
+from arcli.sessions.database import Database, NoSpace
 from arcli.sessions.session import Session, SessionSummary, Setup
 
 MAX_PROMPTS = 1_000
 MAX_PROMPT_CHARS = 100_000
 MAX_SEARCH_WORDS = 100
 
-_SUMMARY_COLUMNS = "id, root, agent, title, turns, created, updated"
+# One damaged session must not keep the others from being listed.
+_COST = "CASE WHEN json_valid(state) THEN json_extract(state, '$.usage.cost') END"
+_SUMMARY_COLUMNS = f"id, root, agent, title, turns, created, updated, {_COST}"
 # LIKE knows the two cases of ASCII letters only.
 _SAYS = "EXISTS (SELECT 1 FROM messages WHERE session = id AND role != 'tool' AND has(content, ?))"
 
@@ -69,11 +72,13 @@ class Store(Database):
         start = well_formed(start).strip().lower()
         with self.transaction() as db:
             query = "SELECT id FROM sessions WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 6"
-            ids: list[str] = [row[0] for row in db.execute(query, [start])] if start else []
-        if not ids:
+            ids: list[str] = [row[0] for row in db.execute(query, [start])]
+        if not start or not ids:
             raise SetupError(f"There is no session `{start}`.", "See: arcli sessions list --all")
         if len(ids) > 1:
-            choices = ", ".join(ids[:5]) + ", ..." * (len(ids) > 5)
+            choices = ", ".join(ids[:5])
+            if len(ids) > 5:
+                choices += ", ..."
             raise SetupError(f"`{start}` could be several sessions.", f"Give more of it: {choices}")
         return ids[0]
 
@@ -102,7 +107,11 @@ class Store(Database):
         """
         overview = session.overview
         state = {"setup": asdict(session.setup), **storable(_progress(session))}
-        row = [*astuple(overview), session.setup.reference, session.revision, json.dumps(state)]
+        row = [
+            *(overview.id, overview.root, overview.agent, overview.title, overview.turns),
+            *(overview.created, overview.updated),
+            *(session.setup.reference, session.revision, json.dumps(state)),
+        ]
         rows = [(overview.id, at, *_columns(message)) for at, message in enumerate(added, kept)]
         with self.transaction(write=True) as db:
             stored = db.execute("SELECT revision FROM sessions WHERE id = ?", [overview.id])
@@ -125,10 +134,12 @@ class Store(Database):
 
     def delete(self, ids: Sequence[str]) -> None:
         """Erase sessions, and what was typed in them from the prompt's history."""
-        with self.transaction(write=True) as db:
-            db.executemany("DELETE FROM sessions WHERE id = ?", ([each] for each in ids))
-            typed_in = {row[0] for row in db.execute("SELECT session FROM prompts")}
-            db.executemany("DELETE FROM prompts WHERE session = ?", zip(typed_in & set(ids)))
+        try:
+            with self.transaction(write=True) as db:
+                _delete(db, ids)
+        except NoSpace:
+            with self.transaction_in_place() as db:
+                _delete(db, ids)
         self.empty_log()
 
     def prompts(self) -> list[str]:
@@ -142,6 +153,12 @@ class Store(Database):
                 query = "INSERT INTO prompts (session, text) VALUES (?, ?)"
                 newest = db.execute(query, [session_id, storable(text)]).lastrowid or 0
                 db.execute("DELETE FROM prompts WHERE id <= ?", [newest - MAX_PROMPTS])
+
+
+def _delete(db: sqlite3.Connection, ids: Sequence[str]) -> None:
+    db.executemany("DELETE FROM sessions WHERE id = ?", zip(ids))
+    typed_in = {row[0] for row in db.execute("SELECT session FROM prompts")}
+    db.executemany("DELETE FROM prompts WHERE session = ?", zip(typed_in & set(ids)))
 
 
 def storable(value: Any) -> Any:

@@ -64,7 +64,14 @@ class SessionWriter:
         else:
             overview = SessionSummary("", "", "", _title(state), 0, time.time(), time.time())
         turns = kept_turns + _turns(state.messages[kept:])
-        overview = replace(overview, id=self.id, root=setup.root, agent=setup.agent, turns=turns)
+        overview = replace(
+            overview,
+            id=self.id,
+            root=setup.root,
+            agent=setup.agent,
+            turns=turns,
+            cost=state.usage.cost,
+        )
         return Session(overview, setup, state.filtered_inputs, state.summary, state.usage, revision)
 
     def _forget(self) -> None:

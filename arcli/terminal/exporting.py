@@ -25,15 +25,14 @@ def write_export(path: Path, document: str, *, force: bool = False) -> None:
 def write_test(launch: Launch, name: str | None) -> None:
     from arcli.testing.saving import save_test
 
-    flags, reference = launch.flags, launch.definition.reference
     agent = re.sub(r"[^a-z0-9]+", "-", launch.definition.agent.name.lower()).strip("-") or "chat"
     paths = save_test(
         name or f"{agent}-{launch.saver.writer.id[:6]}",
         launch.state,
         launch.project,
-        reference=reference,
-        tools=flags.tools,
-        components=flags.components,
+        reference=launch.definition.reference,
+        tools=launch.flags.tools,
+        components=launch.flags.components,
         started=launch.saver.describe().overview.created,
     )
     say(f"Wrote {', '.join(map(shown_path, paths))}", stderr=True)

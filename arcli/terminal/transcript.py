@@ -15,8 +15,10 @@ from arcli.sessions.session import SessionSummary
 from arcli.terminal.render import activity
 from arcli.terminal.render.lines import MEASURE, Line, cells, crop, print_lines, split, window
 from arcli.terminal.render.markdown import print_markdown
+from arcli.terminal.usage import dollars
 
 _LONGEST_RECALLED = 1_000
+_WIDEST_COLUMN = 20
 _AGES = ((86_400, "d"), (3_600, "h"), (60, "m"))
 
 
@@ -43,7 +45,9 @@ def print_transcript(
 
 
 def print_call(call: ToolCall | None, result: Message, *, full: bool) -> None:
-    width, arguments = min(window(sys.stdout).columns, MEASURE), call.arguments if call else {}
+    """Print a call with its result, which is folded unless `full`."""
+    width = min(window(sys.stdout).columns, MEASURE)
+    arguments = call.arguments if call else {}
     if full:
         text = json.dumps(arguments, ensure_ascii=False)
         name = [("● ", "red" if result.is_error else "cyan"), (printable(result.tool), "bold")]
@@ -57,41 +61,61 @@ def print_call(call: ToolCall | None, result: Message, *, full: bool) -> None:
 
 
 def print_headings(
-    headings: Sequence[SessionSummary], *, numbered: bool = False, projects: bool = False
+    summaries: Sequence[SessionSummary], *, numbered: bool = False, projects: bool = False
 ) -> None:
     """One line for each session, cut to the window where there is one."""
-    rows = [["ID", "Updated", "Agent", "Turns", *["Project"] * projects, "Title"]]
-    for each in headings:
-        project = [Path(each.root).name] * projects
-        rows.append(
-            [each.id, _age(each.updated), each.agent, f"{each.turns:>5}", *project, each.title]
-        )
+    columns = []
     if numbered:
-        rows = [[f"{number or ''!s:>2}", *row] for number, row in enumerate(rows)]
-    rows = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
-    widths = [min(max(map(cells, column)), 20) for column in zip(*rows, strict=True)][:-1]
-    room = window(sys.stdout).columns - sum(widths) - 2 * len(widths) - 1
-    lines: list[Line] = []
-    for *facts, title in rows:
-        facts = [crop(fact, 20) for fact in facts]
-        left = "".join(f + " " * (w - cells(f) + 2) for f, w in zip(facts, widths, strict=True))
-        title = crop(title, max(room, 10)) if sys.stdout.isatty() else title
-        lines.append([(left, "dim"), (title, "")] if lines else [(left + title, "bold")])
+        columns.append(["", *(f"{number:>2}" for number in range(1, len(summaries) + 1))])
+    columns.append(["ID", *(each.id for each in summaries)])
+    columns.append(["Updated", *(_age(each.updated) for each in summaries)])
+    columns.append(["Agent", *(each.agent for each in summaries)])
+    columns.append(["Turns", *(f"{each.turns:>5}" for each in summaries)])
+    if any(each.cost for each in summaries):
+        costs = ["Cost", *(dollars(each.cost) if each.cost else "-" for each in summaries)]
+        width = max(map(len, costs))
+        columns.append([cost.rjust(width) for cost in costs])
+    if projects:
+        columns.append(["Project", *(Path(each.root).name for each in summaries)])
+    facts = ["".join(row) for row in zip(*map(_padded, columns), strict=True)]
+    titles = [_one_line(each.title) for each in summaries]
+    if sys.stdout.isatty():
+        room = max(window(sys.stdout).columns - cells(facts[0]) - 1, 10)
+        titles = [crop(title, room) for title in titles]
+    lines: list[Line] = [[(facts[0] + "Title", "bold")]]
+    lines += [[(left, "dim"), (title, "")] for left, title in zip(facts[1:], titles, strict=True)]
     print_lines(lines, sys.stdout)
 
 
+def _padded(column: Sequence[str]) -> list[str]:
+    texts = [crop(_one_line(text), _WIDEST_COLUMN) for text in column]
+    width = max(map(cells, texts)) + 2
+    return [text + " " * (width - cells(text)) for text in texts]
+
+
+def _one_line(text: str) -> str:
+    return printable(text).replace("\n", " ")
+
+
 def _said(message: Message, *, shorten: bool) -> list[Line]:
-    inputs = json.dumps(message.inputs, ensure_ascii=False) if message.inputs else ""
-    text = "\n".join([message.content or inputs, *(f"({i.media_type})" for i in message.images)])
-    rows = split([(printable(keep_ends(text, _LONGEST_RECALLED) if shorten else text), "bold")])
-    return [[("  " if n else "> ", "bold cyan"), *row] for n, row in enumerate(rows)]
+    text = message.content
+    if not text and message.inputs:
+        text = json.dumps(message.inputs, ensure_ascii=False)
+    text += "".join(f"\n({image.media_type})" for image in message.images)
+    if shorten:
+        text = keep_ends(text, _LONGEST_RECALLED)
+    rows = split([(printable(text), "bold")])
+    return [[("  " if number else "> ", "bold cyan"), *row] for number, row in enumerate(rows)]
 
 
 def _age(moment: float) -> str:
     seconds = time.time() - moment
     if seconds > 30 * 86_400:
         return time.strftime("%Y-%m-%d", time.localtime(moment))
-    return next((f"{seconds // size:.0f}{u} ago" for size, u in _AGES if seconds >= size), "now")
+    for size, unit in _AGES:
+        if seconds >= size:
+            return f"{seconds // size:.0f}{unit} ago"
+    return "now"
 
 
 def _print(lines: list[Line]) -> None:

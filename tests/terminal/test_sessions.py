@@ -1,6 +1,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import threading
@@ -8,9 +9,14 @@ from contextlib import closing
 
 import pytest
 
+from arcli.agent.config import AgentConfig
 from arcli.core.errors import SetupError
+from arcli.core.messages import Message, Usage
 from arcli.definitions.trust import store_answer
+from arcli.runtime.state import ConversationState
+from arcli.sessions.session import Setup
 from arcli.sessions.store import Store
+from arcli.sessions.writer import SessionWriter
 from tests.support.chats import Talk, said, stored
 from tests.support.model_server import call
 from tests.support.workspace import ARCLI
@@ -204,3 +210,53 @@ def test_a_damaged_store_warns_and_is_left_alone(workspace):
     assert json.loads(workspace.run("run", "helper", "Hi", "--json").stdout)["session"] is None
     assert "is damaged" in workspace.run("sessions", "list", code=1).stderr
     assert path.read_bytes() == b"Not a database. " * 100
+
+
+def test_a_listing_shows_what_each_session_cost(workspace):
+    workspace.run("run", "helper", "Free")
+    assert "Cost" not in workspace.run("sessions", "list").stdout
+    state = ConversationState(
+        AgentConfig(prompt="p"), None, [Message("user", "Dear")], usage=Usage(10, 5, 0.0125)
+    )
+    with closing(Store()) as store:
+        SessionWriter(store).save(state, Setup(str(workspace.path), "helper", ""))
+    heading, dear, free = map(str.split, workspace.run("sessions", "list").stdout.splitlines())
+    assert [row[-2:] for row in (heading, dear, free)] == [
+        *(["Cost", "Title"], ["$0.0125", "Dear"], ["-", "Free"])
+    ]
+    listed = json.loads(workspace.run("sessions", "list", "--json").stdout)
+    assert [each["cost"] for each in listed] == [0.0125, None]
+
+
+ON_A_FULL_DISK = """
+mount -t tmpfs -o size=2m none "$XDG_DATA_HOME" || exit 77
+set -e
+"$@" run helper Kept > /dev/null
+yes Large | head -c 300000 | "$@" run helper --json > large.json
+cat /dev/zero > "$XDG_DATA_HOME/filler" || true
+"$@" sessions delete "$(sed 's/.*"session": "\\([0-9a-f]*\\)".*/\\1/' large.json)"
+grep -c Large "$XDG_DATA_HOME/arcli/sessions.db" || true
+"$@" run helper Again --continue
+"$@" sessions list
+"""
+
+
+def test_deleting_a_session_frees_a_full_disk(workspace, tmp_path):
+    in_own_namespace = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.call([*in_own_namespace, "true"]):
+        pytest.skip("needs a mount namespace, for a small disk")
+    (tmp_path / "disk").mkdir()
+    done = subprocess.run(
+        [*in_own_namespace, "sh", "-c", ON_A_FULL_DISK, "sh", *ARCLI],
+        env={**os.environ, "XDG_DATA_HOME": str(tmp_path / "disk")},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if done.returncode == 77:
+        pytest.skip("cannot mount a small disk")
+    assert done.returncode == 0, done.stderr
+    deleted, traces, _, _, kept = done.stdout.splitlines()
+    assert (deleted, traces, kept.split()[-2:]) == ("Deleted 1 session.", "0", ["2", "Kept"])
+    assert "No space left" in done.stderr and "not being saved" not in done.stderr

@@ -58,18 +58,19 @@ def list_sessions(
       arcli sessions list
       arcli sessions list --all --search "refund policy"
     """
-    from arcli.sessions.export import heading_json
+    from arcli.sessions.export import summary_json
     from arcli.sessions.store import Store
     from arcli.terminal.output import print_json, say
 
-    limit = limit if as_json or limit is not None else 20
+    if limit is None and not as_json:
+        limit = 20
     with closing(Store()) as store:
         found = store.summaries(
             root=_root(everywhere), agent=agent, search=search, limit=limit and limit + 1
         )
     shown = found[: limit or None]
     if as_json:
-        print_json([heading_json(heading) for heading in shown], indent=2)
+        print_json([summary_json(summary) for summary in shown], indent=2)
     elif found:
         from arcli.terminal.transcript import print_headings
 
@@ -78,7 +79,8 @@ def list_sessions(
             say("There are more: --limit 0 lists them all.", "dim", stderr=True)
     else:
         hint = "" if everywhere else " in this project. --all looks in every one"
-        say(f"No session {'matches' if search or agent else 'is saved'}{hint}.", stderr=True)
+        verb = "matches" if search or agent else "is saved"
+        say(f"No session {verb}{hint}.", stderr=True)
 
 
 @group.command()
@@ -92,16 +94,17 @@ def show(
     from arcli.sessions import export
     from arcli.terminal.output import say
     from arcli.terminal.transcript import print_transcript
+    from arcli.terminal.usage import usage_text
 
     session, messages = _load(session_id)
     if as_json:
         sys.stdout.write(export.as_json(session, messages))
         return
-    heading, usage = session.overview, session.usage
-    say(" · ".join(filter(None, (heading.id, heading.agent, session.setup.model))), "bold cyan")
-    started = time.strftime("%Y-%m-%d %H:%M", time.localtime(heading.created))
-    tokens = f"{plural(usage.input_tokens, 'token')} in, {usage.output_tokens:,} out"
-    say(f"{started} · {plural(heading.turns, 'turn')} · {tokens} · {heading.root}", "dim")
+    overview = session.overview
+    say(" · ".join(filter(None, (overview.id, overview.agent, session.setup.model))), "bold cyan")
+    started = time.strftime("%Y-%m-%d %H:%M", time.localtime(overview.created))
+    turns = plural(overview.turns, "turn")
+    say(f"{started} · {turns} · {usage_text(session.usage)} · {overview.root}", "dim")
     print_transcript(messages, full=full)
 
 
@@ -140,7 +143,8 @@ def export(
     if name:
         raise SetupError("--name is for --format test.", "To name a file, use --output.")
     is_json = form is Format.JSON or (not form and output and output.suffix.lower() == ".json")
-    document = (as_json if is_json else as_markdown)(*_load(session_id))
+    write = as_json if is_json else as_markdown
+    document = write(*_load(session_id))
     if output:
         write_export(output, document, force=force)
     elif sys.stdout.isatty():
@@ -204,6 +208,7 @@ def _root(everywhere: bool) -> Path | None:
 
 
 def _seconds(age: str) -> float:
-    if match := re.fullmatch(r"(\d+(?:\.\d+)?) *([mhdw])", age.strip().lower()):
-        return float(match[1]) * _SECONDS[match[2]]
-    raise SetupError(f"`{age}` is not an age.", "Write a number and m, h, d or w, as in 30d.")
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([mhdw])", age.strip().lower())
+    if not match:
+        raise SetupError(f"`{age}` is not an age.", "Write a number and m, h, d or w, as in 30d.")
+    return float(match[1]) * _SECONDS[match[2]]

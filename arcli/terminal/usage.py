@@ -1,0 +1,20 @@
+"""Tokens and money in words."""
+
+from arcli.core.messages import Usage
+from arcli.core.text import plural
+
+
+def usage_text(usage: Usage) -> str:
+    """`1,200 tokens in, 80 out, $0.0042`, without the cost where the price is not known."""
+    text = f"{plural(usage.input_tokens, 'token')} in, {usage.output_tokens:,} out"
+    if usage.cost:
+        text += f", {dollars(usage.cost)}"
+    return text
+
+
+def dollars(cost: float) -> str:
+    if cost < 0.0001:
+        return "<$0.0001"
+    if cost < 1:
+        return f"${cost:.4f}"
+    return f"${cost:,.2f}"
