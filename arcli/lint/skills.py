@@ -12,7 +12,7 @@ from typing import NamedTuple
 from arcli.core.diagnostics import Diagnostic, in_reading_order
 from arcli.core.files import read_bytes, shown_path
 from arcli.core.text import plural
-from arcli.lint.commands import check_automatic_commands
+from arcli.lint.commands import check_automatic_commands, check_commands
 from arcli.lint.comparison import SkillSummary, compare_skills
 from arcli.lint.content import check_body, check_text
 from arcli.lint.fix import FixRules, plan_fix
@@ -95,6 +95,7 @@ class _Job(NamedTuple):
     # The folders and files of all the skills being checked.
     paths: Collection[str]
     scanned: FolderEntries
+    parsed: Collection[str]
 
 
 class _SkillResult(NamedTuple):
@@ -110,8 +111,12 @@ def lint_skills(
     rules: Collection[str] | None = None,
     strict: bool = False,
     settings: LintSettings | None = None,
+    parsed: Collection[str] = (),
 ) -> Findings:
-    """Check the skills by a project's `settings`. `rules` takes the place of their rules."""
+    """Check the skills by a project's `settings`. `rules` takes the place of their rules.
+
+    `parsed` has the paths of Python scripts that are already known to parse.
+    """
     settings = settings or LintSettings()
     if rules is not None:
         settings = settings._replace(rules=frozenset(rules))
@@ -119,7 +124,7 @@ def lint_skills(
     files = [file for file in found_files.values() if not settings.excludes(file.path)]
     paths = {*found_files, *(file.folder for file in found_files.values())}
     scanned = {folder: entries for target in targets for folder, entries in target.scanned.items()}
-    job = _Job(settings, strict, paths, scanned)
+    job = _Job(settings, strict, paths, scanned, parsed)
     results = map_in_processes(partial(_check_each, job), files)
 
     together = {file.path for target in targets if target.offered_together for file in target.files}
@@ -167,7 +172,7 @@ def _check_skill(file: SkillFile, job: _Job, shell_scripts: list[FileReport]) ->
         # `qdrant-setup` in `qdrant/setup`: it is reached from its parent, and named after it.
         findings[:] = [found for found in findings if found.code != "name-mismatch"]
     mendable = []
-    if any(found in document.report.edits for found in findings):
+    if document.report.edits and any(found in document.report.edits for found in findings):
         mendable = plan_fix(file, chosen).mended
     keys = []
     if "unknown-key" in chosen.rules and not job.strict:
@@ -194,14 +199,19 @@ def _check_files(
     names = set(bundle)
     check_body(document)
     check_text(document.report, is_main=True)
+    commands: set[str] = set()
+    check_commands(document.report, commands)
     check_automatic_commands(document)
     check_references(document, names)
     check_host_paths(document, names)
     texts = list(_bundled_texts(document.report, file, bundle, job))
     for report in texts:
         check_text(report)
+        check_commands(report, commands)
         name = report.path[len(file.folder) + 1 :]
         if "script-syntax" not in rules or name.startswith(_FIXTURE_FOLDERS):
+            continue
+        if report.path in job.parsed:
             continue
         language = language_of(report)
         if language is None or is_template(name, report.text):
@@ -215,7 +225,7 @@ def _check_files(
 
 
 def _bundled_texts(
-    main: FileReport, file: SkillFile, bundle: Iterable[str], job: _Job
+    main: FileReport, file: SkillFile, bundle: Sequence[str], job: _Job
 ) -> Iterator[FileReport]:
     """The text files of a skill, but not of a skill inside it, which has its own turn."""
     inner = [name.removesuffix(FILE_NAME) for name in bundle if name.endswith(f"/{FILE_NAME}")]
@@ -231,12 +241,20 @@ def _bundled_texts(
         if len(data) > MAX_CHECKED_BYTES:
             continue
         # A stray byte must not take a script out of the checks.
-        text = data.decode(json.detect_encoding(data), "replace")
-        is_binary = "\0" in text or ("\ufffd" in text and text.count("\ufffd") > len(text) // 10)
-        if text and not is_binary:
+        encoding = json.detect_encoding(data)
+        text = data.decode(encoding, "replace")
+        if text and not _is_binary(name, text):
             if "\r" in text:
                 text = text.replace("\r\n", "\n").replace("\r", "\n")
-            yield FileReport(path, text, main.diagnostics)
+            yield FileReport(
+                path, text, main.diagnostics, utf8=data if encoding == "utf-8" else b""
+            )
+
+
+def _is_binary(name: str, text: str) -> bool:
+    if name.endswith((".md", ".sh")):
+        return False
+    return "\0" in text or ("\ufffd" in text and text.count("\ufffd") > len(text) // 10)
 
 
 def _relabelled(found: Diagnostic, labels: dict[str, str]) -> Diagnostic:
