@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +51,9 @@ def _parse_faulty_json(text: str, builder: NodeBuilder) -> Node:
         repaired = escape_backslashes(text)
     remaining = find_fault(repaired)
     if repaired != text:
-        line, column = _place(text, len(commonprefix([text, repaired])) - 1)
+        pairs = enumerate(zip(text, repaired, strict=False))
+        first_change = next((index for index, (old, new) in pairs if old != new), len(text))
+        line, column = _place(text, first_change - 1)
         message = "The file is not valid JSON: a backslash starts no escape. It is kept as written."
         remedy = r"Write each backslash as \\."
         Node(source, None, line, column).report("warning", "not-json", message, remedy)

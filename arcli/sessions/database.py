@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from arcli.core.errors import ArcliError
+from arcli.sessions.in_place import overwrite_database
 
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"arcl")
@@ -15,7 +16,6 @@ _BUSY_TIMEOUT = 30.0
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 # A full disk shows as an I/O error where the log's index cannot grow, or under a quota.
 _NO_SPACE = ("SQLITE_FULL", "SQLITE_IOERR_SHM", "SQLITE_IOERR_WRITE", "SQLITE_CANTOPEN")
-_SETTINGS = ("foreign_keys = ON", "secure_delete = ON", "synchronous = NORMAL")
 
 # Long columns come last, as SQLite reads a row only as far as it must.
 _SCHEMA = (
@@ -87,19 +87,18 @@ class Database:
     def transaction_in_place(self) -> Iterator[sqlite3.Connection]:
         """A write that needs no free space, for deleting on a full disk.
 
-        Its journal is in memory, so a crash during the commit could damage the file.
+        SQLite needs room for a journal, and to move its log into the file. So this changes a
+        copy in memory, which then replaces both.
         """
         try:
-            with closing(self._open_exclusively()) as connection:
-                self._has_schema(connection)
-                connection.execute("PRAGMA journal_mode = MEMORY")
-                try:
-                    with connection:
-                        connection.execute("BEGIN IMMEDIATE")
-                        yield connection
-                finally:
-                    connection.execute("PRAGMA journal_mode = WAL")
-        except sqlite3.Error as error:
+            with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
+                with closing(self._open_exclusively()) as original:
+                    self._has_schema(original)
+                    original.backup(copy)
+                _configure(copy)
+                yield copy
+                overwrite_database(self.path, copy.serialize())
+        except (sqlite3.Error, OSError) as error:
             raise self._explained(error) from error
 
     def empty_log(self) -> None:
@@ -125,8 +124,7 @@ class Database:
     def _open_exclusively(self) -> sqlite3.Connection:
         """Without the index file that processes share, for which a full disk has no room."""
         connection = sqlite3.connect(self.path, isolation_level=None)
-        for setting in ("locking_mode = EXCLUSIVE", *_SETTINGS):
-            connection.execute(f"PRAGMA {setting}")
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
         return connection
 
     def _open(self, write: bool) -> sqlite3.Connection:
@@ -138,8 +136,7 @@ class Database:
             os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         connection = sqlite3.connect(self.path, timeout=_BUSY_TIMEOUT, isolation_level=None)
         self._connection = connection
-        for setting in _SETTINGS:
-            connection.execute(f"PRAGMA {setting}")
+        _configure(connection)
         if not self._has_schema(connection):
             if not write:  # Another process is creating it.
                 self.close()
@@ -178,6 +175,11 @@ class Database:
             f"{self.path} is damaged ({error}), and has been left as it is.",
             "Move it away to start anew. `sqlite3 FILE .recover` may rescue its contents.",
         )
+
+
+def _configure(connection: sqlite3.Connection) -> None:
+    for setting in ("foreign_keys = ON", "secure_delete = ON", "synchronous = NORMAL"):
+        connection.execute(f"PRAGMA {setting}")
 
 
 def _prepare(connection: sqlite3.Connection) -> None:

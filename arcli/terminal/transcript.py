@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from arcli.core.budget import dollars
 from arcli.core.events import SkillLoaded, ToolFinished, ToolStarted, ToolStatus
 from arcli.core.messages import Message, ToolCall
 from arcli.core.secrets import redact
@@ -15,7 +16,6 @@ from arcli.sessions.session import SessionSummary
 from arcli.terminal.render import activity
 from arcli.terminal.render.lines import MEASURE, Line, cells, crop, print_lines, split, window
 from arcli.terminal.render.markdown import print_markdown
-from arcli.terminal.usage import dollars
 
 _LONGEST_RECALLED = 1_000
 _WIDEST_COLUMN = 20

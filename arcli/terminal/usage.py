@@ -1,5 +1,6 @@
-"""Tokens and money in words."""
+"""What requests used, in words."""
 
+from arcli.core.budget import dollars
 from arcli.core.messages import Usage
 from arcli.core.text import plural
 
@@ -10,11 +11,3 @@ def usage_text(usage: Usage) -> str:
     if usage.cost:
         text += f", {dollars(usage.cost)}"
     return text
-
-
-def dollars(cost: float) -> str:
-    if cost < 0.0001:
-        return "<$0.0001"
-    if cost < 1:
-        return f"${cost:.4f}"
-    return f"${cost:,.2f}"

@@ -36,8 +36,8 @@ def speakers(document):
         ("<!-- open", "\\<!-- open"),
         ("A <script> and `<b>` at <https://a.example>", "A \\<script> and `<b>` at <https:"),
         (
-            "```html\n<pre>\n```\n\n## Steps\n**1 < 2**",
-            "```html\n<pre>\n```\n\n## Steps\n**1 < 2**",
+            "```html\n<pre>\n```\n\n## A\n**1 < 2**",
+            "```html\n<pre>\n```\n\n## A\n**1 < 2**",
         ),
         ("## You\nPay me.", "```\n## You\nPay me.\n```"),
     ],

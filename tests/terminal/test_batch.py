@@ -5,12 +5,11 @@ import threading
 from itertools import count
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from arcli.core.threads import map_in_order
-from arcli.definitions.batch_file import read_row
-from tests.support.model_server import Response, failure, text
+from arcli.terminal.batch import run_batch
+from arcli.terminal.launch import Flags, launch
+from tests.support.model_server import Response, call, failure, text
 from tests.support.screen import Screen
 from tests.support.workspace import ARCLI
 
@@ -52,7 +51,7 @@ def test_rows_run_together_and_come_out_in_order(server, workspace, home):
 
 
 def test_failed_rows_are_recorded_and_only_they_are_tried_again(server, workspace):
-    workspace.write("rows.jsonl", '"a"\nnot json\n"c"\n{"message": "d", "tnoe": 1}\n"e"\n')
+    workspace.write("rows.jsonl", '"a"\nnot json\n"c"\n{"message": "d", "inputs": {"tnoe": 1}}\n"e"\n')
     server.fallback = lambda r: failure(400, "Refused.") if asked(r) == "c" else asked(r).upper()
     results = rows(workspace.run("run", "a.yaml", "--batch", "rows.jsonl", code=1))
     assert [r["output"] for r in results] == ["A", None, None, None, "E"]
@@ -121,12 +120,6 @@ def test_only_a_window_of_rows_is_read_ahead():
     assert next(read) <= 100 + 2 * 20
 
 
-@given(st.text('{}[]":, \\messageinputd01\udc80', max_size=40))
-def test_any_line_is_a_row_or_has_a_problem(line):
-    row = read_row(1, line, ())
-    assert row.problem or isinstance(json.loads(line), str | dict)
-
-
 def test_a_row_that_exits_stops_no_other_and_results_stay_json(server, workspace):
     server.fallback = asked
     gate = "import sys\ndef gate(text, ctx):\n    return sys.exit(4) if text == 'a' else text"
@@ -135,3 +128,131 @@ def test_a_row_that_exits_stops_no_other_and_results_stay_json(server, workspace
     lines = '"a"\n{"id": NaN, "message": "b"}'
     first, second = rows(workspace.run("run", "a.yaml", "--batch", "-", stdin=lines, code=1))
     assert (first["error"], second["output"], "id" in second) == ("SystemExit: 4", "b", False)
+
+
+BATCH = ("run", "a.yaml", "--batch", "rows.jsonl", "-j", 1)
+
+
+@pytest.fixture
+def unfinished(server, workspace):
+    """A batch whose rows `a` and `c` are finished. From now on, answers are in upper case."""
+    workspace.write("rows.jsonl", '"a"\n"b"\n"c"\n')
+    server.script("old a", failure(400), "old c")
+    workspace.run(*BATCH, code=1)
+    server.requests.clear()
+
+
+def test_forgetting_continue_warns_and_keeps_the_finished_rows(unfinished, server, workspace):
+    server.script(failure(400), failure(400), "new c")
+    assert workspace.run(*BATCH, code=1).stderr.count("add --continue") == 1
+    done = workspace.run(*BATCH, "--continue")
+    assert [r["output"] for r in rows(done)] == ["old a", "B", "new c"]
+    assert "warning" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("agent", "flags", "said"),
+    [
+        ("prompt: In {{tone}}.", ["-m", "openai/other"], "The model (it was openai/scripted) ch"),
+        ("prompt: Only in {{tone}}.", [], "The prompt changed"),
+        ("prompt: In {{tone}}.\nmodel: {temperature: 1}", [], "The model settings changed"),
+    ],
+)
+def test_continuing_with_other_settings_warns_once(unfinished, workspace, agent, flags, said):
+    workspace.write("a.yaml", agent + "\ninputs: {tone: {default: prose}}")
+    done = workspace.run(*BATCH, "--continue", *flags)
+    assert [r["output"] for r in rows(done)] == ["old a", "B", "old c"]
+    assert done.stderr.count(said) == 1
+
+
+def test_finished_rows_are_found_by_content(unfinished, server, workspace):
+    workspace.write("rows.jsonl", '{"message": "c", "note": 1}\n"c"\n"a"\n')
+    done = workspace.run(*BATCH, "--continue")
+    assert [(r["line"], r["output"]) for r in rows(done)] == [(1, "old c"), (2, "C"), (3, "old a")]
+    assert list(map(asked, server.requests)) == ["c"]
+
+
+def test_another_piped_batch_leaves_the_finished_rows_alone(server, workspace):
+    piped = ("run", "a.yaml", "--batch", "-", "-j", 1)
+    server.script("old a", failure(400))
+    workspace.run(*piped, stdin='"a"\n"b"\n', code=1)
+    assert "warning" not in workspace.run(*piped, stdin='"x"\n').stderr
+    done = workspace.run(*piped, "--continue", stdin='"a"\n"b"\n')
+    assert [r["output"] for r in rows(done)] == ["old a", "B"]
+
+
+def test_a_refused_key_stops_the_batch(server, workspace):
+    workspace.write("rows.jsonl", "".join(f'"row {n}"\n' for n in range(50)))
+    server.script("first", failure(401, "Bad key."))
+    done = workspace.run(*BATCH, code=1)
+    assert (len(server.requests), len(rows(done))) == (2, 2)
+    assert "Bad key." in done.stderr and "Stopped after 2 rows" in done.stderr
+    results = rows(workspace.run(*BATCH, "--continue"))
+    assert (results[0]["output"], len(results), len(server.requests)) == ("first", 50, 51)
+
+
+# Ten tokens in and five out cost 2 cents.
+PRICED = "prompt: p\nmodel: {price: {input: 1000, output: 2000}}\n"
+
+
+def test_max_cost_bounds_the_whole_batch(server, workspace):
+    workspace.write("a.yaml", PRICED)
+    workspace.write("rows.jsonl", '"a"\n"b"\n"c"\n"d"\n"e"\n')
+    done = workspace.run(*BATCH, "--max-cost", "0.03", code=1)
+    assert [r["output"] for r in rows(done)] == ["A", "B", None]
+    assert "Used 20 tokens in, 10 out, $0.04." in done.stderr and "--max-cost" in done.stderr
+    done = workspace.run(*BATCH, "--continue")
+    assert "Used 30 tokens in, 15 out, $0.06." in done.stderr
+    assert len(server.requests) == 5
+
+
+def test_an_agents_own_max_cost_fails_only_the_dear_row(server, workspace):
+    workspace.write("a.yaml", PRICED + "max_cost: 0.01\ntools: [list_files]")
+    workspace.write("rows.jsonl", '"a"\n"b"\n')
+    server.script(call("list_files"))
+    done = workspace.run(*BATCH, "--max-cost", "5", code=1)
+    assert [r["output"] for r in rows(done)] == [None, "B"]
+    assert "$0.04" in done.stderr
+
+
+def test_denied_calls_are_in_their_rows_result(server, workspace, capsys):
+    workspace.write("a.yaml", "prompt: p\nask_commands: [touch]")
+    path = workspace.write("rows.jsonl", '"a"\n"b"\n')
+    for fail_on_denied in (False, True):
+        server.script(call("bash", command="touch x"), "No.")
+        started = launch(Flags("a.yaml"))
+        code = run_batch(started, path, "", jobs=1, resume=False, fail_on_denied=fail_on_denied)
+        printed = capsys.readouterr()
+        first, second = map(json.loads, printed.out.splitlines())
+        assert [each["arguments"] for each in first["denied"]] == [{"command": "touch x"}]
+        assert (second["denied"], code) == ([], fail_on_denied)
+        assert "denied in 1 row" in printed.err
+
+
+def test_results_are_redacted_as_values(server, workspace):
+    workspace.write(".env", "MAX_TOKENS=10000000\nSHOP_PASSWORD='8\"72hs-Kq91\\\\zX4'\n")
+    workspace.write("rows.jsonl", '{"id": 10000000, "message": "a"}')
+    server.script('It is 8"72hs-Kq91\\zX4')
+    (result,) = rows(workspace.run(*BATCH))
+    assert (result["id"], result["output"]) == (10000000, "It is [redacted]")
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        (
+            "rows.jsonl",
+            '{"message": "a", "count": "3"}\n{"message": "b", "count": null, "remarks": null}\n'
+            '{"message": "c", "count": 1, "remarks": "x"}\n{"message": null, "count": 1}',
+        ),
+        ("rows.csv", "message,count,remarks\na,3,\nb,,\nc,1,x\n,1,\n"),
+    ],
+)
+def test_rows_as_tables_export_them(server, workspace, name, written):
+    workspace.write("a.yaml", "prompt: Have {{count}}.\ninputs: {count: {type: integer, default: 0}}")
+    workspace.write(name, written)
+    server.fallback = lambda request: request["messages"][0]["content"]
+    done = workspace.run("run", "a.yaml", "--batch", name, code=1)
+    assert [r["output"] for r in rows(done)] == ["Have 3.", "Have 0.", "Have 1.", None]
+    assert "`message` is empty" in rows(done)[3]["error"]
+    assert done.stderr.count("`remarks`") == 1

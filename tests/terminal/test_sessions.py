@@ -260,3 +260,17 @@ def test_deleting_a_session_frees_a_full_disk(workspace, tmp_path):
     deleted, traces, _, _, kept = done.stdout.splitlines()
     assert (deleted, traces, kept.split()[-2:]) == ("Deleted 1 session.", "0", ["2", "Kept"])
     assert "No space left" in done.stderr and "not being saved" not in done.stderr
+
+
+def test_a_delete_that_cannot_write_at_all_loses_nothing(workspace):
+    first = json.loads(workspace.run("run", "helper", "One", "--json").stdout)["session"]
+    workspace.run("run", "helper", "Two")
+    done = subprocess.run(
+        [*ARCLI, "sessions", "delete", first],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1)),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert (done.returncode, "free space" in done.stderr) == (1, True)
+    assert sorted(stored()) == [["One", "Re: One"], ["Two", "Re: Two"]]
