@@ -27,6 +27,7 @@ from arcli.core.threads import map_in_order
 from arcli.definitions.batch_file import read_rows
 from arcli.definitions.batch_row import Row
 from arcli.models.failures import Rejected
+from arcli.runtime.spending import require_prices, with_turn_budget
 from arcli.runtime.state import ConversationState
 from arcli.sessions.batch_journal import FinishedRow, Journal
 from arcli.terminal.batch_progress import showing_progress
@@ -109,7 +110,9 @@ class Batch:
         self._template = _template(launch)
         agent = self._template.agent
         if not callable(agent.model):
-            self._template.host.open_model(agent.model)  # A missing key fails once, not per row.
+            # A missing key or price fails once, and not for each row.
+            host = with_turn_budget(self._template.host, agent)
+            require_prices(host.open_model(agent.model), agent, host)
         identity = [launch.definition.reference, path.absolute(), message, self._template.inputs]
         self.journal = Journal(json.dumps(identity, default=str), must_exist=resume)
         # Of this run alone, failed rows included.

@@ -9,7 +9,9 @@ from arcli.terminal.output import console
 
 
 @contextmanager
-def showing_progress(count_rows: Callable[[], int | None], stdout: TextIO) -> Iterator[Callable[[str, int], None]]:
+def showing_progress(
+    count_rows: Callable[[], int | None], stdout: TextIO
+) -> Iterator[Callable[[str, int], None]]:
     """Gives a function that takes a result, and the number of rows that have failed so far."""
     if not sys.stderr.isatty():
         yield lambda line, failed: print(line, file=stdout, flush=True)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from textwrap import indent
 
+from arcli.core.diagnostics import in_reading_order
 from arcli.core.errors import DefinitionError
 from arcli.core.files import shown_path
 from arcli.core.secrets import redact
@@ -28,22 +29,36 @@ _WORDS: dict[Status, str] = {
     "missing": "not recorded",
     "error": "with errors",
 }
+_MODE_WORDS = {"replay": "replayed", "record": "recorded", "live": "live"}
+_UNCHECKED = (
+    "{cases} passed on what older code or another model gave.\n"
+    "--run-tools runs today's code, --record asks today's model, and --strict fails on a change."
+)
 
-Line = tuple[str, str]
+# A text and its style.
+StyledText = tuple[str, str]
 
 
-class Report:
+class CaseReport:
     def __init__(self, mode: str) -> None:
         self.mode = mode
         self.verdicts: list[Verdict] = []
         self._started = time.monotonic()
         self._by_model: defaultdict[str, list[Result]] = defaultdict(list)
-        self._file = self._last_diff = ""
+        self._file = ""
+        self._last_diff = ""
+        self._warned: set[str] = set()
+        # The cases that passed on recorded results, though their code or model has changed.
+        self._unchecked = 0
 
     def begin(self, suite: Suite) -> None:
-        warnings = [*suite.project.warnings, *suite.definition.warnings]
+        """Start on a test file."""
+        own = in_reading_order(suite.file.root.source.diagnostics)
+        warnings = [*suite.project.warnings, *suite.definition.warnings, *own]
         print_diagnostics((each for each in warnings if each.severity != "note"), stderr=True)
-        self._file, self._last_diff = shown_path(suite.file.path), ""
+        self._file = shown_path(suite.file.path)
+        self._last_diff = ""
+        self._warned.clear()
         say(self._file, "bold")
 
     def broken(self, path: Path, error: DefinitionError) -> None:
@@ -56,7 +71,9 @@ class Report:
         for result in results:
             self.add([result])
         lacking = [result.case.name for result in results if result.status in _UNRECORDED]
-        for name in [""] if len(lacking) == of else lacking:
+        if len(lacking) == of:
+            lacking = [""]  # One command records them all.
+        for name in lacking:
             say(f"  {self._remedy(name)}", "yellow")
 
     def add(self, runs: Sequence[Result], model: str = "") -> None:
@@ -73,17 +90,23 @@ class Report:
         failures = [result for result in runs if result.status != "passed"]
         notes = [f"{len(runs) - len(failures)}/{len(runs)} passed"] if len(runs) > 1 else []
         if self.mode != "replay":
-            notes.append(_average_cost(runs))
-        line = redact(f"  {'✗' if failures else '✓'} {name}" + "".join(f" · {n}" for n in notes))
-        say(line, "red" if failures else "green")
-        for result in failures[:1]:
+            notes.append(_average_usage(runs))
+        line = redact(" · ".join([name, *notes]))
+        if failures:
+            say(f"  ✗ {line}", "red")
+        else:
+            say(f"  ✓ {line}", "green")
+            self._unchecked += bool(runs[0].changes)
+        for result in (failures or runs)[:1]:
             # One edit to a prompt makes every case stale in the same way.
             lines = self._details(result, with_diff=result.diff != self._last_diff)
             self._last_diff = result.diff or self._last_diff
             for text, style in lines:
                 say(indent(redact(text), "      "), style)
         for warning in dict.fromkeys(each for result in runs for each in result.warnings):
-            warn(warning)
+            if self.mode != "replay" or warning not in self._warned:
+                warn(warning)
+            self._warned.add(warning)
 
     def finish(self) -> bool:
         """Print the totals, and say whether everything passed."""
@@ -93,10 +116,13 @@ class Report:
         counts = Counter(verdict.status for verdict in self.verdicts)
         totals = ", ".join(f"{counts[key]} {word}" for key, word in _WORDS.items() if counts[key])
         is_good = counts.keys() == {"passed"}
-        how = {"replay": "replayed", "record": "recorded", "live": "live"}[self.mode]
-        seconds = time.monotonic() - self._started
-        how = f"{how}, " if is_good else ""
-        say(f"\n{totals} ({how}{seconds:.1f} s)", "bold green" if is_good else "bold red")
+        seconds = f"{time.monotonic() - self._started:.1f} s"
+        if self._unchecked:
+            say(f"\n{_UNCHECKED.format(cases=plural(self._unchecked, 'case'))}", "yellow")
+        if is_good:
+            say(f"\n{totals} ({_MODE_WORDS[self.mode]}, {seconds})", "bold green")
+        else:
+            say(f"\n{totals} ({seconds})", "bold red")
         return is_good
 
     def _print_comparison(self) -> None:
@@ -118,25 +144,32 @@ class Report:
         only = ["-k", case] if case else []
         return f"To record: {shlex.join(['arcli', 'test', self._file, '--record', *only])}"
 
-    def _details(self, result: Result, *, with_diff: bool = True) -> Iterator[Line]:
+    def _details(self, result: Result, *, with_diff: bool = True) -> Iterator[StyledText]:
         if result.status in _UNRECORDED:
             same = ", as above" if result.diff and not with_diff else ""
             yield f"{result.status}: {result.reason}{same}", "yellow"
-            for line in result.diff.split("\n") if result.diff and with_diff else ():
-                yield f"  {line}", _DIFF_STYLES.get(line[0], "")
+            if result.diff and with_diff:
+                for line in result.diff.split("\n"):
+                    yield f"  {line}", _DIFF_STYLES.get(line[0], "")
+        elif result.status == "error":
+            yield f"error: {result.reason}", ""
         elif result.reason:
-            yield f"{'error: ' * (result.status == 'error')}{result.reason}", ""
-        for turn, miss in result.misses:
-            place = f"turn {turn}, " if turn and len(result.case.turns) > 1 else ""
-            yield f"{miss.key or 'the run failed'} ({place}{self._file}:{miss.line})", "bold"
-            for label, value in (("expected:", miss.expected), ("actual:  ", miss.actual)):
+            yield result.reason, ""
+        for change in result.changes:
+            yield f"since the recording, {change}", "yellow"
+        for turn, check in result.failed_checks:
+            place = f"{self._file}:{check.line}"
+            if turn and len(result.case.turns) > 1:
+                place = f"turn {turn}, {place}"
+            yield f"{check.key or 'the run failed'} ({place})", "bold"
+            for label, value in (("expected:", check.expected), ("actual:  ", check.actual)):
                 text = keep_ends(value, _LONGEST_VALUE).replace("\n", "\n" + " " * 12)
                 yield f"  {label} {text}", ""
-        if any(_DENIED in miss.actual for _, miss in result.misses):
+        if any(_DENIED in check.actual for _, check in result.failed_checks):
             yield "A case denies what it does not list under `approve`.", "dim"
 
 
-def _average_cost(runs: Sequence[Result]) -> str:
+def _average_usage(runs: Sequence[Result]) -> str:
     tokens = sum(result.tokens for result in runs) // len(runs)
     seconds = sum(result.seconds for result in runs) / len(runs)
     return f"{plural(tokens, 'token')} · {seconds:.1f} s"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from arcli.core.errors import DefinitionError, SetupError
-from arcli.terminal.cases_report import Report
+from arcli.terminal.cases_report import CaseReport
 from arcli.terminal.meter import Meter
 from arcli.terminal.output import say
 from arcli.testing.cases import Case, read_cases
@@ -23,17 +23,22 @@ class Selection:
     keyword: str
     models: Sequence[str]
     runs: int
+    # Both are for a replay.
+    run_tools: bool = False
+    strict: bool = False
 
 
 def run_tests(selection: Selection, mode: Mode, junit: Path | None) -> int:
-    report = Report(mode)
+    """Print a report, and give the exit code."""
+    report = CaseReport(mode)
     if mode == "replay" and selection.models:
         say("A replay calls no model, so -m has no effect.", "dim", stderr=True)
     for path in selection.files:
         try:
             file = read_cases(path)
             keyword = selection.keyword.casefold()
-            if cases := [case for case in file.cases if keyword in case.name.casefold()]:
+            cases = [case for case in file.cases if keyword in case.name.casefold()]
+            if cases:
                 _run_file(open_suite(file), cases, selection, mode, report)
         except DefinitionError as error:
             report.broken(path, error)
@@ -48,17 +53,18 @@ def run_tests(selection: Selection, mode: Mode, junit: Path | None) -> int:
 
 
 def _run_file(
-    suite: Suite, cases: Sequence[Case], selection: Selection, mode: Mode, report: Report
+    suite: Suite, cases: Sequence[Case], selection: Selection, mode: Mode, report: CaseReport
 ) -> None:
     if mode == "replay":
-        results = suite.replay(cases)
+        results = suite.replay(cases, run_tools=selection.run_tools, strict=selection.strict)
         report.begin(suite)
         report.add_replays(results, of=len(suite.file.cases))
         return
     choices = {name: suite.models(name or None) for name in selection.models or [""]}
     report.begin(suite)
     meter = Meter(len(cases) * len(choices) * selection.runs)
-    with suite.recording(cases) if mode == "record" else nullcontext(suite.live) as run:
+    running = suite.recording(cases) if mode == "record" else nullcontext(suite.live)
+    with running as run:
         for case, (name, models) in product(cases, choices.items()):
             results = []
             with meter.showing(case.name):

@@ -37,30 +37,35 @@ class AvailableTools:
         agent = self.agent
         has_code = any(map(callable, (agent.prompt, agent.tools, agent.skills)))
         has_code |= not all(isinstance(each, Replace) for each in agent.filter_input)
-        return not has_code and self.agents <= {c.tool for c in seen.calls if c.status == "ok"}
+        answered = {call.tool for call in seen.calls if call.status == "ok"}
+        return not has_code and self.agents <= answered
 
-    def idle_checks(self, expect: Expect, seen: Observed) -> Iterator[FailedCheck]:
+    def vacuous_checks(self, expect: Expect, seen: Observed) -> Iterator[FailedCheck]:
         """What `no_tools` and `no_skills` rule out although it was not there to be used."""
-        named = [("no_skills", "a skill", name, self.skills) for name in expect.no_skills]
-        for call in expect.no_tools:
-            named.append(("no_tools", "a tool", call.tool, {*self.tools}))
-            tool = self.tools.get(call.tool)
-            if tool and tool.parameters.get("additionalProperties", False) is False:
-                known = {*tool.parameters.get("properties", call.arguments)}
-                kind = f"an argument of {call.tool}"
-                named += [("no_tools", kind, name, known) for name in call.arguments]
         used = {*seen.skills, *(call.tool for call in seen.calls)}
-        for key, kind, name, known in named:
+
+        def check(key: str, kind: str, name: str, known: set[str]) -> Iterator[FailedCheck]:
             if name not in known | used:
                 cause = f"`{name}` is not {kind} in this run, so it rules nothing out."
                 actual = f"{cause} {suggest(name, known)}".rstrip()
                 yield FailedCheck(key, expect.lines[key], f"the name of {kind}", actual)
 
-    def idle_settings(self, case: Case) -> Iterator[str]:
+        for name in expect.no_skills:
+            yield from check("no_skills", "a skill", name, self.skills)
+        for call in expect.no_tools:
+            yield from check("no_tools", "a tool", call.tool, set(self.tools))
+            tool = self.tools.get(call.tool)
+            if tool and tool.parameters.get("additionalProperties", False) is False:
+                known = set(tool.parameters.get("properties", call.arguments))
+                for name in call.arguments:
+                    yield from check("no_tools", f"an argument of {call.tool}", name, known)
+
+    def unused_settings(self, case: Case) -> Iterator[str]:
         """A warning for each tool that the case sets up and that no agent had."""
         turns = case.turns
+        stubs = [stub for turn in turns for scope in turn.results for stub in scope]
         named = {
-            "results": [g.call.tool for turn in turns for scope in turn.results for g in scope],
+            "results": [stub.call.tool for stub in stubs],
             "approve": [name for turn in turns for name in turn.approve],
             "run_tools": case.run_tools,
         }

@@ -80,17 +80,19 @@ class CaseFile:
 
 
 def covers(names: Sequence[str], tool: str) -> bool:
+    """Whether a list such as `approve` or `run_tools` includes the tool."""
     return tool in names or EVERY_TOOL in names
 
 
 def recording_path(test: Path) -> Path:
+    """Where the recording of a test file lies."""
     named = _TEST_FILE.fullmatch(test.name)
     return test.with_name((named[1] if named else test.stem) + _RECORDING_SUFFIX)
 
 
 def find_tests(wanted: Sequence[str], root: Path) -> list[Path]:
     """The test files that paths, folders or bare names mean; by default, all in `tests/`."""
-    found = [path for each in wanted for path in _meant_by(each, root)]
+    found = [path for each in wanted for path in _tests_named(each, root)]
     if not wanted:
         found = list(_tests_under(root / "tests"))
     if not found:
@@ -101,7 +103,7 @@ def find_tests(wanted: Sequence[str], root: Path) -> list[Path]:
     return list(dict.fromkeys(map(absolute, found)))
 
 
-def _meant_by(text: str, root: Path) -> list[Path]:
+def _tests_named(text: str, root: Path) -> list[Path]:
     # A shell's `tests/*` brings the recordings along.
     path = expand_home(text.replace(_RECORDING_SUFFIX, SUFFIX))
     if path.is_file():
@@ -120,7 +122,8 @@ def _meant_by(text: str, root: Path) -> list[Path]:
 def _tests_under(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         # A folder with an arcli.yaml of its own is another project.
-        folders[:] = sorted(f for f in folders if f[0] != "." and not config_file(Path(parent, f)))
+        visible = [name for name in folders if not name.startswith(".")]
+        folders[:] = sorted(name for name in visible if not config_file(Path(parent, name)))
         for name in sorted(names):
             if _TEST_FILE.fullmatch(name) and name[0] != ".":
                 yield Path(parent, name)
@@ -132,6 +135,7 @@ def read_cases(path: Path) -> CaseFile:
 
 
 def cases_in(root: Node, path: Path) -> CaseFile:
+    """As `read_cases`, for a file that is parsed already."""
     FORMAT_KEY.read(root["format"])
     if root["prompt"].given or root["component_type"].given:
         remedy = f"A test is a file such as tests/NAME{SUFFIX}, with `agent` and `cases`."
@@ -179,16 +183,16 @@ def _read_case(node: Node, file: Node) -> Case:
     sends_something = turns[0].say or turns[0].attach or inputs
     if not sends_something and len(node.source.diagnostics) == problems_before:
         node.error("missing-key", "The case sends nothing.", "Add `say`, `turns` or `inputs`.")
-    first_words = turns[0].say or ", ".join(f"{k}={_as_written(v)}" for k, v in inputs.items())
-    first_words = first_words or "an attachment"
+    written_inputs = ", ".join(f"{name}={_as_written(value)}" for name, value in inputs.items())
+    first_words = turns[0].say or written_inputs or "an attachment"
     return Case(
-        " ".join(node["name"].text().split()) or _shortened(first_words),
-        node.line,
-        turns,
-        inputs,
-        (*file["run_tools"].texts(), *node["run_tools"].texts()),
-        (*read_patterns(file["ignore"]), *read_patterns(node["ignore"])),
-        read_expect(node["expect"]),
+        name=" ".join(node["name"].text().split()) or _shortened(first_words),
+        line=node.line,
+        turns=turns,
+        inputs=inputs,
+        run_tools=(*file["run_tools"].texts(), *node["run_tools"].texts()),
+        ignore=(*read_patterns(file["ignore"]), *read_patterns(node["ignore"])),
+        expect=read_expect(node["expect"]),
     )
 
 
@@ -201,10 +205,10 @@ def _read_turn(say: Node, own: Node, scopes: Sequence[Node]) -> Turn:
     elif approve and approve.boolean():
         approved = [EVERY_TOOL]
     return Turn(
-        say.text(),
-        [name for scope in reversed(scopes) for name in scope["load"].texts()],
-        approved,
-        [_read_results(scope["results"]) for scope in scopes],
+        say=say.text(),
+        load=[name for scope in reversed(scopes) for name in scope["load"].texts()],
+        approve=approved,
+        results=[_read_results(scope["results"]) for scope in scopes],
         attach=[read_path(item) for item in own["attach"].items()],
     )
 
@@ -236,4 +240,6 @@ def _as_written(node: Node) -> str:
 def _shortened(text: str) -> str:
     """A name for a case that has none. It goes into the recording, so no folder or key may."""
     line = " ".join(_FOLDERS.sub(".../", redact(text)).split())
-    return line if len(line) <= _LONGEST_NAME else line[: _LONGEST_NAME - 3].rstrip() + "..."
+    if len(line) <= _LONGEST_NAME:
+        return line
+    return line[: _LONGEST_NAME - 3].rstrip() + "..."

@@ -49,6 +49,7 @@ class SavedTurn:
 
 
 def turns_of(messages: Sequence[Message]) -> list[SavedTurn]:
+    """Split a transcript into its turns."""
     turns: list[SavedTurn] = []
     loads: list[Message] = []
     for message in messages:
@@ -86,14 +87,18 @@ def draft_turn(
         "load": [message.skill for message in saved.loads],
         "say": "" if is_an_input else text,
         "approve": list(dict.fromkeys(call.name for call, _ in guarded)),
-        "results": [_given(call, result) for call, result in guarded],
+        "results": [_stubbed_result(call, result) for call, result in guarded],
         "expect": _expectations(saved, agent, paths.pack(saved.rest[-1].content)),
     }
     return {key: value for key, value in turn.items() if value}
 
 
-def _given(call: ToolCall, result: Message) -> dict[str, Any]:
-    outcome = "refused" if was_refused(result) else "error" if result.is_error else "result"
+def _stubbed_result(call: ToolCall, result: Message) -> dict[str, Any]:
+    outcome = "result"
+    if was_refused(result):
+        outcome = "refused"
+    elif result.is_error:
+        outcome = "error"
     return {"tool": call.name, outcome: result.content.removeprefix("The tool failed: ")}
 
 
@@ -104,11 +109,17 @@ def _expectations(saved: SavedTurn, agent: AnyAgent, answer: str) -> dict[str, A
         "tools": [call.name for call, result in calls if not result.is_error],
         "refused": [call.name for call, result in calls if was_refused(result)],
     }
-    expect: dict[str, Any] = {key: list(dict.fromkeys(v)) for key, v in found.items() if v}
-    if agent.output and (facts := _facts(_parsed(answer))) and isinstance(facts, dict):
+    expect: dict[str, Any] = {
+        key: list(dict.fromkeys(names)) for key, names in found.items() if names
+    }
+    facts = _facts(_parsed(answer)) if agent.output else None
+    if facts and isinstance(facts, dict):
         expect["output"] = facts
-    elif words := _telling_words(answer, saved.request.content, [r.content for _, r in calls]):
-        expect["contains"] = words
+    else:
+        results = [result.content for _, result in calls]
+        words = _key_words(answer, saved.request.content, results)
+        if words:
+            expect["contains"] = words
     rounds = sum(message.role == "assistant" for message in saved.rest)
     # A model that takes a longer way is fine; one that wanders is not.
     return expect | {"max_rounds": rounds + 2}
@@ -130,20 +141,23 @@ def _facts(output: Any) -> Any:
     return None if is_prose or isinstance(output, list) else output
 
 
-def _telling_words(answer: str, question: str, results: Sequence[str]) -> list[str]:
-    """The words that another good answer would most likely hold too: news, numbers and names."""
+def _key_words(answer: str, question: str, results: Sequence[str]) -> list[str]:
+    """The words that another good answer would most likely hold too, such as numbers and names."""
     from_tools = set(_WORD.findall(" ".join(results)))
     asked = set(_WORD.findall(question.casefold()))
     scores: dict[str, int] = {}
     answer = PLACEHOLDER.sub(" ", answer)
     for found in _WORD.finditer(answer):
-        word, before = found[0], answer[max(found.start() - 4, 0) : found.start()].rstrip(" *_")
-        is_name = word[0].isupper() and len(word) > 2 and before[-1:] not in ("", *".!?\n#-")
-        is_marked = is_name or any(map(str.isdigit, word))
-        is_news = word.casefold() not in asked
-        is_result = word in from_tools and (is_marked or len(word) > 4)
+        word = found[0]
+        before = answer[max(found.start() - 4, 0) : found.start()].rstrip(" *_")
+        starts_sentence = before[-1:] in ("", *".!?\n#-")
+        is_name = word[0].isupper() and len(word) > 2 and not starts_sentence
+        is_name_or_number = is_name or any(map(str.isdigit, word))
+        is_new = word.casefold() not in asked
+        is_result = word in from_tools and (is_name_or_number or len(word) > 4)
+        score = 2 * is_result + 2 * is_name_or_number + 3 * is_new
         if len(word) <= _LONGEST_WORD:
-            scores[word] = max(scores.get(word, 0), 2 * is_result + 2 * is_marked + 3 * is_news)
+            scores[word] = max(scores.get(word, 0), score)
     ranked = sorted(scores, key=lambda word: (scores[word], len(word)), reverse=True)
     strong = [word for word in ranked[:_MOST_WORDS] if scores[word] == scores[ranked[0]] > 3]
     return strong or ranked[:1]

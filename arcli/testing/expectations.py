@@ -32,15 +32,20 @@ class Observed:
     tokens: int = 0
 
     def see(self, event: Event) -> None:
+        """A listener."""
         if isinstance(event, SkillLoaded):
             self.skills.append(event.skill)
         elif isinstance(event, ToolFinished):
             self.calls.append(event)
         elif isinstance(event, AgentFinished) and not event.depth:
-            self.answer, self.output, self.error = event.text, event.output, ""
+            self.answer = event.text
+            self.output = event.output
+            self.error = ""
             self.broke |= event.broke
         elif isinstance(event, RunFailed) and not event.depth:
-            self.answer, self.output, self.error = "", None, event.error
+            self.answer = ""
+            self.output = None
+            self.error = event.error
 
 
 @dataclass(frozen=True)
@@ -77,10 +82,12 @@ class Expect:
 
     @property
     def names_the_answer(self) -> bool:
+        """Whether it says what the answer or the error must hold."""
         return bool(self.contains or self.matches or self.output or self.fails)
 
-    def misses(self, seen: Observed) -> Iterator[FailedCheck]:
-        checks = self._ending, self._skills, self._tools, self._refusals, self._answer, self._cost
+    def failed_checks(self, seen: Observed) -> Iterator[FailedCheck]:
+        # Each yields a key of `expect`, what it expected, and what there was.
+        checks = self._ending, self._skills, self._tools, self._refusals, self._answer, self._limits
         for check in checks:
             for key, expected, actual in check(seen):
                 yield FailedCheck(key, self.lines.get(key, 0), expected, actual)
@@ -96,27 +103,36 @@ class Expect:
             met = set(self.skills) <= set(seen.skills) if self.skills else not seen.skills
             if not met:
                 yield "skills", ", ".join(self.skills) or "none", loaded
-        if unwanted := [name for name in self.no_skills if name in seen.skills]:
+        unwanted = [name for name in self.no_skills if name in seen.skills]
+        if unwanted:
             yield "no_skills", f"not {', '.join(unwanted)}", loaded
 
     def _tools(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
         # A wanted call has to run, and an unwanted one counts even if a guard caught it, unless
         # the case expects that refusal.
-        foreseen = [call for call in seen.calls if self._expects_refusal_of(call)]
-        made = [call for call in seen.calls if call.status in ("ok", "error") or call in foreseen]
+        made = [
+            call
+            for call in seen.calls
+            if call.status in ("ok", "error") or self._expects_refusal_of(call)
+        ]
         if self.tools is not None:
-            found = _in_order if self.in_order else _in_any_order
-            if not (found(self.tools, made) if self.tools else not seen.calls):
-                wanted = ("\nthen " if self.in_order else "\n").join(map(str, self.tools))
-                yield "tools", wanted or "none", _listed(seen.calls)
+            has_all = _in_order if self.in_order else _in_any_order
+            is_met = has_all(self.tools, made) if self.tools else not seen.calls
+            if not is_met:
+                separator = "\nthen " if self.in_order else "\n"
+                yield "tools", separator.join(map(str, self.tools)) or "none", _listed(seen.calls)
         for pattern in self.no_tools:
-            if hits := [call for call in _fitting(pattern, seen.calls) if call not in foreseen]:
-                yield "no_tools", f"no {pattern}", _listed(hits)
+            fitting = _fitting(pattern, seen.calls)
+            unwanted = [call for call in fitting if not self._expects_refusal_of(call)]
+            if unwanted:
+                yield "no_tools", f"no {pattern}", _listed(unwanted)
 
     def _expects_refusal_of(self, call: ToolFinished) -> bool:
         if call.status != "refused" or not self.refused:
             return False
-        return self.refused is True or any(p.fits(call.tool, call.arguments) for p in self.refused)
+        if self.refused is True:
+            return True
+        return any(pattern.fits(call.tool, call.arguments) for pattern in self.refused)
 
     def _refusals(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
         refused = [call for call in seen.calls if call.status == "refused"]
@@ -129,9 +145,11 @@ class Expect:
 
     def _answer(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
         actual = seen.answer or "(no text)"
-        if missing := [text for text in self.contains if text not in seen.answer]:
+        missing = [text for text in self.contains if text not in seen.answer]
+        if missing:
             yield "contains", ", ".join(map(show, missing)), actual
-        if present := [text for text in self.not_contains if text in seen.answer]:
+        present = [text for text in self.not_contains if text in seen.answer]
+        if present:
             yield "not_contains", f"no {', '.join(map(show, present))}", actual
         for pattern in self.matches:
             if not pattern.search(seen.answer):
@@ -139,9 +157,10 @@ class Expect:
         if self.output is not None and not fits(self.output, seen.output):
             yield "output", show(self.output), show(seen.output)
 
-    def _cost(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
+    def _limits(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
         for key, spent in (("max_rounds", seen.rounds), ("max_tokens", seen.tokens)):
-            if (most := getattr(self, key)) is not None and spent > most:
+            most = getattr(self, key)
+            if most is not None and spent > most:
                 yield key, f"at most {most:,}", f"{spent:,}"
 
 
@@ -155,10 +174,12 @@ def _in_order(patterns: Sequence[CallPattern], calls: Sequence[ToolFinished]) ->
 
 
 def _in_any_order(patterns: Sequence[CallPattern], calls: Sequence[ToolFinished]) -> bool:
-    """Whether each pattern can have a call of its own, where a loose one may have to move over."""
+    """Whether each pattern can have a call of its own: bipartite matching by augmenting paths."""
+    # The pattern that each call is matched with, by the call's index.
     holders: dict[int, CallPattern] = {}
 
     def place(pattern: CallPattern, tried: set[int]) -> bool:
+        # Free calls first.
         for index in sorted(range(len(calls)), key=holders.__contains__):
             if index not in tried and pattern.fits(calls[index].tool, calls[index].arguments):
                 tried.add(index)
@@ -179,32 +200,52 @@ def _listed(calls: Sequence[ToolFinished]) -> str:
     return "\n".join(map(line, calls)) or "no calls"
 
 
-def _calls(node: Node) -> tuple[CallPattern, ...]:
+def _read_calls(node: Node) -> tuple[CallPattern, ...]:
     return tuple(map(read_call, node.items()))
+
+
+def _read_refused(node: Node) -> bool | tuple[CallPattern, ...]:
+    if is_switch(node):
+        return node.boolean()
+    return _read_calls(node) or False
+
+
+def _read_output(node: Node) -> Any:
+    if node.value == {}:
+        return None
+    return read_value(node)
+
+
+def _read_fails(node: Node) -> str | None:
+    if not is_switch(node):
+        return node.text()
+    return "" if node.boolean() else None
 
 
 _READERS: dict[str, Callable[[Node], Any]] = {
     "skills": Node.texts,
     "no_skills": Node.texts,
-    "tools": _calls,
+    "tools": _read_calls,
     "in_order": Node.boolean,
-    "no_tools": _calls,
-    "refused": lambda node: node.boolean() if is_switch(node) else _calls(node) or False,
+    "no_tools": _read_calls,
+    "refused": _read_refused,
     "contains": Node.texts,
     "not_contains": Node.texts,
     "matches": lambda node: tuple(each for each in read_patterns(node) if each.pattern),
-    "output": lambda node: None if node.value == {} else read_value(node),
-    "fails": lambda node: ("" if node.boolean() else None) if is_switch(node) else node.text(),
+    "output": _read_output,
+    "fails": _read_fails,
     "max_rounds": Node.integer,
     "max_tokens": Node.integer,
 }
 
 
 def is_switch(node: Node) -> bool:
+    """Whether a key that also takes names or text was given a boolean."""
     return (node.written or "").lower() in ("true", "false", "yes", "no")
 
 
 def read_expect(node: Node) -> Expect:
+    """Its problems are in `node.source`."""
     entries = node.mapping(_READERS)
     for key, child in entries.items():
         items = child.items() if key != "output" else ()
@@ -212,4 +253,5 @@ def read_expect(node: Node) -> Expect:
             remedy = "Give it one, or remove it. Quote text that is `null` or starts with `#`."
             (child.key or child).error("missing-value", f"`{key}` lacks a value.", remedy)
     lines = {key: (child.key or child).line for key, child in entries.items()}
-    return Expect(**{key: _READERS[key](child) for key, child in entries.items()}, lines=lines)
+    values = {key: _READERS[key](child) for key, child in entries.items()}
+    return Expect(**values, lines=lines)

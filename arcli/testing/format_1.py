@@ -12,7 +12,7 @@ from typing import Any
 
 from arcli.core.messages import Message
 from arcli.core.model import Ingredients, Request, SkillContent, ToolSpec
-from arcli.testing.parts import Entry, message_part, only_given, spec_entry
+from arcli.testing.parts import Entry, conversation_in, message_part, only_given, spec_entry
 
 _ASSISTANT = (
     "You are a helpful assistant in the user's terminal. Answer plainly and briefly.\n"
@@ -57,7 +57,7 @@ def comparable(
     head = [part for part in recorded if part.keys() & {"system", "tools", "output"}]
     old = [_recorded_head(part, request, ingredients) for part in head]
     new: list[Entry] = pack(_head(request, ingredients))
-    messages = request.messages[1:]
+    messages = conversation_in(request)
     new_messages = pack([_message(message, request, ingredients) for message in messages])
     old_messages = list(recorded[len(head) :])
     for index, (message, part) in enumerate(zip(messages, new_messages, strict=True)):

@@ -6,11 +6,13 @@ from dataclasses import replace
 from arcli.core.errors import Refused, SetupError, ToolError
 from arcli.core.events import Event
 from arcli.core.host import Host
+from arcli.core.model import Model, ModelChoice, ModelOverride
 from arcli.core.questions import ApprovalRequested
 from arcli.core.text import nearest
 from arcli.core.tool import Arguments, Tool, Toolbox, ToolContext, ToolResult
 from arcli.testing.available import AvailableTools
 from arcli.testing.cases import Case, StubbedResult, covers
+from arcli.testing.dependencies import Dependencies
 from arcli.testing.outcomes import Halt
 from arcli.testing.recorder import Recorder
 from arcli.testing.replayer import Replayer
@@ -19,11 +21,16 @@ from arcli.tools.contract import DeclaredTool, object_schema
 
 class Hooks:
     def __init__(
-        self, case: Case, recording: Recorder | Replayer, available: AvailableTools
+        self,
+        case: Case,
+        recording: Recorder | Replayer,
+        available: AvailableTools,
+        dependencies: Dependencies,
     ) -> None:
         self.case = case
         self.recording = recording
         self.available = available
+        self.dependencies = dependencies
         # The turn that is being played.
         self.turn = case.turns[0]
         self._used: set[StubbedResult] = set()
@@ -32,11 +39,12 @@ class Hooks:
         self._started: set[str] = set()
 
     def installed_in(self, host: Host) -> Host:
+        """The host with these hooks, working in the project's root."""
         return replace(
             host,
             workdir=host.root,
             rate_limited=False,
-            open_model=self.recording.open_model,
+            open_model=self.open_model,
             open_toolbox=self.open_toolbox,
             wrap_tool=self.wrap_tool,
         )
@@ -46,9 +54,16 @@ class Hooks:
         if isinstance(event, ApprovalRequested):
             event.answer(not event.in_person and covers(self.turn.approve, event.tool))
 
+    def open_model(self, choice: ModelChoice, override: ModelOverride | None = None) -> Model:
+        if not self.recording.unseen:
+            self.dependencies.note_model(choice, override)
+        return self.recording.open_model(choice, override)
+
     def open_toolbox(self, toolbox: Toolbox, context: ToolContext) -> Sequence[Tool]:
         if not isinstance(toolbox, DeclaredTool):
-            return self.recording.open_toolbox(toolbox, context)
+            tools = self.recording.open_toolbox(toolbox, context)
+            self.dependencies.note_toolbox(toolbox, tools)
+            return tools
 
         # Its file says all that the model sees, so only a real call needs its database or key.
         def run(arguments: Arguments, context: ToolContext) -> ToolResult:
@@ -82,6 +97,8 @@ class Hooks:
         def run(arguments: Arguments, context: ToolContext) -> ToolResult:
             self._check_spelling(tool.name)
             self._started.add(tool.name)
+            if not self.recording.unseen:
+                self.dependencies.note_call(tool, arguments)
             return wrapped.run(arguments, context)
 
         return replace(wrapped, run=run)
@@ -104,7 +121,8 @@ class Hooks:
         def validate(arguments: Arguments) -> Arguments:
             nonlocal written
             written = self.recording.paths.pack(arguments)
-            return tool.validate(arguments) if tool.validate else arguments
+            assert tool.validate
+            return tool.validate(arguments)
 
         def run(arguments: Arguments, context: ToolContext) -> ToolResult:
             stub = self._stub_for(tool.name, written or self.recording.paths.pack(arguments))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -24,21 +25,32 @@ class Verdict:
 
 def write_junit(path: Path, verdicts: Sequence[Verdict]) -> None:
     root = ElementTree.Element("testsuites", {"name": "arcli", **_totals(verdicts)})
-    for file, group in groupby(sorted(verdicts, key=lambda v: v.file), lambda v: v.file):
-        cases, file = list(group), _clean(file)
-        suite = ElementTree.SubElement(root, "testsuite", {"name": file, **_totals(cases)})
-        for verdict in cases:
-            place = {"classname": file, "file": file, "line": str(verdict.line)}
-            name, time = _clean(verdict.name), f"{verdict.seconds:.3f}"
-            case = ElementTree.SubElement(suite, "testcase", place, name=name, time=time)
-            if verdict.status != "passed":
-                details = _clean(verdict.details)
-                tag = "error" if verdict.status == "error" else "failure"
-                message = details.partition("\n")[0]
-                problem = ElementTree.SubElement(case, tag, type=verdict.status, message=message)
-                problem.text = details
+    by_file = attrgetter("file")
+    for file, group in groupby(sorted(verdicts, key=by_file), by_file):
+        cases = list(group)
+        suite = ElementTree.SubElement(root, "testsuite", {"name": _clean(file), **_totals(cases)})
+        suite.extend(map(_test_case, cases))
     ElementTree.indent(root)
     write_atomically(path, ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n")
+
+
+def _test_case(verdict: Verdict) -> ElementTree.Element:
+    attributes = {
+        "classname": _clean(verdict.file),
+        "file": _clean(verdict.file),
+        "line": str(verdict.line),
+        "name": _clean(verdict.name),
+        "time": f"{verdict.seconds:.3f}",
+    }
+    case = ElementTree.Element("testcase", attributes)
+    details = _clean(verdict.details)
+    if verdict.status != "passed":
+        tag = "error" if verdict.status == "error" else "failure"
+        message = details.partition("\n")[0]
+        ElementTree.SubElement(case, tag, type=verdict.status, message=message).text = details
+    elif details:
+        ElementTree.SubElement(case, "system-out").text = details
+    return case
 
 
 def _totals(verdicts: Sequence[Verdict]) -> dict[str, str]:

@@ -60,8 +60,10 @@ def read_call(node: Node, *other_keys: str) -> CallPattern:
     if not isinstance(node.value, dict):
         return CallPattern(node.text())
     keys = ("tool", "with", *other_keys)
-    if len(node.value) == 1 and not nearest(name := str(*node.value), keys):
-        remedy = f"Write `{{tool: {name}, {(*other_keys, 'with')[0]}: ...}}`."
+    name = str(next(iter(node.value), ""))
+    if len(node.value) == 1 and not nearest(name, keys):
+        second_key = other_keys[0] if other_keys else "with"
+        remedy = f"Write `{{tool: {name}, {second_key}: ...}}`."
         node.error("missing-key", "The tool's name belongs under `tool`.", remedy)
         return CallPattern(name)
     node.mapping(keys, required=["tool"])

@@ -40,6 +40,7 @@ def run_tool(tool: Tool, arguments: Arguments, context: ToolContext) -> ToolResu
 
 
 def result_entry(result: ToolResult) -> Entry:
+    """The fields of a `ran` step for a tool that returned."""
     details = only_given(
         wording=result.bare is not None and wording_of(result.text, result.bare),
         status=result.is_error and "error",
@@ -49,6 +50,7 @@ def result_entry(result: ToolResult) -> Entry:
 
 
 def error_entry(error: BaseException, tool: Tool) -> Entry:
+    """The fields of a `ran` step for a tool that raised."""
     if isinstance(error.__cause__, Signal):
         error = error.__cause__
     if isinstance(error, Break):
@@ -63,7 +65,7 @@ def error_entry(error: BaseException, tool: Tool) -> Entry:
         return {**entry, "status": "invalid"}
     if isinstance(error, Refused):
         return {**entry, "status": "refused"}
-    return {**entry, "status": "raised", "raised": lineage(type(error))}
+    return {**entry, "status": "raised", "raised": class_names(type(error))}
 
 
 def replay_result(entry: Entry, context: ToolContext) -> ToolResult:
@@ -89,9 +91,11 @@ def replay_result(entry: Entry, context: ToolContext) -> ToolResult:
     )
 
 
-def lineage(kind: type[BaseException]) -> list[str]:
-    """Names only: the module of a user's class depends on where its file lies."""
-    roots = (BaseException, object) if kind is Exception else (Exception, BaseException, object)
+def class_names(kind: type[BaseException]) -> list[str]:
+    """Its name and its bases'. The module of a user's class depends on where its file lies."""
+    roots: list[type] = [BaseException, object]
+    if kind is not Exception:
+        roots.append(Exception)
     return [each.__name__ for each in kind.__mro__ if each not in roots]
 
 
@@ -99,7 +103,7 @@ def rebuild_exception(names: Sequence[str], text: str) -> BaseException:
     """An error of the nearest class that is loaded, so that `on_fail` can tell what it is."""
     # A library may have a class that is named like a built-in one, which is the likelier.
     kinds = sorted(_descendants(BaseException), key=lambda kind: kind.__module__ == "builtins")
-    known = {tuple(lineage(kind)): kind for kind in kinds}
+    known = {tuple(class_names(kind)): kind for kind in kinds}
     tails = (tuple(names[start:]) for start in range(len(names)))
     base = next((known[tail] for tail in tails if tail in known), Exception)
     # The constructor's arguments are not known, so it is bypassed.

@@ -14,7 +14,7 @@ from arcli.core.tool import Toolbox
 Entry = dict[str, Any]
 
 _CATALOG = "$SKILLS"
-_SELECTING = ("only", "confirm", "prefix", "contracts")
+_SELECTION_KEYS = ("only", "confirm", "prefix", "contracts")
 
 
 def parts_of(request: Request) -> list[Entry]:
@@ -26,7 +26,14 @@ def parts_of(request: Request) -> list[Entry]:
         parts.append({"tools": tools})
     if ingredients.output_schema:
         parts.append({"output": ingredients.output_schema})
-    return parts + [message_part(message, ingredients) for message in request.messages[1:]]
+    return parts + [message_part(message, ingredients) for message in conversation_in(request)]
+
+
+def conversation_in(request: Request) -> list[Message]:
+    """The messages after the system message, which an empty prompt does not have."""
+    if request.messages and request.messages[0].role == "system":
+        return list(request.messages[1:])
+    return list(request.messages)
 
 
 def _system_part(ingredients: Ingredients) -> Entry:
@@ -34,7 +41,8 @@ def _system_part(ingredients: Ingredients) -> Entry:
     if not ingredients.built_in_prompt:
         # The catalog goes last unless the author places it.
         prompt = _CATALOG.join(ingredients.prompt).removesuffix(_CATALOG).rstrip()
-    return {"system": prompt, **only_given(skills=ingredients.catalog)}
+    details = only_given(skills=ingredients.catalog, instructions=ingredients.instructions)
+    return {"system": prompt, **details}
 
 
 def _tool_part(tool: ToolSpec) -> Entry:
@@ -44,6 +52,7 @@ def _tool_part(tool: ToolSpec) -> Entry:
 
 
 def spec_entry(tool: ToolSpec) -> Entry:
+    """All that the model sees of a tool."""
     return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
 
 
@@ -76,9 +85,10 @@ def image_digests(images: Iterable[Mapping[str, str]]) -> list[str]:
 
 def selection_of(toolbox: Toolbox) -> Entry:
     """What an agent's own file says about a toolbox's tools, which a replay can check unopened."""
-    chosen = {key: getattr(toolbox, key, None) for key in _SELECTING}
+    chosen = {key: getattr(toolbox, key, None) for key in _SELECTION_KEYS}
     return dict(to_json(only_given(**chosen)))
 
 
 def only_given(**values: Any) -> Entry:
+    """Without the values that are empty or false."""
     return {name: value for name, value in values.items() if value}

@@ -11,6 +11,7 @@ from arcli.core.model import Request
 from arcli.core.secrets import redact
 from arcli.core.text import well_formed
 
+ROOT = "<arcli:root>"
 PLACEHOLDER = re.compile(r"<arcli:[^<>\s]+>")
 
 
@@ -18,7 +19,9 @@ class PathPlaceholders:
     """Swaps this machine's folders for placeholders such as `<arcli:root>`, and back."""
 
     def __init__(self, root: Path, workdir: Path | None = None) -> None:
-        self._root = root
+        self.root = root
+        # Those of the skills that have been loaded.
+        self.skill_folders: set[Path] = set()
         self._placeholders: dict[str, str] = {}
         self._folders: dict[str, str] = {}
         self._packed: dict[str, str] = {}
@@ -38,21 +41,25 @@ class PathPlaceholders:
                     self.learn_skill(message.skill, skill.folder)
 
     def learn_skill(self, name: str, folder: Path) -> None:
-        in_project = folder.is_relative_to(self._root) and "site-packages" not in folder.parts
+        self.skill_folders.add(folder)
+        in_project = folder.is_relative_to(self.root) and "site-packages" not in folder.parts
         if not in_project and str(folder) not in self._placeholders:
             self._add("skill:" + re.sub(r"[<>\s]", "_", name), folder)
 
     def pack(self, value: Any) -> Any:
+        """Plain data with placeholders for folders, and without keys."""
         return map_text(value, self._pack_text)
 
     def unpack(self, value: Any) -> Any:
+        """Plain data with this machine's folders for placeholders."""
+
         def folder(found: re.Match[str]) -> str:
             return self._folders.get(found[0], found[0])
 
         return map_text(value, lambda text: PLACEHOLDER.sub(folder, text))
 
     def _pack_text(self, text: str) -> str:
-        # Every request repeats the conversation so far.
+        # Every request repeats the prompt and the tools.
         if text not in self._packed:
             clean = redact(well_formed(text))
             self._packed[text] = self._any_folder.sub(lambda at: self._placeholders[at[0]], clean)

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 
 from arcli.agent.context import Signal
 from arcli.core.errors import InvalidArguments, NotApproved, SetupError
@@ -13,28 +14,46 @@ from arcli.core.messages import ToolCall
 from arcli.core.model import Model, ModelChoice, ModelOverride, OpenModel, Reply, Request
 from arcli.core.questions import ApprovalRequest
 from arcli.core.tool import Arguments, Tool, Toolbox, ToolContext, ToolResult
-from arcli.runtime import compaction
 from arcli.runtime.calls import checked_arguments
 from arcli.runtime.history import message_tokens
-from arcli.testing.outcomes import Halt, error_entry, lineage, result_entry, run_tool
-from arcli.testing.parts import Entry, message_part, only_given, parts_of, selection_of, spec_entry
+from arcli.testing.outcomes import Halt, class_names, error_entry, result_entry, run_tool
+from arcli.testing.parts import (
+    Entry,
+    conversation_in,
+    message_part,
+    only_given,
+    parts_of,
+    selection_of,
+    spec_entry,
+)
 from arcli.testing.placeholders import PathPlaceholders
 from arcli.testing.recording import RecordedCase, as_part, write_spans
+from arcli.testing.request_memory import (
+    PastRequest,
+    RequestMemory,
+    TokenEstimates,
+    without_first_messages,
+)
 
 
 class Recorder:
+    """Fills `recorded`. Its methods are the hooks that `Replayer` has too."""
+
     def __init__(self, open_model: OpenModel, paths: PathPlaceholders) -> None:
         self.recorded = RecordedCase()
         self.paths = paths
-        self.rounds = self.tokens = 0
+        self.rounds = 0
+        self.tokens = 0
         # Why the latest request to the model failed, if it did.
         self.outage: Exception | None = None
         self._open_model = open_model
         self._toolboxes: list[tuple[Toolbox, Sequence[Tool]]] = []
         # A replay will skip the tool that is running, and with it any agent that the tool asks.
         self.unseen = False
+        # The entries that a request can repeat, by their JSON.
         self._numbers: defaultdict[str, list[int]] = defaultdict(list)
-        self._requests: list[tuple[int, list[int]]] = []
+        self._memory = RequestMemory()
+        self._estimates = TokenEstimates()
 
     def open_model(self, choice: ModelChoice, override: ModelOverride | None = None) -> Model:
         try:
@@ -80,7 +99,7 @@ class Recorder:
                 outcome = error_entry(error, tool)
                 raise
             finally:
-                # Those of an agent that the tool asked from a thread of its own.
+                # The events of an agent that the tool asked from a thread of its own.
                 context.run.deliver_queued()
                 if self.unseen and self.tokens > tokens_before:
                     watched.notes["tokens"] = self.tokens - tokens_before
@@ -93,17 +112,19 @@ class Recorder:
         """Nothing is left to check once a recording ends."""
 
     def note(self, request: Request, model: Model, outcome: Reply | Exception) -> None:
+        """Write down a request to the model, and how it ended."""
         step: Entry
         if isinstance(outcome, Reply):
-            said = message_part(outcome.message)
+            part = message_part(outcome.message)
             tokens = outcome.usage.input_tokens + outcome.usage.output_tokens
             # Some servers report no usage, and a ceiling must still be able to fail.
-            tokens = tokens or compaction.request_tokens(request) + message_tokens(outcome.message)
-            step = {"reply": said.pop("assistant"), **said, "tokens": tokens}
+            if not tokens:
+                tokens = self._estimates.input_tokens(request) + message_tokens(outcome.message)
+            step = {"reply": part.pop("assistant"), **part, "tokens": tokens}
             self.tokens += tokens
             self.outage = None
         else:
-            step = {"failure": str(outcome), "raised": lineage(type(outcome))}
+            step = {"failure": str(outcome), "raised": class_names(type(outcome))}
             self.outage = outcome
         if self.unseen:
             return
@@ -111,33 +132,37 @@ class Recorder:
         is_summary = request.ingredients is None
         if is_summary and model.context_window:
             step["window"] = model.context_window
-        self.paths.learn_skills(request)
-        sent = self._enter(self.paths.pack(parts_of(request)))
+        past = self._memory.before(request)
+        sent = self._enter_request(request, past.repeated_in(request))
         number = len(self.recorded.transcript) + 1
         if sent != list(range(1, number)):
-            step["request"] = self._spans(sent)
-        self._requests.append((number, sent))
+            step["request"] = _spans(sent, past)
+        self._memory.remember(request, number, sent)
         self._add(step)
 
-    def _enter(self, parts: Sequence[Entry]) -> list[int]:
-        """The number of each part's entry, which is added if there is none that is still free."""
-        sent: dict[int, None] = {}
-        previous = 0
-        for part in parts:
-            known = self._numbers[_key(part)]
-            start = bisect_right(known, previous)
-            free = (number for number in known[start:] + known[:start] if number not in sent)
-            previous = next(free, 0) or self._add(part)
-            sent[previous] = None
-        return list(sent)
+    def _enter_request(self, request: Request, repeated: Sequence[int]) -> list[int]:
+        """The numbers of its entries. `repeated` are those of its first messages."""
+        rest = without_first_messages(request, len(repeated))
+        self.paths.learn_skills(rest)
+        parts = self.paths.pack(parts_of(rest))
+        head_size = len(parts) - len(conversation_in(rest))
+        sent: list[int] = []
+        self._enter_parts(parts[:head_size], sent)
+        sent += repeated
+        self._enter_parts(parts[head_size:], sent)
+        return sent
 
-    def _spans(self, sent: list[int]) -> str:
-        choices = [write_spans(sent)]
-        for number, earlier in reversed(self._requests):
-            if earlier == sent[: len(earlier)]:
-                choices.append(write_spans(sent[len(earlier) :], number))
-                break
-        return min(choices, key=lambda spans: spans.count(","))
+    def _enter_parts(self, parts: Sequence[Entry], sent: list[int]) -> None:
+        """Extend `sent` by an entry for each part: an equal one that it lacks, or a new one."""
+        taken = set(sent)
+        for part in parts:
+            equal = self._numbers[_key(part)]
+            # One after the previous part's keeps the spans short.
+            start = bisect_right(equal, sent[-1] if sent else 0)
+            free = filterfalse(taken.__contains__, equal[start:] + equal[:start])
+            number = next(free, 0) or self._add(part)
+            sent.append(number)
+            taken.add(number)
 
     def _add(self, entry: Entry) -> int:
         transcript = self.recorded.transcript
@@ -145,6 +170,13 @@ class Recorder:
         if "result" in entry or "ran" not in entry:
             self._numbers[_key(as_part(transcript[-1]))].append(len(transcript))
         return len(transcript)
+
+
+def _spans(sent: list[int], past: PastRequest) -> str:
+    count = len(past.entries)
+    if count and sent[:count] == past.entries:
+        return write_spans(sent[count:], continued=past.step)
+    return write_spans(sent)
 
 
 def _key(part: Entry) -> str:

@@ -8,41 +8,52 @@ model names the entries that it was sent, unless that is all those before it.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from arcli.testing.parts import Entry, image_digests, only_given
 
 FORMAT = 2
 
-SPAN = re.compile(r"(\.\.)?(\d{1,9})(?:-(\d{1,9}))?")
+SPAN = re.compile(r"(?P<continued>\.\.)?(?P<first>\d{1,9})(?:-(?P<last>\d{1,9}))?")
 # In this order: a `reply` has `calls`, and a `ran` has a `result`, as other kinds do.
 KINDS = ("reply", "failure", "ran", "system", "tools", "output", "user", "assistant", "tool")
 
 
 @dataclass
 class RecordedCase:
-    # Only for readers: a replay does not depend on it.
+    # The first model that really answered.
     model: str = ""
     toolboxes: list[Entry] = field(default_factory=list)
     transcript: list[Entry] = field(default_factory=list)
     # A case keeps its format when others in its file are recorded again.
     format: int = FORMAT
+    # The models as the project's files chose them, and digests of the code behind the tools.
+    models: list[str] = field(default_factory=list)
+    code: list[Entry] = field(default_factory=list)
 
-    def sent(self, number: int) -> list[int]:
-        """The entries, counted from 1, that made up the request of the step with this number."""
-        pieces: list[range] = []
+    def sent(self, number: int, known: Mapping[int, Sequence[int]] | None = None) -> list[int]:
+        """The entries, counted from 1, that made up the request of the step with this number.
+
+        `known` is what this gave for earlier steps, which spares following them again.
+        """
+        pieces: list[Sequence[int]] = []
         while number:
+            if known and number in known:
+                pieces.append(known[number])
+                break
             written = self.transcript[number - 1].get("request", f"1-{number - 1}")
             number = 0
             for span in reversed(list(SPAN.finditer(written))):
-                if span[1]:
-                    number = int(span[2])
+                if span["continued"]:
+                    number = int(span["first"])
                 else:
-                    pieces.append(_numbers(span))
-        return [each for piece in reversed(pieces) for each in piece]
+                    pieces.append(span_numbers(span))
+        return list(chain.from_iterable(reversed(pieces)))
 
 
 def kind_of(entry: Mapping[str, Any]) -> str:
+    """One of `KINDS`, or "" for what is no entry."""
     return next((kind for kind in KINDS if kind in entry), "")
 
 
@@ -60,7 +71,7 @@ def as_part(entry: Entry) -> Entry:
 
 def bare_result(step: Entry) -> str:
     """A tool's result, without the lines that are marked as arcli's `wording`."""
-    spans = [_numbers(span) for span in SPAN.finditer(step.get("wording", ""))]
+    spans = [span_numbers(span) for span in SPAN.finditer(step.get("wording", ""))]
     lines = enumerate(step["result"].split("\n"), 1)
     return "\n".join(line for number, line in lines if not any(number in span for span in spans))
 
@@ -94,5 +105,5 @@ def write_spans(numbers: Sequence[int], continued: int = 0) -> str:
     return ", ".join(spans)
 
 
-def _numbers(span: re.Match[str]) -> range:
-    return range(int(span[2]), int(span[3] or span[2]) + 1)
+def span_numbers(span: re.Match[str]) -> range:
+    return range(int(span["first"]), int(span["last"] or span["first"]) + 1)

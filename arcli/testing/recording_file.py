@@ -13,12 +13,12 @@ from arcli.core.files import read_text, shown_path, write_atomically
 from arcli.core.node import Node
 from arcli.core.yamlfile import ReadableDumper, parse_yaml
 from arcli.testing.parts import Entry, only_given
-from arcli.testing.recording import FORMAT, SPAN, RecordedCase, kind_of
+from arcli.testing.recording import FORMAT, SPAN, RecordedCase, kind_of, span_numbers
 
 MAX_BYTES = 64 * 2**20
 
 _HEADER = "# Written by arcli. Do not edit: `arcli test --record` makes it again.\n"
-_WORTH_SHARING = 160
+_LONGEST_UNSHARED = 160
 
 # The shapes of what a file holds. A key that ends in `?` may be left out.
 _SPEC = {"name": str, "description": str, "parameters": dict, "confirm?": bool}
@@ -51,6 +51,8 @@ _CASE = {
     "name": str,
     "format?": int,
     "model?": str,
+    "models?": [str],
+    "code?": [{"tool": str, "function?": str, "script?": str, "digest": str}],
     "toolboxes?": [{"selection?": dict, "tools": [_SPEC]}],
     "transcript": list,
 }
@@ -75,11 +77,11 @@ class _SharingDumper(ReadableDumper):
 def write_recording(path: Path, cases: Mapping[str, RecordedCase]) -> None:
     shared: dict[str, Entry] = {}
 
-    def once(entry: Entry) -> Entry:
+    def share(entry: Entry) -> Entry:
         """Cases repeat the prompt, the tools and skills. A change to one should be read once."""
         written = json.dumps(entry)
         copy: Entry = json.loads(written)
-        if len(written) <= _WORTH_SHARING:
+        if len(written) <= _LONGEST_UNSHARED:
             return copy
         return shared.setdefault(written, copy)
 
@@ -87,9 +89,11 @@ def write_recording(path: Path, cases: Mapping[str, RecordedCase]) -> None:
         details = only_given(
             format=case.format != FORMAT and case.format,
             model=case.model,
-            toolboxes=list(map(once, case.toolboxes)),
+            models=case.models,
+            code=list(map(share, case.code)),
+            toolboxes=list(map(share, case.toolboxes)),
         )
-        return {"name": name, **details, "transcript": list(map(once, case.transcript))}
+        return {"name": name, **details, "transcript": list(map(share, case.transcript))}
 
     data = {"format": FORMAT, "cases": [as_data(name, case) for name, case in cases.items()]}
     text = _HEADER + yaml.dump(
@@ -120,7 +124,9 @@ def read_recording(path: Path) -> dict[str, RecordedCase]:
     if file_format > FORMAT:
         message = f"The recording is in format {file_format}; this arcli reads {FORMAT}."
         root["format"].error("newer-format", message, "Upgrade arcli.")
-    elif fault := next(_faults(root), None):
+        root.source.raise_errors()
+    fault = next(_faults(root), None)
+    if fault:
         remedy = "Restore it from version control, or record all its cases: `arcli test --record`."
         fault.error("bad-recording", "The recording is damaged here.", remedy)
     root.source.raise_errors()
@@ -130,30 +136,33 @@ def read_recording(path: Path) -> dict[str, RecordedCase]:
             toolboxes=case.get("toolboxes", []),
             transcript=case["transcript"],
             format=case.get("format", file_format),
+            models=case.get("models", []),
+            code=case.get("code", []),
         )
         for case in root.value["cases"]
     }
 
 
 def _faults(root: Node) -> Iterator[Node]:
-    yield from _misshapen(root, {"format": int, "cases": [_CASE]})
+    yield from _wrong_shapes(root, {"format": int, "cases": [_CASE]})
     for case in root["cases"].items():
         for number, entry in enumerate(case["transcript"].items(), 1):
             if not isinstance(entry.value, dict) or not kind_of(entry.value):
                 yield entry
                 continue
-            yield from _misshapen(entry, _ENTRIES[kind_of(entry.value)])
-            if entry["request"].given and not _looks_back(entry["request"].value, number):
-                yield entry["request"]
+            yield from _wrong_shapes(entry, _ENTRIES[kind_of(entry.value)])
+            request = entry["request"]
+            if request.given and not _names_earlier_entries(request.value, number):
+                yield request
 
 
-def _misshapen(node: Node, shape: Any) -> Iterator[Node]:
+def _wrong_shapes(node: Node, shape: Any) -> Iterator[Node]:
     wanted = shape if isinstance(shape, type) else type(shape)
     if type(node.value) is not wanted:
         yield node
     elif isinstance(shape, list):
         for item in node.items():
-            yield from _misshapen(item, shape[0])
+            yield from _wrong_shapes(item, shape[0])
     elif isinstance(shape, dict):
         for name, child in node.children.items():
             if name not in shape and f"{name}?" not in shape:
@@ -161,9 +170,13 @@ def _misshapen(node: Node, shape: Any) -> Iterator[Node]:
         for key, inner in shape.items():
             name = key.removesuffix("?")
             if key == name or name in node.children:
-                yield from _misshapen(node[name], inner)
+                yield from _wrong_shapes(node[name], inner)
 
 
-def _looks_back(written: str, number: int) -> bool:
-    spans = [SPAN.fullmatch(piece.strip()) for piece in written.split(",")]
-    return all(span and 0 < int(span[2]) <= int(span[3] or span[2]) < number for span in spans)
+def _names_earlier_entries(request: str, number: int) -> bool:
+    for piece in request.split(","):
+        span = SPAN.fullmatch(piece.strip())
+        numbers = span_numbers(span) if span else ()
+        if not numbers or numbers[0] < 1 or numbers[-1] >= number:
+            return False
+    return True

@@ -16,7 +16,6 @@ from arcli.testing.parts import message_part
 from arcli.testing.placeholders import PathPlaceholders
 from arcli.testing.recorder import Recorder
 from arcli.testing.recording import RecordedCase
-from arcli.testing.runner import CaseRunner
 from arcli.testing.suite import Suite
 
 NOT_KEPT = "The agent's code asks a model for more than a conversation keeps."
@@ -24,7 +23,7 @@ BY_HAND = "Write the test yourself, and record it with `arcli test --record`."
 
 
 def repeat_conversation(
-    suite: Suite, saved: Sequence[SavedTurn], paths: PathPlaceholders
+    suite: Suite, saved: Sequence[SavedTurn], paths: PathPlaceholders, started: float | None
 ) -> RecordedCase:
     """Run the suite's one case on the conversation's own replies and results, and record that."""
     case = suite.file.cases[0]
@@ -33,14 +32,14 @@ def repeat_conversation(
         replace(turn, attach=earlier.request.images)
         for turn, earlier in zip(case.turns, saved, strict=True)
     ]
-    said = [message for turn in saved for message in turn.messages]
-    recorder = _TranscriptRecorder(said, paths)
-    runner = CaseRunner(replace(case, turns=turns), suite.definition.pinned, suite.host, recorder)
+    transcript = [message for turn in saved for message in turn.messages]
+    recorder = _TranscriptRecorder(transcript, paths)
+    runner = suite.runner(replace(case, turns=turns), recorder)
     recorder.repeated = runner.state.messages
-    result = runner.play()
-    for then, now in zip(said, recorder.repeated, strict=False):
+    result = runner.play(began=started)
+    for then, now in zip(transcript, recorder.repeated, strict=False):
         _check_same(then, now, paths)
-    if result.status != "passed" or len(said) != len(recorder.repeated):
+    if result.status != "passed" or len(transcript) != len(recorder.repeated):
         reason = result.reason or "It now ends differently."
         raise ArcliError(f"The conversation cannot be repeated. {reason}", BY_HAND)
     return recorder.recorded
@@ -68,9 +67,9 @@ class _TranscriptRecorder(Recorder):
     name = "a saved conversation"
     context_window: int | None = None
 
-    def __init__(self, said: Sequence[Message], paths: PathPlaceholders) -> None:
+    def __init__(self, transcript: Sequence[Message], paths: PathPlaceholders) -> None:
         super().__init__(lambda choice, override=None: self, paths)
-        self.said = said
+        self.transcript = transcript
         # The transcript of the new run, which shows how far it has come.
         self.repeated: Sequence[Message] = ()
         self._answered = -1
@@ -80,11 +79,11 @@ class _TranscriptRecorder(Recorder):
         if position == self._answered:
             raise Halt(NOT_KEPT)
         self._answered = position
-        yield Reply(self._next("assistant"))
+        yield Reply(self._next_message("assistant"))
 
     def wrap(self, tool: Tool, *, always_runs: bool) -> Tool:
         def run(arguments: Arguments, context: ToolContext) -> ToolResult:
-            message = self._next("tool")
+            message = self._next_message("tool")
             if was_refused(message):
                 raise Refused(message.content)
             return ToolResult(
@@ -95,8 +94,8 @@ class _TranscriptRecorder(Recorder):
             tool = replace(tool, run=run, runs_in_replay=False)
         return super().wrap(tool, always_runs=always_runs)
 
-    def _next(self, role: str) -> Message:
+    def _next_message(self, role: str) -> Message:
         position = len(self.repeated)
-        if position >= len(self.said) or self.said[position].role != role:
+        if position >= len(self.transcript) or self.transcript[position].role != role:
             raise Halt(NOT_KEPT)
-        return self.said[position]
+        return self.transcript[position]

@@ -3,10 +3,10 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, takewhile
 
 from arcli.agent.context import Signal
-from arcli.core.errors import InvalidArguments, NotApproved
+from arcli.core.errors import InvalidArguments, NotApproved, describe
 from arcli.core.events import Event, TextDelta
 from arcli.core.messages import Message, ToolCall
 from arcli.core.model import Model, ModelChoice, ModelOverride, Reply, Request
@@ -15,25 +15,45 @@ from arcli.core.tool import Arguments, Tool, Toolbox, ToolContext, ToolResult
 from arcli.runtime.calls import checked_arguments
 from arcli.testing import format_1
 from arcli.testing.cases import Case, covers
-from arcli.testing.outcomes import rebuild_exception, replay_result, run_tool
+from arcli.testing.outcomes import Halt, rebuild_exception, replay_result, run_tool
 from arcli.testing.parts import Entry, parts_of, selection_of
 from arcli.testing.placeholders import PathPlaceholders
 from arcli.testing.recording import RecordedCase, as_part, kind_of
+from arcli.testing.request_memory import RequestMemory, without_first_messages
 from arcli.testing.staleness import Stale, compare
+
+# The kinds of entry that come before a request's messages.
+_HEAD = ("system", "tools", "output")
+_NEEDS_APPROVAL = (
+    "To run for real, `{tool}` needs approval.\nAdd `approve: [{tool}]`, or give it `results`."
+)
 
 
 class Replayer:
-    """It is the `Model` of every agent in the case."""
+    """Has the hooks of a `Recorder`, and is itself the `Model` of every agent in the case."""
 
     name = "recording"
     outage: Exception | None = None
     unseen = False
 
-    def __init__(self, recorded: RecordedCase, case: Case, paths: PathPlaceholders) -> None:
+    def __init__(
+        self,
+        recorded: RecordedCase,
+        case: Case,
+        paths: PathPlaceholders,
+        *,
+        run_tools: bool = False,
+    ) -> None:
+        """With `run_tools`, every tool runs as if the case's `run_tools` named it."""
         self.recorded = recorded
         self.case = case
         self.paths = paths
-        self.rounds = self.tokens = 0
+        self.rounds = 0
+        self.tokens = 0
+        # The tools whose recorded results were used.
+        self.replayed: set[str] = set()
+        self._run_tools = run_tools
+        self._memory = RequestMemory()
         self._steps = deque(
             (number, entry)
             for number, entry in enumerate(recorded.transcript, 1)
@@ -52,7 +72,7 @@ class Replayer:
 
     def stream(self, request: Request) -> Iterator[Event | Reply]:
         if kind_of(self._next) not in ("reply", "failure"):
-            raise self._departure("asks the model")
+            raise self._stale_because("asks the model")
         number, step = self._steps.popleft()
         self._compare(number, request)
         self.rounds += 1
@@ -67,16 +87,26 @@ class Replayer:
 
     def _compare(self, number: int, request: Request) -> None:
         """Raise `Stale` unless this is the request that the step with this number answered."""
-        self.paths.learn_skills(request)
+        past = self._memory.before(request)
+        sent = self.recorded.sent(number, {past.step: past.entries})
         transcript = self.recorded.transcript
+        head = list(takewhile(lambda each: kind_of(transcript[each - 1]) in _HEAD, sent))
+        # These messages were compared with these entries before.
+        repeated = past.repeated_in(request)
+        if sent[len(head) : len(head) + len(repeated)] != repeated:
+            repeated = []
+        unchecked = [*head, *sent[len(head) + len(repeated) :]]
+        rest = without_first_messages(request, len(repeated))
+        self.paths.learn_skills(rest)
         # Both are packed: what was ordinary text when it was recorded may be special here.
         pack = self.paths.pack
-        recorded = pack([as_part(transcript[each - 1]) for each in self.recorded.sent(number)])
+        recorded = pack([as_part(transcript[each - 1]) for each in unchecked])
         if self.recorded.format == 1:
-            recorded, actual = format_1.comparable(recorded, request, pack)
+            recorded, actual = format_1.comparable(recorded, rest, pack)
         else:
-            actual = pack(parts_of(request))
+            actual = pack(parts_of(rest))
         compare(recorded, actual, self.case.ignore)
+        self._memory.remember(request, number, sent)
 
     def _tool_call(self, call: Entry) -> ToolCall:
         call_id = f"call_{next(self._call_numbers)}"
@@ -89,7 +119,8 @@ class Replayer:
         if index >= len(self.recorded.toolboxes):
             raise Stale("the agent has a source of tools that the recording lacks")
         recorded = self.recorded.toolboxes[index]
-        if any(covers(self.case.run_tools, spec["name"]) for spec in recorded["tools"]):
+        is_named = any(covers(self.case.run_tools, spec["name"]) for spec in recorded["tools"])
+        if is_named or self._run_tools:
             return toolbox.open_tools(context)
         selection = self.paths.pack(selection_of(toolbox))
         compare([{"toolbox": recorded.get("selection", {})}], [{"toolbox": selection}])
@@ -100,12 +131,15 @@ class Replayer:
             if tool.runs_in_replay:
                 # A saved chat knows only the answer of an agent that was a tool.
                 return self._next.get("ran") == tool.name
+            if self._run_tools and not always_runs:
+                # It asked an agent, whose replies were not recorded.
+                return "tokens" in self._next
             return not always_runs
 
-        def take_step() -> None:
-            if not tool.runs_in_replay or is_replayed():
-                self._expect(tool)
-                self._steps.popleft()
+        def take_step() -> Entry:
+            self._expect(tool)
+            _, step = self._steps.popleft()
+            return step
 
         def validate(arguments: Arguments) -> Arguments:
             try:
@@ -113,7 +147,8 @@ class Replayer:
                     return self._check(arguments)
                 return checked_arguments(ToolCall("", tool.name, arguments), tool)
             except InvalidArguments:
-                take_step()
+                if not tool.runs_in_replay or is_replayed():
+                    take_step()
                 raise
 
         def run(arguments: Arguments, context: ToolContext) -> ToolResult:
@@ -124,25 +159,41 @@ class Replayer:
                 return tool.run(arguments, context)
             try:
                 result = run_tool(tool, arguments, context)
-            except (Exception, SystemExit, Signal):
-                take_step()
+            except (Exception, SystemExit, Signal) as error:
+                step = take_step()
+                if isinstance(error, NotApproved) and step.get("status") != "refused":
+                    raise Halt(_NEEDS_APPROVAL.format(tool=tool.name)) from None
+                if self._is_saved_failure(step, error):
+                    return replay_result(step, context)
                 raise
-            take_step()
+            step = take_step()
+            # A stored session does not say which lines of a result were arcli's wording.
+            if "wording" not in step and self.paths.pack(result.text) == step["result"]:
+                return replace(result, bare=None)
             return result
 
         return replace(tool, validate=validate, run=run)
 
+    def _is_saved_failure(self, step: Entry, error: BaseException) -> bool:
+        """A saved conversation holds an error as the model read it, and not as it was raised."""
+        text = self.paths.pack(describe(error))
+        return step.get("status") == "error" and step["result"].endswith(f": {text}")
+
     def finish(self) -> None:
+        """Raise `Stale` if the recording goes on."""
         if self._steps:
-            raise self._departure("stops")
+            raise self._stale_because("stops")
 
     @property
     def _next(self) -> Entry:
-        return self._steps[0][1] if self._steps else {}
+        if not self._steps:
+            return {}
+        _, step = self._steps[0]
+        return step
 
     def _expect(self, tool: Tool) -> None:
         if self._next.get("ran") != tool.name:
-            raise self._departure(f"runs {tool.name}")
+            raise self._stale_because(f"runs {tool.name}")
 
     def _check(self, arguments: Arguments) -> Arguments:
         """The recorded verdict, as a validator's wording differs between its versions."""
@@ -152,13 +203,14 @@ class Replayer:
 
     def _play(self, arguments: Arguments, context: ToolContext) -> ToolResult:
         _, step = self._steps.popleft()
+        self.replayed.add(step["ran"])
         self.tokens += step.get("tokens", 0)
         approval = step.get("approval")
         if approval and approval != _approval_now(step["ran"], context):
             raise Stale(f"approval of {step['ran']} was {approval} then, and is not now")
         return replay_result(step, context)
 
-    def _departure(self, action: str) -> Stale:
+    def _stale_because(self, action: str) -> Stale:
         recorded = "a reply of the model" if self._steps else "ended"
         if "ran" in self._next:
             recorded = f"a run of {self._next['ran']}"

@@ -65,10 +65,13 @@ def save_test(
         return text, cases_in(parse_yaml(text, str(path)), path)
 
     _check_skills(kept, skill_folders, project.root)
-    suite = _open_as_a_test(read({"say": name})[1], project.root, reference)
+    # The turns can be drafted only once the agent is loaded, which takes a file with some case.
+    _, provisional = read({"say": name})
+    suite = _open_as_a_test(provisional, project.root, reference)
     _check_unchanged(suite, started)
-    inputs = state.filtered_inputs if suite.definition.agent.filter_input else {}
-    inputs = {**state.inputs, **inputs}
+    inputs = dict(state.inputs)
+    if suite.definition.agent.filter_input:
+        inputs.update(state.filtered_inputs)
     confirmed = _confirmed_tools(suite, inputs)
     turns = [draft_turn(each, suite.definition.agent, inputs, confirmed, paths) for each in kept]
     case: dict[str, Any] = {"name": path.name.removesuffix(SUFFIX)}
@@ -80,23 +83,26 @@ def save_test(
     else:
         case["turns"] = turns
     text, file = read(paths.pack(case))
-    recorded = repeat_conversation(replace(suite, file=file), kept, paths)
+    recorded = repeat_conversation(replace(suite, file=file), kept, paths, started)
 
-    called = {call.name for each in kept for call, _ in each.calls}
-    real = sorted(called - confirmed - {*SKILL_TOOLS})
-    if real:
-        warning = f"`--record` and `--live` really run {', '.join(real)}, unless given `results`."
-        text = f"# {warning}\n{text}"
-    left_out = len(saved_turns) - len(kept)
-    if left_out:
-        text = f"# Left out: {plural(left_out, 'turn')} that the model did not finish.\n{text}"
     write_recording(recording_path(path), {file.cases[0].name: recorded})
     for image_path, image in images.items():
         write_atomically(image_path, b64decode(image.base64))
-    write_atomically(
-        path, f"# Saved from a conversation. Edit `expect` to say what matters.\n{text}"
-    )
+    write_atomically(path, _comments(kept, len(saved_turns) - len(kept), confirmed) + text)
     return [path, recording_path(path), *images]
+
+
+def _comments(kept: Sequence[SavedTurn], left_out: int, confirmed: set[str]) -> str:
+    """The lines at the top of the test file."""
+    lines = ["Saved from a conversation. Edit `expect` to say what matters."]
+    if left_out:
+        lines.append(f"Left out: {plural(left_out, 'turn')} that the model did not finish.")
+    called = {call.name for turn in kept for call, _ in turn.calls}
+    real = ", ".join(sorted(called - confirmed - set(SKILL_TOOLS)))
+    if real:
+        flags = "`--record`, `--live` and `--run-tools`"
+        lines.append(f"{flags} really run {real}, unless given `results`.")
+    return "".join(f"# {line}\n" for line in lines)
 
 
 def _name_images(
@@ -168,7 +174,7 @@ def _check_turns(saved_turns: Sequence[SavedTurn], state: ConversationState) -> 
 def _open_as_a_test(file: CaseFile, root: Path, reference: str) -> Suite:
     # Saving from the assistant must not take up what the user declined in a stranger's checkout.
     trusted = reference != ASSISTANT or is_trusted(root)
-    if not trusted and any(each.is_remote for each in read_config(config_file(root)).skill_sources):
+    if not trusted and _has_remote_skills(root):
         raise ArcliError(
             "A test would use this project's remote skills, which you have not trusted.",
             "Trust the project when `arcli chat` asks, or save a conversation with another agent.",
@@ -182,7 +188,13 @@ def _open_as_a_test(file: CaseFile, root: Path, reference: str) -> Suite:
         ) from None
 
 
+def _has_remote_skills(root: Path) -> bool:
+    return any(source.is_remote for source in read_config(config_file(root)).skill_sources)
+
+
 def _confirmed_tools(suite: Suite, inputs: Mapping[str, Any]) -> set[str]:
+    """The tools that ask before each call."""
+
     def no_model(choice: object, override: object = None) -> Model:
         raise ArcliError(f"The conversation cannot be repeated. {NOT_KEPT}", BY_HAND)
 

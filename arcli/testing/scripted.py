@@ -17,7 +17,7 @@ from arcli.core.messages import Message, ToolCall
 from arcli.core.model import Reply, Request
 from arcli.core.text import plural
 
-Line = str | ToolCall | Sequence[str | ToolCall] | Mapping[str, Any] | Exception
+ScriptedReply = str | ToolCall | Sequence[str | ToolCall] | Mapping[str, Any] | Exception
 
 
 def call(tool: str, /, **arguments: Any) -> ToolCall:
@@ -36,7 +36,7 @@ class ScriptedModel:
     name = "scripted"
     context_window: int | None = None
 
-    def __init__(self, *replies: Line | Callable[[Request], Line]) -> None:
+    def __init__(self, *replies: ScriptedReply | Callable[[Request], ScriptedReply]) -> None:
         self.requests: list[Request] = []
         self._replies = deque(replies)
         self._call_numbers = count(1)
@@ -78,12 +78,12 @@ class ScriptedModel:
     def __exit__(self, *exception: object) -> None:
         self._exits.close()
 
-    def _as_message(self, line: Line) -> Message:
-        if isinstance(line, Exception):
-            raise line
-        if isinstance(line, Mapping):
-            line = json.dumps(line, ensure_ascii=False)
-        pieces = line if isinstance(line, list | tuple) else [line]
+    def _as_message(self, reply: ScriptedReply) -> Message:
+        if isinstance(reply, Exception):
+            raise reply
+        if isinstance(reply, Mapping):
+            reply = json.dumps(reply, ensure_ascii=False)
+        pieces = reply if isinstance(reply, list | tuple) else [reply]
         for piece in pieces:
             if not isinstance(piece, str | ToolCall):
                 remedy = "Give text, `call(...)`, a list of those, a mapping or an exception."

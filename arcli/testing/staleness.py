@@ -12,7 +12,7 @@ from arcli.testing.parts import Entry
 from arcli.testing.placeholders import PLACEHOLDER, map_text
 from arcli.testing.recording import kind_of
 
-_HIDDEN = re.compile(rf"({PLACEHOLDER.pattern}|\[redacted\])")
+_STAND_IN = re.compile(rf"({PLACEHOLDER.pattern}|\[redacted\])")
 _MOST_LINES = 20
 _WIDEST_LINE = 160
 
@@ -31,7 +31,8 @@ class Stale(BaseException):
 
     def __init__(self, reason: str, diff: str = "") -> None:
         super().__init__(reason)
-        self.reason, self.diff = reason, diff
+        self.reason = reason
+        self.diff = diff
 
 
 def compare(
@@ -51,10 +52,10 @@ def compare(
     if recorded == actual:
         return
     pairs = _paired(without_ignored(recorded), without_ignored(actual))
-    changes = [(was, now) for was, now in pairs if not _alike(was, now)]
+    changes = [(was, now) for was, now in pairs if not _is_equivalent(was, now)]
     if not changes:
         return
-    subjects = dict.fromkeys(_subject(was or now) for was, now in changes)
+    subjects = dict.fromkeys(_subject(was, now) for was, now in changes)
     lines = [line for was, now in changes for line in _diff(_lines(was), _lines(now))]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"@@ and {len(lines) - _MOST_LINES:,} more lines @@"]
@@ -68,20 +69,23 @@ def _paired(old: list[Entry], new: list[Entry]) -> Iterator[tuple[Entry, Entry]]
         yield from zip_longest(old[old_start:old_end], new[new_start:new_end], fillvalue={})
 
 
-def _alike(was: Entry, now: Entry) -> bool:
+def _is_equivalent(was: Entry, now: Entry) -> bool:
     if was == now:
         return True
     # What an author wrote out may have been a special folder, or a key, where it was recorded.
-    first, *pieces = map(re.escape, _HIDDEN.split(json.dumps(was, sort_keys=True)))
+    first, *pieces = map(re.escape, _STAND_IN.split(json.dumps(was, sort_keys=True)))
     # Where the same placeholder stands now, it stands for itself alone.
     pattern = first + "".join(
-        rf"(?>(?:{hidden}|(?!{hidden})\S*?){rest})"
-        for hidden, rest in zip(pieces[::2], pieces[1::2], strict=True)
+        rf"(?>(?:{stand_in}|(?!{stand_in})\S*?){rest})"
+        for stand_in, rest in zip(pieces[::2], pieces[1::2], strict=True)
     )
     return bool(pieces) and re.fullmatch(pattern, json.dumps(now, sort_keys=True)) is not None
 
 
-def _subject(part: Entry) -> str:
+def _subject(was: Entry, now: Entry) -> str:
+    if was.get("instructions") != now.get("instructions"):
+        return "the `instructions` files"
+    part = was or now
     # Format 1 marks a skill that the user loaded only by its first words.
     is_loaded = "skill" in part or part.get("user", "").startswith("Follow the skill `")
     if is_loaded or part.get("tool") in SKILL_TOOLS:
@@ -101,25 +105,40 @@ def _lines(part: Entry) -> list[str]:
                 lines += [f"{name}: {line}" for line in dump_yaml(dict(details)).splitlines()]
         elif key in ("system", "user", "assistant", "result"):
             lines += value.split("\n")
+        elif key == "instructions":
+            lines += "\n".join(value).split("\n")
         elif key != "tool":
             lines += dump_yaml({key: value}).splitlines()
     return lines
 
 
 def _diff(old: list[str], new: list[str]) -> Iterator[str]:
+    # Without the two lines that name files, and the first `@@`.
     lines = list(unified_diff(old, new, n=1, lineterm=""))[3:]
     for index, line in enumerate(lines):
         if line.startswith("@@"):
             yield " ..."
             continue
-        # A long line is cut around the place where it parts from its counterpart.
-        rivals = [each[1:] for each in lines[max(index - 1, 0) : index + 2] if each[0] != line[0]]
-        same = max((_shared_start(line[1:], each) for each in rivals), default=0)
-        start = max(same - 40, 0) if len(line) > _WIDEST_LINE else 0
-        shown = line[1 + start : 1 + start + _WIDEST_LINE]
-        yield line[0] + "…" * bool(start) + shown + "…" * (len(line) > 1 + start + _WIDEST_LINE)
+        neighbours = lines[max(index - 1, 0) : index + 2]
+        counterparts = [each[1:] for each in neighbours if each[0] != line[0]]
+        yield line[0] + _cut_around_change(line[1:], counterparts)
+
+
+def _cut_around_change(text: str, counterparts: Sequence[str]) -> str:
+    """A long line is shown from just before it differs from the line that it replaces."""
+    if len(text) <= _WIDEST_LINE:
+        return text
+    same = max((_shared_start(text, each) for each in counterparts), default=0)
+    start = max(same - 40, 0)
+    shown = text[start : start + _WIDEST_LINE]
+    if start:
+        shown = f"…{shown}"
+    if len(text) > start + _WIDEST_LINE:
+        shown += "…"
+    return shown
 
 
 def _shared_start(one: str, other: str) -> int:
-    differing = (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    pairs = enumerate(zip(one, other, strict=False))
+    differing = (index for index, (left, right) in pairs if left != right)
     return next(differing, min(len(one), len(other)))

@@ -33,6 +33,14 @@ _EXPECTS_NOTHING = (
     "The case expects nothing, so it could never fail.\n"
     "Add `expect`, as in `expect: {contains: TEXT}`."
 )
+_NO_DIGESTS = (
+    "A recording of format 1 does not say what code and model it was made with, so --strict "
+    "cannot check them. Record it again."
+)
+_NOT_RUN = (
+    "Not run, as the recording lacks the replies of an agent behind it: {names}. "
+    "Name it in the case's `run_tools`, and record again."
+)
 
 
 @dataclass(frozen=True)
@@ -54,11 +62,18 @@ class Suite:
             models.open(choice)
         return models
 
-    def replay(self, cases: Sequence[Case]) -> list[Result]:
+    def replay(
+        self, cases: Sequence[Case], *, run_tools: bool = False, strict: bool = False
+    ) -> list[Result]:
+        """With `strict`, a case is stale once a script, function or model has changed."""
         recorded = read_recording(recording_path(self.file.path))
-        return [self._replay(case, recorded.get(case.name)) for case in cases]
+        return [
+            self._replay(case, recorded.get(case.name), run_tools=run_tools, strict=strict)
+            for case in cases
+        ]
 
     def live(self, case: Case, models: Models, watch: Watch) -> Result:
+        """Run a case with the real model and tools, and store nothing."""
         return self._play(case, Recorder(models.open, PathPlaceholders(self.project.root)), watch)
 
     @contextmanager
@@ -77,7 +92,8 @@ class Suite:
             is_first = case.name not in recorded
             if result.status != "passed":
                 failures.append(case)
-            if result.status == "passed" or (result.misses and is_first and not recorder.outage):
+            was_judged = bool(result.failed_checks) and not recorder.outage
+            if result.status == "passed" or (was_judged and is_first):
                 fresh[case.name] = recorder.recorded
             elif not is_first:
                 result.warnings.append("The earlier recording of this case was kept.")
@@ -95,19 +111,31 @@ class Suite:
                 kept = {name: recorded[name] for name in names if name in recorded}
                 write_recording(recording_path(self.file.path), kept)
 
-    def _replay(self, case: Case, recorded: RecordedCase | None) -> Result:
+    def _replay(
+        self, case: Case, recorded: RecordedCase | None, *, run_tools: bool, strict: bool
+    ) -> Result:
         if recorded is None and any(case.expectations):
             return Result(case, "missing", reason="the case has no recording")
-        return self._play(
-            case, Replayer(recorded or RecordedCase(), case, PathPlaceholders(self.project.root))
-        )
+        paths = PathPlaceholders(self.project.root)
+        replayer = Replayer(recorded or RecordedCase(), case, paths, run_tools=run_tools)
+        result = self._play(case, replayer)
+        if strict and result.status == "passed" and result.changes:
+            result.status = "stale"
+            result.reason = "it was recorded with other code or another model"
+        if strict and replayer.recorded.format == 1:
+            result.warnings.append(_NO_DIGESTS)
+        if run_tools and replayer.replayed:
+            names = ", ".join(sorted(replayer.replayed))
+            result.warnings.append(_NOT_RUN.format(names=names))
+        return result
 
     def _recorded_earlier(self, cases: Sequence[Case]) -> dict[str, RecordedCase]:
         try:
             return read_recording(recording_path(self.file.path))
         except DefinitionError as error:
-            is_whole = any(d.code in ("newer-format", "unreadable") for d in error.diagnostics)
-            if is_whole or len(cases) < len(self.file.cases):
+            codes = {found.code for found in error.diagnostics}
+            may_be_intact = bool(codes & {"newer-format", "unreadable"})
+            if may_be_intact or len(cases) < len(self.file.cases):
                 raise
             return {}  # It is damaged, and recording every case again is the remedy.
 
@@ -116,7 +144,10 @@ class Suite:
     ) -> Result:
         if not any(case.expectations):
             return Result(case, "failed", reason=_EXPECTS_NOTHING)
-        return CaseRunner(case, self.definition.pinned, self.host, recording).play(watch)
+        return self.runner(case, recording).play(watch)
+
+    def runner(self, case: Case, recording: Recorder | Replayer) -> CaseRunner:
+        return CaseRunner(case, self.definition.pinned, self.host, self.project.config, recording)
 
 
 def open_suite(file: CaseFile, *, trusted: bool = True) -> Suite:
@@ -125,7 +156,9 @@ def open_suite(file: CaseFile, *, trusted: bool = True) -> Suite:
     root = file.root
     # With no arcli.yaml, the project is the folder that holds `tests/` and `agents/`.
     agents = folder.parent / "agents"
-    start = agents if folder.name == "tests" and agents.is_dir() else folder
+    start = folder
+    if folder.name == "tests" and agents.is_dir():
+        start = agents
     project = open_project(start, trusted=trusted, user_config=False)
 
     def located(written: Path) -> Path:

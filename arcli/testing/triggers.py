@@ -1,14 +1,15 @@
 """Measuring whether a model picks a skill for the right queries, and only for those."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from threading import Event as Flag
 from typing import Literal
 
 from arcli.api.editable import EditableConversation
+from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import AgentFailed, Cancelled, SetupError
 from arcli.core.events import Event, ModelStarted, SkillLoaded
 from arcli.core.secrets import redact
@@ -57,10 +58,11 @@ class Tally:
 
     @property
     def rate(self) -> float | None:
-        return self.triggered / self.judged if self.judged else None
+        return _share(self.triggered, self.judged)
 
     @property
     def instead(self) -> Counter[str]:
+        """The skills that were loaded in the runs that did not load this one."""
         missed = (run for run in self.runs if self.skill not in run.skills)
         return Counter(name for run in missed for name in run.skills)
 
@@ -76,13 +78,21 @@ def precision_and_recall(tallies: Sequence[Tally]) -> tuple[float | None, float 
     """Over all runs. None where there is nothing to divide by."""
     wanted = [tally for tally in tallies if tally.query.should_trigger]
     hits = sum(tally.triggered for tally in wanted)
-    loads, chances = sum(t.triggered for t in tallies), sum(t.judged for t in wanted)
-    return hits / loads if loads else None, hits / chances if chances else None
+    loads = sum(tally.triggered for tally in tallies)
+    chances = sum(tally.judged for tally in wanted)
+    return _share(hits, loads), _share(hits, chances)
 
 
-def read_queries(path: Path) -> list[Query]:
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+def read_queries(
+    path: Path, warn: Callable[[Sequence[Diagnostic]], object] = lambda warnings: None
+) -> list[Query]:
     """`[{"query": ..., "should_trigger": ...}]`. Other keys belong to other tools, and may stay."""
-    root, queries = read_yaml(path), []
+    root = read_yaml(path)
+    queries = []
     if not isinstance(root.value, list) or not root.value:
         remedy = 'Write [{"query": "...", "should_trigger": true}, ...].'
         root.error("no-queries", "The file must hold a list of at least one query.", remedy)
@@ -93,6 +103,7 @@ def read_queries(path: Path) -> list[Query]:
         if node["query"].written is not None and not queries[-1].text.strip():
             node["query"].error("empty-query", "The query is empty.", "Write what a user would.")
     root.source.raise_errors()
+    warn(root.source.diagnostics)
     return queries
 
 
@@ -107,9 +118,9 @@ def measure(
     """Fill the tallies, yielding each run. A missing model or key ends it with an error."""
     agent = replace(template.agent, on_fail=None, max_rounds=ROUNDS_WATCHED + 1)
     host = replace(template.host, wrap_tool=_disabled_unless_skill_tool, rate_limited=False)
-    stop = Flag()
+    stop = threading.Event()
 
-    def once(tally: Tally) -> QueryRun:
+    def run_query(tally: Tally) -> QueryRun:
         loaded: list[str] = []
         state = ConversationState(agent, host, inputs=template.inputs)
         conversation = EditableConversation(state)
@@ -132,7 +143,7 @@ def measure(
 
     order = [tally for _ in range(runs) for tally in tallies]
     try:
-        with closing(map_in_order(once, order, jobs)) as finished:
+        with closing(map_in_order(run_query, order, jobs)) as finished:
             for tally, run in zip(order, finished, strict=True):
                 tally.runs.append(run)
                 yield run

@@ -51,7 +51,9 @@ def test_rows_run_together_and_come_out_in_order(server, workspace, home):
 
 
 def test_failed_rows_are_recorded_and_only_they_are_tried_again(server, workspace):
-    workspace.write("rows.jsonl", '"a"\nnot json\n"c"\n{"message": "d", "inputs": {"tnoe": 1}}\n"e"\n')
+    workspace.write(
+        "rows.jsonl", '"a"\nnot json\n"c"\n{"message": "d", "inputs": {"tnoe": 1}}\n"e"\n'
+    )
     server.fallback = lambda r: failure(400, "Refused.") if asked(r) == "c" else asked(r).upper()
     results = rows(workspace.run("run", "a.yaml", "--batch", "rows.jsonl", code=1))
     assert [r["output"] for r in results] == ["A", None, None, None, "E"]
@@ -191,26 +193,39 @@ def test_a_refused_key_stops_the_batch(server, workspace):
     assert (results[0]["output"], len(results), len(server.requests)) == ("first", 50, 51)
 
 
-# Ten tokens in and five out cost 2 cents.
-PRICED = "prompt: p\nmodel: {price: {input: 1000, output: 2000}}\n"
+PRICED = """
+from arcli import Agent
+from arcli.core.messages import Message, ToolCall, Usage
+from arcli.core.model import Reply
+
+class Priced:
+    name, context_window = "priced", None
+
+    def stream(self, request):
+        text = request.messages[-1].content
+        calls = (ToolCall("1", "list_files"),) if text == "dear" else ()
+        yield Reply(Message("assistant", text.upper(), tool_calls=calls), Usage(10, 5, 0.02))
+
+agent = Agent(prompt="p", model=Priced(), tools=["list_files"], max_cost=0.01)
+"""
+PRICED_BATCH = ("run", "priced.py", *BATCH[2:])
 
 
-def test_max_cost_bounds_the_whole_batch(server, workspace):
-    workspace.write("a.yaml", PRICED)
+def test_max_cost_bounds_the_whole_batch(workspace):
+    workspace.write("priced.py", PRICED)
     workspace.write("rows.jsonl", '"a"\n"b"\n"c"\n"d"\n"e"\n')
-    done = workspace.run(*BATCH, "--max-cost", "0.03", code=1)
+    done = workspace.run(*PRICED_BATCH, "--max-cost", "0.03", code=1)
     assert [r["output"] for r in rows(done)] == ["A", "B", None]
     assert "Used 20 tokens in, 10 out, $0.04." in done.stderr and "--max-cost" in done.stderr
-    done = workspace.run(*BATCH, "--continue")
+    done = workspace.run(*PRICED_BATCH, "--continue")
     assert "Used 30 tokens in, 15 out, $0.06." in done.stderr
-    assert len(server.requests) == 5
+    assert "5 rows, 2 finished earlier" in done.stderr
 
 
-def test_an_agents_own_max_cost_fails_only_the_dear_row(server, workspace):
-    workspace.write("a.yaml", PRICED + "max_cost: 0.01\ntools: [list_files]")
-    workspace.write("rows.jsonl", '"a"\n"b"\n')
-    server.script(call("list_files"))
-    done = workspace.run(*BATCH, "--max-cost", "5", code=1)
+def test_an_agents_own_max_cost_fails_only_the_dear_row(workspace):
+    workspace.write("priced.py", PRICED)
+    workspace.write("rows.jsonl", '"dear"\n"b"\n')
+    done = workspace.run(*PRICED_BATCH, "--max-cost", "5", code=1)
     assert [r["output"] for r in rows(done)] == [None, "B"]
     assert "$0.04" in done.stderr
 
@@ -249,7 +264,9 @@ def test_results_are_redacted_as_values(server, workspace):
     ],
 )
 def test_rows_as_tables_export_them(server, workspace, name, written):
-    workspace.write("a.yaml", "prompt: Have {{count}}.\ninputs: {count: {type: integer, default: 0}}")
+    workspace.write(
+        "a.yaml", "prompt: Have {{count}}.\ninputs: {count: {type: integer, default: 0}}"
+    )
     workspace.write(name, written)
     server.fallback = lambda request: request["messages"][0]["content"]
     done = workspace.run("run", "a.yaml", "--batch", name, code=1)

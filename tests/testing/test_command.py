@@ -165,3 +165,17 @@ def test_an_agent_is_not_taken_for_a_test(bench):
 
 def test_no_tests_is_no_success(bench):
     assert "There are no tests" in bench.replay(code=2)
+
+
+def test_text_that_a_comment_cuts_is_warned_of_in_the_agent_and_the_test(bench):
+    bench.write("agents/shop.yaml", "prompt: Post in #general and be brief.")
+    bench.cases("""\
+        cases:
+          - say: Where is order #1042?
+            expect:
+              contains: order #1042
+    """)
+    output = bench.record("order 7 is lost")
+    assert output.count("warning[cut-text]") == 3
+    for place in ("shop.yaml:1:17", "shop.arcli.yaml:3:25", "shop.arcli.yaml:5:23"):
+        assert place in output

@@ -65,13 +65,13 @@ def test_each_expectation_can_pass_and_fail(met, unmet):
         node = parse_yaml(written, "t")
         expect = read_expect(node)
         assert not node.source.diagnostics
-        assert expect and len(list(expect.misses(SEEN))) == misses
+        assert expect and len(list(expect.failed_checks(SEEN))) == misses
 
 
 def test_an_expected_refusal_excuses_no_other_call():
     seen = Observed(calls=[ran("bash", "refused"), ran("refund", "refused")])
     expect = read_expect(parse_yaml("{refused: bash, tools: refund, no_tools: refund}", "t"))
-    assert [miss.key for miss in expect.misses(seen)] == ["tools", "no_tools"]
+    assert [miss.key for miss in expect.failed_checks(seen)] == ["tools", "no_tools"]
 
 
 @pytest.mark.parametrize(

@@ -277,11 +277,9 @@ def test_given_results_stand_in_for_the_tool(bench):
 
 def test_one_result_needs_no_list(bench):
     bench.shop()
-    bench.cases("results: {tool: lookup, with: {order: 7}, result: StubbedResult.}" + WHERE)
+    bench.cases("results: {tool: lookup, with: {order: 7}, result: Given.}" + WHERE)
     bench.record(call("lookup", order="7"), "DHL")
-    assert (
-        bench.ran == [] and bench.server.requests[-1]["messages"][-1]["content"] == "StubbedResult."
-    )
+    assert bench.ran == [] and bench.server.requests[-1]["messages"][-1]["content"] == "Given."
 
 
 def test_a_misspelt_result_does_not_run_the_real_tool(bench):

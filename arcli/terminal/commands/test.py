@@ -23,6 +23,15 @@ def command(
     live: Annotated[
         bool, typer.Option("--live", help="Call the model and the tools, and store nothing.")
     ] = False,
+    run_tools: Annotated[
+        bool, typer.Option("--run-tools", help="Replay the model, but run the real tools.")
+    ] = False,
+    strict: Annotated[
+        bool,
+        typer.Option(
+            "--strict", help="Fail if a script, function or model changed since recording."
+        ),
+    ] = False,
     models: Annotated[
         list[str] | None,
         typer.Option("--model", "-m", metavar="MODEL", help="Use it. With --live, give several."),
@@ -40,12 +49,13 @@ def command(
     """Test agents, offline, against recordings.
 
     A replay needs no key and runs no tool. It fails as stale when the model would now be sent
-    something other than what was recorded.
+    something other than what was recorded, and names each script, function or model that changed.
 
     \b
     Examples:
       arcli test
       arcli test tests/math.arcli.yaml --record
+      arcli test --run-tools --strict
       arcli test --live --runs 5 -m openai/gpt-4.1-mini -m ollama/qwen3
       arcli test --junit report.xml
     """
@@ -59,6 +69,14 @@ def command(
     if not live and (runs > 1 or len(models) > 1):
         flags = "--runs" if runs > 1 else "More than one -m"
         raise SetupError(f"{flags} needs --live.", "A recording holds one run of one model.")
-    mode: Mode = "record" if record else "live" if live else "replay"
-    selection = Selection(find_tests(files or (), find_root()), keyword, models, runs)
+    mode: Mode = "replay"
+    if record:
+        mode = "record"
+    elif live:
+        mode = "live"
+    if mode != "replay" and (run_tools or strict):
+        flag = "--run-tools" if run_tools else "--strict"
+        raise SetupError(f"{flag} is for a replay, and --{mode} runs everything.", "Leave one out.")
+    found = find_tests(files or (), find_root())
+    selection = Selection(found, keyword, models, runs, run_tools=run_tools, strict=strict)
     raise typer.Exit(run_tests(selection, mode, junit))
