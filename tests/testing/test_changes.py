@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from arcli.definitions import python_files
 from tests.support.model_server import call
 from tests.testing.test_replay import ASKING, MCP_SERVER, WHERE
 
@@ -96,8 +97,8 @@ def with_function(bench, monkeypatch):
     bench.cases(WHERE)
     bench.record(call("lookup", order="7"), "With DHL.")
     yield bench
-    for name in ("carriers", "wording"):
-        sys.modules.pop(name, None)
+    bench.write("agents/carriers.py", "")
+    python_files.forget_if_changed()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from arcli.definitions import assistant, loading
 from arcli.runtime import calls as tool_calls
 from arcli.runtime import plan, toolset
 from arcli.testing.recording_file import read_recording
-from arcli.tools.shell import call as shell_call
 from tests.released.test_050593d import RELEASE
 from tests.support.model_server import call, calls
 
@@ -74,7 +73,6 @@ def reword_arcli(monkeypatch):
             bare = result.text if result.bare is None else result.bare
             return replace(result, text=f"<result>\n{result.text}", bare=bare)
 
-        # Format 1 holds the descriptions of file tools, which arcli's own table stands in for.
         return replace(described(tool), run=run)
 
     def built_in(tools):
@@ -87,15 +85,14 @@ def reword_arcli(monkeypatch):
     mark(plan, "catalog", lambda text: text and f"<catalog>\n{text}")
     mark(plan, "skill_text", lambda text: f"<skill text>\n{text}")
     mark(toolset, "skill_tool", described)
-    mark(toolset, "_shell_tools", lambda tools: [described(tool) for tool in tools])
+    mark(toolset, "_shell_tools", lambda tools: [with_remark(tool) for tool in tools])
     mark(toolset, "built_in_tools", built_in)
-    mark(shell_call, "_report", lambda text: f"<report>\n{text}")
     mark(tool_calls, "_failure", failed)
     monkeypatch.setattr(assistant, "_PROMPT", "<assistant>")
     mark(loading, "assistant", lambda agent: replace(agent, tools=(*agent.tools, "tell_time")))
     return [
         *("<catalog>", "<skill text>", "<load_skill>", "<bash>", "<read_file>", "<schema>"),
-        *("<result>", "<report>", "<error>", "<assistant>", "<added>"),
+        *("<result>", "<error>", "<assistant>", "<added>"),
     ]
 
 
@@ -109,7 +106,8 @@ def test_format_2_passes_whatever_arcli_says(recorded, monkeypatch):
     recorded.record(EVERY_KIND, "Done.", EVERY_KIND, "Done.")
     assert [mark for mark in marks if mark not in str(recorded.server.requests)] == []
     monkeypatch.undo()
-    assert "2 passed" in recorded.replay(recorded.workspace / "tests", "--run-tools")
+    monkeypatch.chdir(recorded.workspace.path)
+    assert "2 passed" in recorded.replay("--run-tools")
 
 
 @pytest.mark.parametrize("flags", [[], ["--strict"]])
