@@ -11,6 +11,7 @@ from arcli.core.text import well_formed
 from arcli.definitions.batch_row import Columns, Row
 
 NOT_UTF_8 = "The row is not valid UTF-8. Save the file as UTF-8."
+TOO_LONG = "The row is longer than 10 MiB. Send less in one row."
 
 _SEPARATORS = ",;\t|"
 
@@ -51,9 +52,19 @@ def csv_rows(
     above = [next(lines) for _ in range(header.line)][:-1]
     if any(line.strip(f'{_SEPARATORS} "\n') and not line.startswith("sep=") for line in above):
         warn(f"The batch's header is on line {header.line}. The text above it is ignored.")
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+    row_length = 0
+
+    def measured(text: str) -> str:
+        nonlocal row_length
+        row_length += len(text)
+        return text
+
+    reader = csv.reader(
+        map(measured, lines), delimiter=header.separator, skipinitialspace=True, strict=True
+    )
     while True:
         line = header.line + reader.line_num + 1
+        row_length = 0
         try:
             cells = [cell.strip() for cell in next(reader)]
         except StopIteration:
@@ -62,8 +73,10 @@ def csv_rows(
             remedy = 'Close each quoted cell, and write a quote inside one as "".'
             yield Row(line, problem=f"Not CSV: {error}. {remedy}")
             continue
+        if row_length > MAX_TEXT_BYTES:
+            yield Row(line, problem=TOO_LONG)
         # Files that were joined together repeat the header.
-        if any(cells) and cells != header.names:
+        elif any(cells) and cells != header.names:
             yield _row(line, cells, header, columns)
 
 

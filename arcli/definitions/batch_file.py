@@ -10,7 +10,7 @@ from arcli.agent.shapes import Shape
 from arcli.core.errors import SetupError
 from arcli.core.files import MAX_TEXT_BYTES
 from arcli.core.text import nearest, well_formed
-from arcli.definitions.batch_csv import NOT_UTF_8, csv_rows, find_header
+from arcli.definitions.batch_csv import NOT_UTF_8, TOO_LONG, csv_rows, find_header
 from arcli.definitions.batch_row import OWN_COLUMNS, Columns, Row
 
 _FORM = 'Write one JSON value a line: "text", or {"message": "text", "an_input": 1}.'
@@ -115,7 +115,7 @@ def _lines(file: io.BufferedReader) -> Iterator[str]:
 def read_row(number: int, line: str, columns: Columns) -> Row:
     """A line of JSON Lines."""
     if len(line) > MAX_TEXT_BYTES:
-        return Row(number, problem="The line is longer than 10 MiB. Send less in one row.")
+        return Row(number, problem=TOO_LONG)
     text = line.strip()
     if well_formed(text) != text:
         return Row(number, problem=NOT_UTF_8)

@@ -81,6 +81,7 @@ def test_a_message_is_optional_where_the_inputs_are_the_request():
         ("message,count\na,three\nb,1", "`count` must be of type integer"),
         ('message\n"a" b\nb', "Not CSV"),
         ("message\ncafé\nb".encode("cp1252"), "UTF-8"),
+        pytest.param("id,message\n1," + "a" * 11 * 2**20 + "\n2,b", "10 MiB", id="long"),
     ],
 )
 def test_a_faulty_row_names_its_cause_and_stops_no_other(data, cause):
