@@ -98,4 +98,4 @@ def _row(line: int, cells: Sequence[str], header: Header, columns: Columns) -> R
     for name, cell in zip(header.names, cells, strict=False):
         if name and cell:
             values[name] = cell
-    return columns.row(line, values, is_text=True)
+    return columns.row(line, values, separator=header.separator)

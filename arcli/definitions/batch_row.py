@@ -12,6 +12,8 @@ from arcli.core.text import as_text
 
 OWN_COLUMNS = ("message", "inputs", "id")
 
+_THOUSANDS_OR_FRACTION = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+
 
 @dataclass(frozen=True)
 class Row:
@@ -47,8 +49,8 @@ class Columns:
             return column
         return self._loosely.get(_loose(column))
 
-    def row(self, line: int, cells: Mapping[str, Any], *, is_text: bool = False) -> Row:
-        """An empty cell is None. With `is_text` the others are all text, as in CSV."""
+    def row(self, line: int, cells: Mapping[str, Any], *, separator: str = "") -> Row:
+        """An empty cell is None. `separator` is that of CSV, whose other cells are all text."""
         own: dict[str, Any] = {}
         given: dict[str, Any] = {}
         spare = []
@@ -66,7 +68,7 @@ class Columns:
         if isinstance(message, dict | list) or not isinstance(nested, dict | None):
             return replace(row, problem="`message` must be text, and `inputs` an object.")
         try:
-            inputs = self._typed({**(nested or {}), **given}, is_text=is_text)
+            inputs = self._typed({**(nested or {}), **given}, separator)
         except SetupError as error:
             return replace(row, problem=str(error))
         if message is not None:
@@ -79,7 +81,7 @@ class Columns:
             return replace(row, problem="The row has no `message` and no input.")
         return replace(row, inputs=inputs)
 
-    def _typed(self, values: Mapping[str, Any], *, is_text: bool) -> dict[str, Any]:
+    def _typed(self, values: Mapping[str, Any], separator: str) -> dict[str, Any]:
         """As their declared types, without the empty ones, so that those take their defaults."""
         typed = {}
         for name, value in values.items():
@@ -87,13 +89,24 @@ class Columns:
             if isinstance(value, str) and kinds and "string" not in kinds:
                 if not value.strip():
                     continue
+                # Semicolons are used where a comma is the decimal sign.
+                if "number" not in kinds or separator == ";":
+                    _refuse_if_ambiguous(name, value)
                 value = self.shape.convert_input(name, value)
             if value is None:
                 is_required = name in self.shape.missing({})
-                if "null" not in kinds or (is_text and not is_required):
+                if "null" not in kinds or (separator and not is_required):
                     continue
             typed[name] = _as_number_or_text(value, set(kinds) - {"null"})
         return typed
+
+
+def _refuse_if_ambiguous(name: str, text: str) -> None:
+    if _THOUSANDS_OR_FRACTION.fullmatch(text.strip()):
+        message = f"The input `{name}` is {text}, whose point may separate thousands or a fraction."
+        raise SetupError(
+            message, "Write thousands without one, and a fraction with a fourth digit."
+        )
 
 
 def _as_number_or_text(value: Any, kinds: set[str]) -> Any:

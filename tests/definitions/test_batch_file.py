@@ -79,6 +79,7 @@ def test_a_message_is_optional_where_the_inputs_are_the_request():
     [
         ("message\nHello, there\nb", "Quote a cell that holds ','"),
         ("message,count\na,three\nb,1", "`count` must be of type integer"),
+        ("message;count\na;1.000\nb;1", "may separate thousands"),
         ('message\n"a" b\nb', "Not CSV"),
         ("message\ncafé\nb".encode("cp1252"), "UTF-8"),
         pytest.param("id,message\n1," + "a" * 11 * 2**20 + "\n2,b", "10 MiB", id="long"),
