@@ -121,6 +121,8 @@ class Recorder:
             if not tokens:
                 tokens = self._estimates.input_tokens(request) + message_tokens(outcome.message)
             step = {"reply": part.pop("assistant"), **part, "tokens": tokens}
+            if outcome.usage.cost:
+                step["cost"] = float(outcome.usage.cost)
             self.tokens += tokens
             self.outage = None
         else:
@@ -214,6 +216,10 @@ class RecordingModel:
     @property
     def context_window(self) -> int | None:
         return self.model.context_window
+
+    @property
+    def has_price(self) -> bool:
+        return getattr(self.model, "has_price", True)
 
     def stream(self, request: Request) -> Iterator[Event | Reply]:
         try:

@@ -24,7 +24,7 @@ _LONGEST_UNSHARED = 160
 _SPEC = {"name": str, "description": str, "parameters": dict, "confirm?": bool}
 _TOOL = {"name": str, "description?": str, "parameters?": dict, "kind?": str, "settings?": dict}
 _CALLS = {"calls?": [{"tool": str, "arguments": dict, "error?": str}]}
-_STEP = {"request?": str, "window?": int, "tokens?": int}
+_STEP = {"request?": str, "window?": int, "cost?": float, "tokens?": int}
 _DETAILS = {"images?": [str], "skill?": str, "files?": [str]}
 _ENTRIES: dict[str, dict[str, Any]] = {
     "reply": {"reply": str, **_CALLS, **_STEP},

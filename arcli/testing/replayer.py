@@ -8,7 +8,7 @@ from itertools import count, takewhile
 from arcli.agent.context import Signal
 from arcli.core.errors import InvalidArguments, NotApproved, describe
 from arcli.core.events import Event, TextDelta
-from arcli.core.messages import Message, ToolCall
+from arcli.core.messages import Message, ToolCall, Usage
 from arcli.core.model import Model, ModelChoice, ModelOverride, Reply, Request
 from arcli.core.questions import ApprovalRequest
 from arcli.core.tool import Arguments, Tool, Toolbox, ToolContext, ToolResult
@@ -83,7 +83,9 @@ class Replayer:
         calls = tuple(map(self._tool_call, step.get("calls", ())))
         if step["reply"]:
             yield TextDelta(step["reply"])
-        yield Reply(Message("assistant", step["reply"], tool_calls=calls))
+        # With its cost, so that `max_cost` stops the replay where it stopped the recording.
+        usage = Usage(cost=step.get("cost"))
+        yield Reply(Message("assistant", step["reply"], tool_calls=calls), usage)
 
     def _compare(self, number: int, request: Request) -> None:
         """Raise `Stale` unless this is the request that the step with this number answered."""

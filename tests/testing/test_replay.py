@@ -13,6 +13,7 @@ from arcli.testing.recording_file import read_recording
 from arcli.testing.staleness import Stale, compare
 from tests.support.model_server import call, calls, failure, text
 from tests.support.workspace import REPOSITORY
+from tests.terminal.test_batch import PRICED
 
 RECORDING = "tests/shop.recording.yaml"
 WHERE = """
@@ -527,3 +528,12 @@ def test_a_built_in_error_comes_back_as_itself_and_not_as_a_namesake():
 
 def test_a_version_1_recording_replays(bench):
     assert "4 passed" in bench.replay(Path(__file__).parent / "version-1/tests")
+
+
+def test_max_cost_stops_a_replay_where_it_stopped_the_recording(bench):
+    bench.write("agents/shop.py", PRICED)
+    bench.cases("cases: [{say: dear, expect: {fails: max_cost}}]")
+    bench.record()
+    bench.replay()
+    bench.edit("agents/shop.py", "max_cost=0.01", "max_cost=1")
+    assert "the agent now asks the model" in bench.replay(code=1)
