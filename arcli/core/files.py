@@ -9,8 +9,6 @@ from arcli.core.errors import DefinitionError
 
 MAX_TEXT_BYTES = 10 * 2**20
 
-detect_encoding = json.detect_encoding
-
 
 def decode(data: bytes, path: str) -> str:
     """Decode one of arcli's own files, which are Unicode, with each line ending in a line feed."""

@@ -47,11 +47,11 @@ def command(
     batch: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE.jsonl",
+            metavar="FILE",
             exists=True,
             dir_okay=False,
             allow_dash=True,
-            help="Answer each line. With --continue, skip the rows that an earlier run finished.",
+            help="Answer each row of CSV or JSON Lines. With --continue, skip finished rows.",
         ),
     ] = None,
     jobs: Annotated[
@@ -114,7 +114,14 @@ def command(
 
         started.require_model()
         with ending_if_stuck():
-            code = run_batch(started, batch, message or "", jobs=jobs, resume=latest)
+            code = run_batch(
+                started,
+                batch,
+                message or "",
+                jobs=jobs,
+                resume=latest,
+                fail_on_denied=fail_on_denied,
+            )
         raise typer.Exit(code)
     text, images = read_message(message, attach or (), use_stdin=not no_stdin)
     loaded = started.state.agent

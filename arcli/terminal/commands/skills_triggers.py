@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from arcli.terminal.commands.skills_scope import named_skill
 from arcli.terminal.launch import Flags, Launch, launch
 from arcli.terminal.meter import Meter
 from arcli.terminal.output import console, plain, print_json, say, table, warn
+from arcli.terminal.problems import print_diagnostics
 from arcli.testing.triggers import Tally, measure, precision_and_recall, read_queries
 
 _QUERIES = Path("evals", "eval_queries.json")
@@ -37,7 +39,8 @@ class Trial:
 def run_trial(trial: Trial, *, as_json: bool) -> int:
     started = launch(trial.flags)
     agent, skill, rivals = _agent_and_skills(trial, started)
-    tallies = [Tally(skill.name, query) for query in read_queries(_queries_file(trial, skill))]
+    queries = read_queries(_queries_file(trial, skill), partial(print_diagnostics, stderr=True))
+    tallies = [Tally(skill.name, query) for query in queries]
     started.require_model()
     config = started.model()
     model = config.name if config else "the agent's model"
