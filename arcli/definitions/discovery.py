@@ -1,5 +1,6 @@
 """Finding a project's agents by reading its files. No code is run."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from arcli.core.errors import DefinitionError, SetupError
-from arcli.core.files import detect_encoding, expand_home, read_bytes, read_text, shown_path
+from arcli.core.files import expand_home, read_bytes, read_text, shown_path
 from arcli.core.text import suggest
 from arcli.core.yamlfile import parse_yaml
 
@@ -227,7 +228,7 @@ def _markdown_agents(path: Path) -> list[AgentFile]:
     except OSError:
         return []
     # Leniently, as a page in another encoding is no broken agent.
-    top = data.decode(detect_encoding(data), "replace")
+    top = data.decode(json.detect_encoding(data), "replace")
     if not is_agent(path, top.replace("\r\n", "\n").replace("\r", "\n")):
         return []
     root, _ = split_markdown(read_text(path), path)
