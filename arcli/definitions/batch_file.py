@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from arcli.agent.shapes import Shape
+from arcli.core.decoding import Encoding, encoding_of
 from arcli.core.errors import SetupError
 from arcli.core.files import MAX_TEXT_BYTES
 from arcli.core.text import nearest, well_formed
@@ -50,14 +51,17 @@ def _rows(
 ) -> Iterator[Row]:
     if file.peek(4).startswith(_ZIP_START):
         raise SetupError("The batch is a workbook or a zip file.", "Save the sheet as CSV (UTF-8).")
-    lines = _lines(file)
+    is_named_csv = name.lower().endswith(_CSV_SUFFIXES)
+    encoding = json.detect_encoding(file.peek(4)[:4])
+    if is_named_csv and file.seekable():
+        encoding = _spreadsheet_encoding(file, warn)
+    lines = _lines(file, encoding)
     top = []
     for line in lines:
         top.append(line)
         if line.strip():
             break
     first = "".join(top).strip()
-    is_named_csv = name.lower().endswith(_CSV_SUFFIXES)
     if first and (is_named_csv or not _starts_json(first)):
         top += islice(lines, _MOST_LINES_ABOVE_HEADER)
         # Lines of JSON may follow a faulty one, and their keys are no header.
@@ -92,9 +96,17 @@ def _starts_json(line: str) -> bool:
     return True
 
 
-def _lines(file: io.BufferedReader) -> Iterator[str]:
+def _spreadsheet_encoding(file: io.BufferedReader, warn: Callable[[str], object]) -> str:
+    """Excel saves CSV in the system's own encoding, unless it is told otherwise."""
+    encoding = encoding_of(file.read(MAX_TEXT_BYTES) + file.readline(MAX_TEXT_BYTES)) or Encoding()
+    file.seek(0)
+    if encoding.note:
+        warn(f"The batch is {encoding.note}.")
+    return encoding.name
+
+
+def _lines(file: io.BufferedReader, encoding: str) -> Iterator[str]:
     """One that is too long is cut just past the limit."""
-    encoding = json.detect_encoding(file.peek(4)[:4])
     text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
 
     def read_line() -> str:

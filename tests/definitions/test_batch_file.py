@@ -44,7 +44,15 @@ CLEAN = 'message,order_id,count\n"Café, please",007,3\n'
 def test_csv_reads_the_same_however_it_was_saved(data, name):
     (row,), warnings = read(data, name)
     assert (row.message, row.inputs) == ("Café, please", {"order_id": "007", "count": 3})
-    assert warnings == []
+    assert [warning for warning in warnings if "read as UTF-16" not in warning] == []
+
+
+def test_a_table_from_an_older_spreadsheet_is_read_and_its_encoding_named():
+    (row,), (warning,) = read(
+        "message\nUn café, s'il vous plaît\n".replace(",", "").encode("cp1252")
+    )
+    assert row.message == "Un café s'il vous plaît"
+    assert "read as" in warning
 
 
 def test_a_title_and_a_misspelt_column_are_warned_of_once():
@@ -81,7 +89,6 @@ def test_a_message_is_optional_where_the_inputs_are_the_request():
         ("message,count\na,three\nb,1", "`count` must be of type integer"),
         ("message;count\na;1.000\nb;1", "may separate thousands"),
         ('message\n"a" b\nb', "Not CSV"),
-        ("message\ncafé\nb".encode("cp1252"), "UTF-8"),
         pytest.param("id,message\n1," + "a" * 11 * 2**20 + "\n2,b", "10 MiB", id="long"),
     ],
 )
