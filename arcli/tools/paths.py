@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Set
+from functools import lru_cache
 from pathlib import Path
 
 from arcli.core.folders import cache_folder, config_folder, data_folder
@@ -32,14 +33,23 @@ _CONFIG_CREDENTIALS = """
 
 def real_path(path: Path) -> Path:
     """Follow every symlink. Unlike `Path.resolve`, this does not fail on a loop."""
-    return Path(os.path.realpath(path))
+    real = os.path.realpath(path)
+    if real == str(path):
+        return path
+    return Path(real)
+
+
+@lru_cache(maxsize=4096)
+def with_parents(path: Path) -> tuple[Path, ...]:
+    """The path, then each folder above it. `Path.parents` is too slow for every command."""
+    return (path, *path.parents)
 
 
 def folder_holding(path: Path, folders: Iterable[Path]) -> Path | None:
     """The outermost of the folders that is, or holds, this path. A set is not searched through."""
     if not isinstance(folders, Set):
         folders = set(folders)
-    return next((each for each in (*reversed(path.parents), path) if each in folders), None)
+    return next((each for each in reversed(with_parents(path)) if each in folders), None)
 
 
 def holds_secrets(path: Path, context: ToolContext) -> bool:
@@ -54,16 +64,18 @@ def project_env(context: ToolContext) -> Path:
 
 def private_places() -> list[Path]:
     """The usual places of credentials, and arcli's own folders."""
-    home = Path.home()
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    credentials = _credential_places(Path.home(), os.environ.get("XDG_CONFIG_HOME"))
+    return [*credentials, config_folder(), data_folder(), cache_folder()]
+
+
+@lru_cache(maxsize=1)
+def _credential_places(home: Path, config_home: str | None) -> list[Path]:
+    config = Path(config_home or home / ".config")
     return [
         *(home / name for name in _CREDENTIALS),
         *(config / name for name in _CONFIG_CREDENTIALS),
         Path("/etc/shadow"),
         Path("/etc/gshadow"),
-        config_folder(),
-        data_folder(),
-        cache_folder(),
     ]
 
 

@@ -21,4 +21,12 @@ def is_gone(pid):
     return listing.stdout.strip()[:1] in ("", "Z")
 
 
-needs_bubblewrap = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def _bubblewrap_works():
+    """Asked of bubblewrap itself, so that a fault in arcli's probe cannot skip the tests."""
+    if not shutil.which("bwrap"):
+        return False
+    command = "bwrap --unshare-user --unshare-net --disable-userns --ro-bind / / true"
+    return subprocess.run(command.split(), capture_output=True).returncode == 0
+
+
+needs_bubblewrap = pytest.mark.skipif(not _bubblewrap_works(), reason="needs bubblewrap")

@@ -151,3 +151,12 @@ def test_run_shows_a_write_as_a_diff_and_tells_the_model_why_not(workspace, serv
         assert "⊘ refused\n\nAs you wish.\n\n20 tokens in, 10 out" in screen.text
     assert "too short" in server.requests[-1]["messages"][-1]["content"]
     assert not (workspace / "note.txt").exists()
+
+
+@pytest.mark.parametrize(("key", "for_chat"), [("y", False), ("a", True)])
+def test_a_folder_is_granted_once_or_for_the_chat_but_not_by_yes(tmp_path, key, for_chat):
+    with Puppet(tmp_path, yes=True) as screen:
+        put(screen, request(scope="writing in /data", in_person=True, offers_chat=True))
+        assert "covers, in this chat: writing in /data" in screen.text
+        screen.send(f"{key}\r")
+        assert f"in_person=True, for_chat={for_chat}" in screen.finish().replace("\n", "")

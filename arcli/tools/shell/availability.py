@@ -5,6 +5,7 @@ import socket
 import sys
 import tempfile
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
@@ -115,8 +116,9 @@ def _probe(program: str, folder: Path) -> str:
 def _run(program: str, invocation: Invocation) -> str:
     supervisor = Supervisor(own_network(program))
     try:
-        command = supervisor.start(invocation)
-        command.wait(_PROBE_SECONDS)
+        with ExitStack() as guard:
+            command = supervisor.start(invocation, guard)
+            command.wait(_PROBE_SECONDS)
         output = command.take_output()
         printed = output.stdout.strip() or output.stderr.strip()
     except OSError as error:

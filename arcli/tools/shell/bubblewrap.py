@@ -13,7 +13,7 @@ from typing import Literal
 
 from arcli.core.errors import Refused
 from arcli.tools.git_data import Neutral
-from arcli.tools.paths import real_path
+from arcli.tools.paths import real_path, with_parents
 from arcli.tools.shell.process import Invocation
 
 MOST_MOUNTS = 1_000
@@ -41,7 +41,7 @@ class Layout:
     placeholders: dict[Path, Neutral] = field(default_factory=dict)
 
     def mount_holding(self, path: Path) -> Path | None:
-        return next((each for each in (path, *path.parents) if each in self.mounts), None)
+        return next((each for each in with_parents(path) if each in self.mounts), None)
 
     def access(self, path: Path) -> Literal["write", "read", "hide"]:
         """What a command may do with the host's file at this path."""
@@ -136,6 +136,6 @@ def _folders_to_pin(layout: Layout) -> Mapping[Path, set[Path]]:
     for path in layout.mounts:
         holder = layout.mount_holding(path.parent)
         if holder and holder != Path("/") and layout.mounts[holder].access == "write":
-            between = path.parents[: len(path.parts) - len(holder.parts) - 1]
+            between = with_parents(path)[1 : len(path.parts) - len(holder.parts)]
             pins.setdefault(holder, set()).update(between)
     return pins

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,11 +25,12 @@ from arcli.tools.shell.confinement import (
     writable_places,
 )
 from arcli.tools.shell.denials import Denial, find_denial, write_remedy
+from arcli.tools.shell.entries import entries_mentioned
 from arcli.tools.shell.environment import shell_environment, temporary_folder, with_skills
 from arcli.tools.shell.grants import offer_folder, requested_access
 from arcli.tools.shell.hints import failure_hints, refusal_hints
 from arcli.tools.shell.host_paths import host_variables, with_real_paths, with_script_paths
-from arcli.tools.shell.judge import entries_mentioned, judge
+from arcli.tools.shell.judge import judge
 from arcli.tools.shell.layout import TMP
 from arcli.tools.shell.policy import ANY_LINE, DEFAULT_TIMEOUT, ShellPolicy
 from arcli.tools.shell.process import CommandOutput
@@ -188,28 +190,32 @@ class ShellCall:
         self, verdict: Verdict, folder: Path, access: Access, hints: list[str], timeout: float
     ) -> ToolResult:
         while True:
-            started = self.starter.start(verdict, folder, access, background=False)
-            try:
-                with self.context.run.on_cancel(started.command.kill):
-                    started.command.wait(timeout)
-            finally:
-                started.command.stop()
-                changed = started.changes.take_changes()
+            with ExitStack() as guard:
+                started = self.starter.start(verdict, folder, access, guard, background=False)
+                try:
+                    with self.context.run.on_cancel(started.command.kill):
+                        has_ended = started.command.wait(timeout)
+                finally:
+                    guard.close()
+                    changed = started.changes.take_changes()
             self.context.run.check()
             hints += jobs.report_changes(changed, self.context)
             output = started.command.take_output()
-            denial = self._denial(output, folder, started)
-            if not denial or not denial.folder or not self._may_retry(verdict, denial.folder):
+            denial = self._denial(verdict, output, folder, started)
+            if not (has_ended and denial and denial.folder):
+                break
+            if not self._may_retry(verdict, denial.folder):
                 break
             access = Access(access.network, [*access.folders, denial.folder])
 
         lines = [f"exit code: {output.exit_code}"]
-        if output.exit_code is None:
+        if not has_ended:
             lines = [f"The command timed out after {timeout:g} s and was stopped."]
         lines += output.stream_lines()
         hints += self._explain(output, denial, verdict, folder)
         lines += [f"hint: {hint}" for hint in hints]
-        return ToolResult("\n".join(lines), is_error=output.exit_code != 0, bare=output.bare)
+        failed = not has_ended or output.exit_code != 0
+        return ToolResult("\n".join(lines), is_error=failed, bare=output.bare)
 
     def _may_retry(self, verdict: Verdict, denied: Path) -> bool:
         # The first try may have rewritten a script, which nobody has then agreed to run.
@@ -220,25 +226,28 @@ class ShellCall:
     def _run_in_background(
         self, verdict: Verdict, folder: Path, access: Access, hints: list[str]
     ) -> ToolResult:
-        started = self.starter.start(verdict, folder, access, background=True)
-        try:
+        with ExitStack() as guard:
+            started = self.starter.start(verdict, folder, access, guard, background=True)
+            job = Job(len(self.session.jobs) + 1, verdict.located, started.command, started.changes)
+            self.session.jobs[job.number] = job
+            job.was_stopped = True  # Unless this block ends well.
             has_ended = started.command.wait(JOB_START_SECONDS, self.context.run.on_cancel)
             self.context.run.check()
             output = started.command.take_output()
-        except BaseException:
-            started.command.stop()
-            started.changes.take_changes()
-            raise
-        job = Job(len(self.session.jobs) + 1, verdict.located, started.command, started.changes)
-        self.session.jobs[job.number] = job
+            job.was_stopped = False
+            guard.pop_all()
         hints += jobs.report_changes(jobs.take_job_changes(self.session), self.context)
-        hints += self._explain(output, self._denial(output, folder, started), verdict, folder)
+        hints += self._explain(
+            output, self._denial(verdict, output, folder, started), verdict, folder
+        )
         return jobs.job_result(job, output, hints, has_ended=has_ended)
 
-    def _denial(self, output: CommandOutput, folder: Path, started: Started) -> Denial | None:
+    def _denial(
+        self, verdict: Verdict, output: CommandOutput, folder: Path, started: Started
+    ) -> Denial | None:
         if started.layout is None and not self.starter.uses_landlock:
             return None
-        return find_denial(output, folder, started, self.policy)
+        return find_denial(verdict.located, output, folder, started, self.policy)
 
     def _explain(
         self, output: CommandOutput, denial: Denial | None, verdict: Verdict, folder: Path

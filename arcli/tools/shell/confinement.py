@@ -2,12 +2,13 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from arcli.core.skill_environment import SkillEnvironment
 from arcli.tools.git_data import git_control_paths
-from arcli.tools.paths import folder_holding, real_path
+from arcli.tools.paths import folder_holding, real_path, with_parents
 from arcli.tools.shell import sandbox
 from arcli.tools.shell.availability import proved_bubblewrap
 from arcli.tools.shell.bubblewrap import Layout, sandboxed
@@ -55,8 +56,10 @@ class CommandStarter:
     def uses_landlock(self) -> bool:
         return self.policy.confinement == "landlock" and bool(sandbox.landlock_version())
 
-    def start(self, verdict: Verdict, folder: Path, access: Access, *, background: bool) -> Started:
-        """Raises `OSError`."""
+    def start(
+        self, verdict: Verdict, folder: Path, access: Access, guard: ExitStack, *, background: bool
+    ) -> Started:
+        """Leaving `guard` stops the command. Raises `OSError`."""
         writable = [*self.around.writable, *access.folders]
         if self.policy.confinement == "bubblewrap":
             # The /tmp that it may write is not the host's.
@@ -66,7 +69,7 @@ class CommandStarter:
                 path.mkdir(parents=True, exist_ok=True)
         invocation = replace(self._invocation(verdict, folder, writable), background=background)
         if self.policy.confinement == "bubblewrap":
-            return self._in_bubblewrap(invocation, writable, access)
+            return self._in_bubblewrap(invocation, writable, access, guard)
 
         has_network = self.policy.sandbox.network is not False or not self.uses_landlock
         supervisor = self.session.supervisor(isolated=False)
@@ -77,7 +80,8 @@ class CommandStarter:
             ruleset = sandbox.confining_ruleset(places, network=has_network)
         if not has_network:
             invocation = replace(invocation, seccomp_filter=no_tcp_filter())
-        return Started(supervisor.start(invocation, ruleset), watch, writable, has_network)
+        command = supervisor.start(invocation, guard, ruleset)
+        return Started(command, watch, writable, has_network)
 
     def _invocation(self, verdict: Verdict, folder: Path, writable: Sequence[Path]) -> Invocation:
         # A script gets its own skill's packages, whichever skill was loaded last.
@@ -96,7 +100,7 @@ class CommandStarter:
         return Invocation(self.bash, arguments, str(folder), environment)
 
     def _in_bubblewrap(
-        self, invocation: Invocation, writable: Sequence[Path], access: Access
+        self, invocation: Invocation, writable: Sequence[Path], access: Access, guard: ExitStack
     ) -> Started:
         has_network = bool(self.policy.sandbox.network) or access.network
         supervisor = self.session.supervisor(isolated=not has_network)
@@ -112,17 +116,18 @@ class CommandStarter:
         plan = self.session.planner.plan(needs)
         invocation = sandboxed(proved_bubblewrap(), invocation, plan.layout)
         ruleset = sandbox.abstract_socket_ruleset() if has_network else None
-        command = supervisor.start(invocation, ruleset)
+        command = supervisor.start(invocation, guard, ruleset)
         return Started(command, plan, writable, has_network, plan.layout)
 
     def _watch(self, verdict: Verdict, folder: Path, writable: Sequence[Path]) -> Watch:
         if not verdict.may_write:
             return Watch([], [])
         around = self.around
-        complete = self.skills.likely(f"{folder} {verdict.located}", around.loaded_folders)
+        complete = [*around.loaded_folders, *self.skills.named_in(f"{folder} {verdict.located}")]
         complete += git_control_paths(around.workdir)
         sampled = [*around.context.protected]
-        if len(self.skills.listed) > FEW:
+        misses_skills = len(self.skills.listed) > FEW
+        if misses_skills:
             sampled += self.skills.groups
         else:
             complete += self.skills.listed
@@ -132,20 +137,20 @@ class CommandStarter:
             if not self.uses_landlock:
                 return sorted(spellings)
             reach = set(writable)
+            above = {folder for each in reach for folder in with_parents(each)}
             return sorted(
-                place
-                for place in spellings
-                if folder_holding(place, reach) or any(place in each.parents for each in reach)
+                place for place in spellings if folder_holding(place, reach) or place in above
             )
 
-        misses_skills = len(self.skills.listed) > FEW
         return Watch(within_reach(complete), within_reach(sampled), misses_skills=misses_skills)
 
 
 def writable_places(policy: ShellPolicy, workdir: Path, session: ShellSession) -> list[Path]:
     """The real paths that commands may write, besides their private folders."""
     git_data = [each for each in session.git_folders(workdir)[:1] if workdir not in each.parents]
-    return [workdir, *git_data, *sandbox.granted_places(policy.sandbox, workdir), *session.granted]
+    # A command that could write above a granted folder may have made it a symlink since.
+    granted = [folder for folder in session.granted if real_path(folder) == folder]
+    return [workdir, *git_data, *sandbox.granted_places(policy.sandbox, workdir), *granted]
 
 
 def find_bash(environment: dict[str, str]) -> str:

@@ -11,10 +11,12 @@ from arcli.core.secrets import is_env_name
 from arcli.tools.paths import folder_holding, real_path
 from arcli.tools.shell.bubblewrap import Layout
 from arcli.tools.shell.confinement import Started
+from arcli.tools.shell.layout import TMP
 from arcli.tools.shell.policy import ShellPolicy
 from arcli.tools.shell.process import CommandOutput
 
 _NOT_EXECUTABLE = 126
+_NOT_FOUND = 127
 _MOST_LINES = 10
 
 # "Permission denied (publickey)" is ssh's, and no matter of files.
@@ -34,8 +36,10 @@ _OFFLINE = re.compile(
     re.IGNORECASE,
 )
 _GIT_CANNOT_READ = re.compile(r"error: (.+): (?:unsupported file type|can only add regular files)")
-# LibreOffice insists on /tmp for its socket, and does not say so.
-_NEEDS_TMP = "no valid pipe path found"
+# LibreOffice insists on /tmp for its socket, and fails without saying so.
+_LIBREOFFICE = re.compile(
+    r"(?:^|[;&|(]\s*)\S*\b(?:soffice|libreoffice)\s|javaldx|no valid pipe path", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Denial:
 
 
 def find_denial(
-    output: CommandOutput, folder: Path, started: Started, policy: ShellPolicy
+    line: str, output: CommandOutput, folder: Path, started: Started, policy: ShellPolicy
 ) -> Denial | None:
     """What a confined command that ran in `folder` seems to have been denied."""
     if output.exit_code == _NOT_EXECUTABLE:
@@ -58,18 +62,19 @@ def find_denial(
     said = output.stderr
     if output.exit_code:
         said += f"\n{output.stdout}"
-    lines = [line for line in said.splitlines() if _DENIED.search(line)][:_MOST_LINES]
+    lines = list(filter(_DENIED.search, said.splitlines()))[:_MOST_LINES]
     if started.layout:
         return _bubblewrap_denial(said, lines, folder, started.layout, started.has_network)
 
-    if _NEEDS_TMP in said:
-        return _write_denial(Path("/tmp"), policy)
+    was_run = output.exit_code not in (0, _NOT_FOUND)
+    if was_run and _LIBREOFFICE.search(f"{line}\n{said}") and TMP not in started.writable:
+        return _write_denial(TMP, policy)
     names_a_path = False
-    for path, line in _paths(lines, folder):
+    for path, message in _paths(lines, folder):
         names_a_path = True
         is_open = folder_holding(path, (*started.writable, Path("/proc")))
         if not is_open and _user_may_write(path):
-            return _write_denial(_folder_to_open(path, line), policy)
+            return _write_denial(_folder_to_open(path, message), policy)
     if not started.has_network and (lines or _CONNECTING.search(said)) and not names_a_path:
         remedy = "The sandbox blocks TCP connections. `sandbox.network: true` would allow them."
         return Denial(remedy, remedy)
@@ -142,7 +147,7 @@ def _paths(lines: list[str], folder: Path) -> Iterator[tuple[Path, str]]:
     for line in lines:
         names = _QUOTED.findall(line) or _BEFORE_REASON.findall(line) or _UNQUOTED.findall(line)
         if _CONNECTING.search(line) and not any(name.startswith("/") for name in names):
-            continue
+            continue  # What it names is a host.
         for name in reversed(names):
             if "\0" not in name and "://" not in name:
                 yield real_path(folder / name), line

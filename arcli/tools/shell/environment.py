@@ -87,10 +87,12 @@ def cache_variables(
 
 def _link_caches(users_cache: Path, private: Path, writable: Sequence[Path]) -> None:
     """Keep what was downloaded earlier within reach, such as Playwright's browsers."""
-    granted = {place.name for place in writable if place.parent == real_path(users_cache)}
+    real_cache = real_path(users_cache)
+    granted = {place.name for place in writable if place.parent == real_cache}
     existing = set()
     with suppress(OSError):
         existing = {entry.name for entry in users_cache.iterdir()}
-    for name in granted | (existing - _WRITTEN_CACHES):
+    linked = {entry.name for entry in private.iterdir()}
+    for name in (granted | (existing - _WRITTEN_CACHES)) - linked:
         with suppress(OSError):
             (private / name).symlink_to(users_cache / name)

@@ -112,7 +112,7 @@ def _is_meant_as_written(
         is_set = variable in environment and not variable.startswith("CLAUDE_")
         is_assigned = f"{variable}=".encode() in match.string
         return is_set or is_assigned or node.type == "raw_string"
-    quotes = _enclosing(node, "string", "raw_string")
+    quotes = _quotes_around(node)
     if quotes and match.start() != quotes.start_byte + 1:
         return True
     if not match["install"]:
@@ -158,12 +158,20 @@ def _plugin_root(skill: Path) -> Path:
 
 
 def _quoted(path: str, node: Node) -> str:
-    quotes = _enclosing(node, "string", "raw_string", "command_substitution")
+    quotes = _quotes_around(node)
     if quotes and quotes.type == "string":
         return re.sub(r'(["$`\\])', r"\\\1", path)
     if quotes and quotes.type == "raw_string":
         return path.replace("'", "'\\''")
     return shlex.quote(path)
+
+
+def _quotes_around(node: Node) -> Node | None:
+    """Quoting starts afresh inside `$(...)`."""
+    holder = _enclosing(node, "string", "raw_string", "command_substitution")
+    if holder and holder.type == "command_substitution":
+        return None
+    return holder
 
 
 def _enclosing(node: Node | None, *kinds: str) -> Node | None:

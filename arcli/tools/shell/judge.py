@@ -12,9 +12,10 @@ from pathlib import Path
 
 from arcli.tools.paths import folder_holding, holds_secrets, is_protected, real_path
 from arcli.tools.shell.crosscheck import starts_only
+from arcli.tools.shell.entries import longest_entry
 from arcli.tools.shell.launch import ScriptRecogniser, module_files
-from arcli.tools.shell.policy import ANY_LINE, ShellPolicy, entry_words, steers_commands
-from arcli.tools.shell.scripts import INTERPRETERS, Script
+from arcli.tools.shell.policy import ShellPolicy, entry_words, steers_commands
+from arcli.tools.shell.scripts import Script
 from arcli.tools.shell.syntax import Command, Redirect, read_commands
 from arcli.tools.shell.verdict import Surroundings, Verdict
 from arcli.tools.shell.words import Unsupported, Word, excerpt, quote
@@ -46,7 +47,9 @@ def judge(line: str, folder: Path, policy: ShellPolicy, surroundings: Surroundin
 
 class _Judge:
     def __init__(self, line: str, folder: Path, policy: ShellPolicy, around: Surroundings) -> None:
-        self.line, self.policy, self.around = line, policy, around
+        self.line = line
+        self.policy = policy
+        self.around = around
         self.verdict = Verdict(line)
         # Where the shell is, or None once that depends on whether a command succeeded.
         self.folder: Path | None = folder
@@ -58,8 +61,15 @@ class _Judge:
         self.piped_scripts: list[Script] = []
 
     def judge_line(self, commands: list[Command]) -> Verdict:
-        rebuilt, programs, before = [], [], ";"
-        list_start, moved, surely_moved = self.folder, False, True
+        rebuilt: list[str] = []
+        programs: list[str] = []
+        # The operator in front of the command.
+        before = ";"
+        # Of the current list of commands: where it began, whether it has a `cd`, and whether
+        # that `cd` runs whatever the other commands do.
+        list_start = self.folder
+        moved = False
+        surely_moved = True
         for command in commands:
             prefix = [self.redirect(redirect) for redirect in command.redirects]
             prefix += (self.assignment(name, value) for name, value in command.assignments)
@@ -67,20 +77,26 @@ class _Judge:
                 words = self.program(command)
             else:
                 words = self.change_folder(command, before)
-                moved, surely_moved = True, surely_moved and before in (";", "&")
-            rebuilt += [*prefix, *words, before := command.then]
+                moved = True
+                surely_moved = surely_moved and before in (";", "&")
+            rebuilt += [*prefix, *words, command.then]
             programs += words[:1]
+            before = command.then
             if before not in _PIPES:
                 self.end_pipeline()
             if moved and not surely_moved and before in ("||", ";"):
                 self.folder = None
-            if before in (";", "&"):
+            if before == "&":
                 # A list that runs in the background moves only its own shell.
-                self.folder = list_start = list_start if before == "&" else self.folder
-                moved, surely_moved = False, True
+                self.folder = list_start
+            if before in (";", "&"):
+                list_start = self.folder
+                moved = False
+                surely_moved = True
         if not commands:
             self.object("The command is empty.")
-        self.verdict.rebuilt = _PRELUDE + (text := " ".join(rebuilt))
+        text = " ".join(rebuilt)
+        self.verdict.rebuilt = _PRELUDE + text
         if not self.verdict.problems and not starts_only(text, programs):
             self.object("The line can be read in two ways. Quote its unusual words.")
         for word, spelling in sorted(self.respellings, key=lambda each: -each[0].start):
@@ -95,8 +111,10 @@ class _Judge:
         return excerpt(self.line[first.start : (last or first).end])
 
     def path_text(self, word: Word) -> str | None:
-        variables = {**self.around.environment, "PWD": str(self.folder)}
-        return word.as_path(variables if self.folder else {"HOME": variables.get("HOME", "/")})
+        environment = self.around.environment
+        if self.folder is None:
+            return word.as_path({"HOME": environment.get("HOME", "/")})
+        return word.as_path({**environment, "PWD": str(self.folder)})
 
     def path(self, word: Word) -> Path | None:
         text = self.path_text(word)
@@ -134,7 +152,8 @@ class _Judge:
         return ["cd", quote(str(target))]
 
     def redirect(self, redirect: Redirect) -> str:
-        operator, target = redirect.operator, redirect.target
+        operator = redirect.operator
+        target = redirect.target
         duplicates = operator in ("<&", ">&") and re.fullmatch(r"[0-9]+|-", target.literal or "")
         if duplicates or target.literal == "/dev/null":
             return f"{redirect.descriptor}{operator} {target.rebuilt()}"
@@ -148,7 +167,8 @@ class _Judge:
                 f"{part} redirects to or from a file, and allow_redirects is off. "
                 "Output comes back to you anyway; give input files as arguments."
             )
-        if not (path := self.path(target)):
+        path = self.path(target)
+        if not path:
             return ""
         context = self.around.context
         real = real_path(path)
@@ -173,22 +193,25 @@ class _Judge:
 
     def program(self, command: Command) -> list[str]:
         literals = [word.literal for word in command.words]
-        if words := self.script(command, literals):
+        words = self.script(command, literals)
+        if words:
             return words
-        name, part = literals[0], self.written(command.words[0], command.words[:2][-1])
-        allowed = _longest_entry(self.policy.allowed_commands, literals, unknown_matches=False)
-        asked = _longest_entry(self.policy.ask_commands, literals, unknown_matches=bool(allowed))
+        name = literals[0]
+        part = self.written(command.words[0], command.words[:2][-1])
+        allowed = longest_entry(self.policy.allowed_commands, literals, unknown_matches=False)
+        asked = longest_entry(self.policy.ask_commands, literals, unknown_matches=bool(allowed))
+        entry = allowed or asked
         if not _NON_WRITERS.fullmatch(name or ""):
             self.verdict.may_write = True
-            if allowed or asked:  # Any other is refused for a plainer reason.
+            if entry:  # Any other is refused for a plainer reason.
                 self.piped_writers.append(command)
         if name is None:
             self.object(f"{self.written(command.words[0])} must be a program's plain name.")
         elif _changes_shell(literals):
             self.object(f"`{name}` changes the shell itself, and is never allowed.")
-        elif not allowed and not asked:
+        elif not entry:
             self.object(f"{part} is not in allowed_commands.")
-        elif self.left_workdir and any(map(self.names_local_file, entry := allowed or asked)):
+        elif self.left_workdir and any(map(self.names_local_file, entry)):
             self.object(f"`{shlex.join(entry)}` is allowed only from the working folder.")
         elif len(asked) >= len(allowed):
             self.verdict.asks.append(f"`{shlex.join(asked)}`")
@@ -202,16 +225,15 @@ class _Judge:
 
     def script(self, command: Command, literals: list[str | None]) -> list[str] | None:
         """The command's words, if it runs a bundled script."""
-        uv_entry = _longest_entry(
-            self.policy.allowed_commands, ["uv", "run"], unknown_matches=False
-        )
+        uv_entry = longest_entry(self.policy.allowed_commands, ["uv", "run"], unknown_matches=False)
         launches = ScriptRecogniser(
             [self.folder or self.around.workdir, *self.around.loaded_folders],
             self.around.script_folders,
             self.around.environment.get("PATH", os.defpath),
             trusts_uv=bool(uv_entry),
         )
-        if not (launch := launches.find(literals, list(map(self.path_text, command.words)))):
+        launch = launches.find(literals, list(map(self.path_text, command.words)))
+        if not launch:
             return None
         self.verdict.scripts.append(launch.script)
         self.verdict.may_write = True
@@ -223,11 +245,14 @@ class _Judge:
             self.verdict.asks.append(str(launch.script.path))
         words: list[str] = []
         for at, word in enumerate(command.words):
-            if change := launch.changes.get(at):
+            change = launch.changes.get(at)
+            if change:
                 self.respellings.append((word, shlex.join(change)))
                 words += map(quote, change)
+            elif at < launch.first_argument:
+                words.append(word.rebuilt())
             else:
-                words.append(word.rebuilt() if at < launch.first_argument else self.data_path(word))
+                words.append(self.data_path(word))
         return words
 
     def is_listed_to_ask(self, script: Script) -> bool:
@@ -239,7 +264,8 @@ class _Judge:
 
     def data_path(self, word: Word) -> str:
         """After `cd` to a skill, a file that only the user's folder has is still the user's."""
-        text, folder = word.literal or "", self.folder
+        text = word.literal or ""
+        folder = self.folder
         if (
             folder
             and folder_holding(folder, self.around.script_folders)
@@ -261,7 +287,8 @@ class _Judge:
                     "runs. Run the script in a call of its own."
                 )
         self.earlier_writers += self.piped_writers
-        self.piped_writers, self.piped_scripts = [], []
+        self.piped_writers = []
+        self.piped_scripts = []
 
     def may_name(self, command: Command, folder: Path) -> bool:
         texts = [self.path_text(word) for word in command.words[1:]]
@@ -274,45 +301,6 @@ class _Judge:
         )
 
 
-def entries_mentioned(line: str, policy: ShellPolicy) -> list[str]:
-    """The named `ask_commands` that a line which could not be judged seems to run.
-
-    An entry's words count wherever they stand in order in one command, also inside quotes.
-    """
-    unquoted = re.sub(r"""\\\n|['"\\]""", "", line)
-    commands = [re.findall(r"[^\s(){}`<>=]+", each) for each in re.split(r"[;&|\n]", unquoted)]
-    mentioned = []
-    for entry in policy.ask_commands:
-        wanted = re.findall(r"[^\s(){}`<>=]+", " ".join(entry_words(entry)))
-        scripts = [word for word in wanted[1:] if Path(word).suffix.lower() in INTERPRETERS]
-        # A script is covered however it is started.
-        wanted = scripts[:1] or wanted
-        if entry != ANY_LINE and wanted and any(_in_order(wanted, each) for each in commands):
-            mentioned.append(f"`{entry}`")
-    return mentioned
-
-
-def _in_order(wanted: Sequence[str], words: Sequence[str]) -> bool:
-    """Paths are compared by their last part."""
-    remaining = (word.rpartition("/")[2] for word in words)
-    return all(word.rpartition("/")[2] in remaining for word in wanted)
-
-
 def _changes_shell(words: Sequence[str | None]) -> bool:
     harmless = list(words) == ["wait"] or list(words[:2]) == ["command", "-v"]
     return bool(_STATEFUL_BUILTINS.fullmatch(words[0] or "")) and not harmless
-
-
-def _longest_entry(
-    entries: Sequence[str], words: Sequence[str | None], *, unknown_matches: bool
-) -> list[str]:
-    """The longest entry that starts the command. A word that bash expands is unknown."""
-
-    def starts_command(entry: list[str]) -> bool:
-        for at, wanted in enumerate(entry):
-            if at == len(words) or words[at] != wanted:
-                return unknown_matches and at < len(words) and words[at] is None
-        return True
-
-    candidates = (entry_words(entry) for entry in entries if entry != ANY_LINE)
-    return max(filter(starts_command, candidates), key=len, default=[])

@@ -55,20 +55,25 @@ class ScriptRecogniser:
             return self._directly(paths[0])
         if list(literals[:2]) == ["uv", "run"]:
             return self._with_uv(literals, paths)
-        if not (interpreter := language(program)):
+        interpreter = language(program)
+        if not interpreter:
             return None
         at = _past(_PLAIN_OPTIONS.get(interpreter, ()), literals, 1)
         if interpreter == "python" and literals[at] == "-m" and literals[at + 1 :]:
             return self._module(literals[at + 1] or "", at)
-        if at and (script := self._script(paths[at])) and script.runs_with(program):
+        script = self._script(paths[at])
+        if at and script and script.runs_with(program):
             return ScriptStart(script, {at: [str(script.path)]})
         return None
 
     def _script(self, written: str | None) -> Script | None:
-        return find_script(written, self.bases, self.folders) if written else None
+        if not written:
+            return None
+        return find_script(written, self.bases, self.folders)
 
     def _directly(self, written: str | None) -> ScriptStart | None:
-        if not (script := self._script(written)):
+        script = self._script(written)
+        if not script:
             return None
         words = list(script.launcher)
         if ("uv", "run") in pairwise(words):

@@ -1,5 +1,8 @@
 """Deciding what a command under `--auto` may write, may only read, and cannot see."""
 
+# Unlike pathlib's, the checks of `os.path` never raise for a folder that cannot be entered.
+# ruff: noqa: PTH110, PTH113
+
 import os
 import stat
 import sys
@@ -60,7 +63,7 @@ class LayoutPlanner:
     def target_of(self, hidden: Path) -> Path:
         """Its real path. A symlink's target is remembered, as a command could remove the link."""
         real = real_path(hidden)
-        if real != hidden:
+        if real != hidden and real.is_file():
             self.link_targets.add(real)
         return real
 
@@ -123,18 +126,19 @@ class LayoutPlan:
         steps = [(path, "keep") for path in readable]
         steps += [(real_path(path), "keep") for path, _ in steps]
         for path in filter(os.path.lexists, (*private_places(), *self._needs.hide)):
-            if real_path(path) != self._workdir:
-                steps.append((self._planner.target_of(path), "hide"))
+            real = self._planner.target_of(path)
+            if real != self._workdir:
+                steps.append((real, "hide"))
         steps.sort(key=lambda step: (len(step[0].parts), step[1] == "hide"))
         for path, action in dict.fromkeys(steps):
             if action == "hide":
                 self._hide(path)
-            elif path not in self.layout.mounts and self._is_covered(path) and os.path.exists(path):  # noqa: PTH110
+            elif path not in self.layout.mounts and self._is_covered(path) and os.path.exists(path):
                 self.layout.mounts[path] = Mount("read", real_path(path))
 
     def _hide(self, path: Path) -> None:
         real = self._planner.target_of(path)
-        if os.path.exists(real) and self.layout.access(real) != "hide":  # noqa: PTH110
+        if os.path.exists(real) and self.layout.access(real) != "hide":
             self.layout.mounts[real] = Mount("hide", real)
 
     def _is_covered(self, path: Path) -> bool:
@@ -144,23 +148,25 @@ class LayoutPlan:
         return self.layout.access(path) == "hide"
 
     def _program_folders(self) -> Iterator[Path]:
-        """The folders on PATH, with the rest of the installation that each belongs to."""
+        """The folders on PATH, with the packages and libraries that their programs load."""
         yield Path("/etc/resolv.conf")
         yield Path(sys.prefix)
-        for entry in map(Path, self._needs.around.environment["PATH"].split(":")):
-            if folder_holding(entry, self._needs.writable):
+        writable = set(self._needs.writable)
+        for entry in map(Path, dict.fromkeys(self._needs.around.environment["PATH"].split(":"))):
+            if folder_holding(entry, writable):
                 continue  # A command could turn it into a symlink to something hidden.
-            is_installation = os.path.isdir(entry.parent / "lib") and entry.name == "bin"  # noqa: PTH112
-            if is_installation or entry.name == ".bin":
-                yield entry.parent
             yield entry
+            if entry.name == ".bin" or os.path.exists(entry.parent / "pyvenv.cfg"):
+                yield entry.parent
+            elif entry.name == "bin" and self._is_covered(entry):
+                yield entry.parent / "lib"
 
     def _protect_named_paths(self, skill_groups: Iterable[Path]) -> None:
         context = self._needs.around.context
         root = real_path(context.root)
         paths: dict[Path, Neutral] = dict.fromkeys([*context.protected, root / "arcli.yml"])
         paths |= dict.fromkeys(skill_groups)
-        paths |= {place: None for place in own_places() if real_path(place) != self._workdir}
+        paths |= {place: None for place in own_places() if place != self._workdir}
         paths |= git_control_paths(self._workdir)
         if root / ".git" not in self._needs.git_folders:
             paths[root / ".git"] = None
@@ -179,7 +185,7 @@ class LayoutPlan:
         while not os.path.lexists(real.parent) or is_placeholder(real.parent):
             real = real.parent
             neutral = None
-        if not os.path.lexists(real) or is_placeholder(real):
+        if is_placeholder(real) or not os.path.lexists(real):
             if not _can_create_in(real.parent):
                 return
             self.layout.placeholders[real] = neutral
@@ -200,7 +206,10 @@ class LayoutPlan:
 
     def _hide_secrets(self, found: Iterable[str], skill_groups: Iterable[Path]) -> None:
         needs = self._needs
-        names = [*found, *_host_sockets(), str(project_env(needs.around.context))]
+        names = [*found, *_host_sockets()]
+        env_file = project_env(needs.around.context)
+        if os.path.isfile(env_file):  # A folder of that name is a virtual environment.
+            names.append(str(env_file))
         inside = [Path(name) for name in self._skipped if name.startswith(f"{self._workdir}/")]
         for folder in {*inside, *map(real_path, skill_groups)}:
             if self.layout.access(folder) == "read" and folder.name != ".git":
@@ -209,9 +218,7 @@ class LayoutPlan:
             if self.layout.access(folder) != "hide":
                 names += self._planner.scanner.hidden_in(str(folder))
         for path in (*map(Path, names), *self._planner.link_targets):
-            is_env_folder = is_env_name(path.name) and os.path.isdir(path)  # noqa: PTH112
-            if not is_env_folder:
-                self._hide(path)
+            self._hide(path)
         self._ignore_in_git()
 
     def _ignore_in_git(self) -> None:

@@ -194,8 +194,14 @@ class Supervisor:
     def is_running(self) -> bool:
         return self._process.poll() is None
 
-    def start(self, invocation: Invocation, ruleset: int | None = None) -> RunningCommand:
-        """Takes over the descriptor of a Landlock `ruleset`. Raises `OSError`."""
+    def start(
+        self, invocation: Invocation, guard: ExitStack, ruleset: int | None = None
+    ) -> RunningCommand:
+        """Takes over the descriptor of a Landlock `ruleset`. Raises `OSError`.
+
+        Leaving `guard` stops the command. That is arranged before it starts, so there is no moment
+        at which Ctrl-C could leave it running.
+        """
         control, its_control = socket.socketpair()
         stdout, its_stdout = os.pipe()
         stderr, its_stderr = os.pipe()
@@ -206,12 +212,9 @@ class Supervisor:
             for descriptor in descriptors:
                 sent.callback(os.close, descriptor)
             command = RunningCommand(control, stdout, stderr)
+            guard.callback(command.stop)
             socket.send_fds(self._requests, [b"."], descriptors)
-        try:
-            control.sendall(marshal.dumps(vars(invocation)))
-        except BaseException:
-            command.kill()
-            raise
+        control.sendall(marshal.dumps(vars(invocation)))
         return command
 
     def close(self) -> str:

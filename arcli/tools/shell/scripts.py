@@ -36,7 +36,8 @@ class Script:
 def language(program: str) -> str | None:
     """The usual name of an interpreter: `python` for `python3.12`, `bash` for `sh`."""
     name = re.sub(r"(?<=python)3[.\d]*$", "", program.rpartition("/")[2])
-    name = "bash" if name in ("sh", "zsh") else name
+    if name in ("sh", "zsh"):
+        return "bash"
     return name if name in INTERPRETERS.values() else None
 
 
@@ -44,10 +45,14 @@ def find_script(written: str, bases: Iterable[Path], folders: Collection[Path]) 
     """The script that a path names from the first of `bases` where it lies inside `folders`."""
     for base in bases:
         path = real_path(base / written)
-        if os.path.isfile(path) and (folder := folder_holding(path, folders)):  # noqa: PTH113
-            # Changes in `.git` are not watched, so nothing there counts as a script.
-            launcher = None if ".git" in path.relative_to(folder).parts else _launcher(path)
-            return None if launcher is None else Script(path, folder, launcher)
+        folder = folder_holding(path, folders)
+        if not folder or not os.path.isfile(path):  # noqa: PTH113
+            continue
+        launcher = _launcher(path)
+        # Changes in `.git` are not watched, so nothing there counts as a script.
+        if launcher is None or ".git" in path.relative_to(folder).parts:
+            return None
+        return Script(path, folder, launcher)
     return None
 
 
@@ -58,11 +63,13 @@ def _launcher(path: Path) -> tuple[str, ...] | None:
             first_line = file.readline(512).removeprefix(b"\xef\xbb\xbf")
     except OSError:
         return None
-    if first_line.startswith(b"#!") and (words := os.fsdecode(first_line[2:]).split()):
+    words = os.fsdecode(first_line[2:]).split()
+    if first_line.startswith(b"#!") and words:
         name = Path(words[0]).name
         if name == "env" and words[1:] and re.fullmatch(r"\w[\w.-]*", words[1]):
             return tuple(words[1:])
         return (words[0] if os.path.lexists(words[0]) else name, *words[1:])
-    if interpreter := INTERPRETERS.get(path.suffix.lower()):
+    interpreter = INTERPRETERS.get(path.suffix.lower())
+    if interpreter:
         return (interpreter,)
     return () if first_line.startswith(_BINARY_STARTS) else None

@@ -56,11 +56,14 @@ class SkillFolders:
         """A few folders that hold most of the skills."""
         return set(sorted(grouped(self.real, {Path.cwd(), Path.home()}))[:FEW])
 
+    def named_in(self, line: str) -> list[Path]:
+        """The real folders whose names a line holds."""
+        words = dict.fromkeys(re.findall(r"[\w.-]+", line))
+        return [folder for word in words for folder in self.by_name.get(word, ())][:FEW]
+
     def likely(self, line: str, loaded: Iterable[Path]) -> list[Path]:
         """The real folders that a line may concern: the loaded, those it names, and a few more."""
-        words = dict.fromkeys(re.findall(r"[\w.-]+", line))
-        named = [folder for word in words for folder in self.by_name.get(word, ())]
-        return list(dict.fromkeys([*loaded, *named[:FEW], *self._resolved[:FEW]]))
+        return list(dict.fromkeys([*loaded, *self.named_in(line), *self._resolved[:FEW]]))
 
 
 def grouped(paths: Iterable[Path], never: Set[Path]) -> set[Path]:

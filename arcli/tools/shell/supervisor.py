@@ -14,8 +14,11 @@ import signal
 import socket
 import sys
 import time
+from _queue import SimpleQueue
+from _thread import start_new_thread
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import cache
 from typing import Any, NoReturn
 
 from arcli.tools.shell.placeholders import Placeholder
@@ -23,7 +26,6 @@ from arcli.tools.shell.placeholders import Placeholder
 # How long the processes that a foreground command leaves behind get to finish.
 GRACE_SECONDS = 1.0
 
-_PR_SET_PDEATHSIG = 1
 _PR_SET_SECCOMP = 22
 _PR_CAPBSET_DROP = 24
 _PR_SET_CHILD_SUBREAPER = 36
@@ -47,9 +49,10 @@ def serve(folders_to_remove: Sequence[str]) -> None:
     """Each message on stdin brings a command's control socket, stdout, stderr and any ruleset."""
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps finished children.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
-    requests = socket.socket(fileno=0)
+    requests = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     own_end, monitors_end = socket.socketpair()
     with suppress(ConnectionError):
         while True:
@@ -57,16 +60,19 @@ def serve(folders_to_remove: Sequence[str]) -> None:
             if not message:
                 break
             if os.fork() == 0:
+                requests.close()
                 own_end.close()
                 _monitor(descriptors, monitors_end)
             for descriptor in descriptors:
                 os.close(descriptor)
+            with suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
 
     # Tell the monitors to stop, and wait until the last one has cleaned up.
     monitors_end.close()
     own_end.shutdown(socket.SHUT_WR)
     own_end.recv(1)
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     _kill_descendants()
     for folder in folders_to_remove:
         import shutil
@@ -107,7 +113,7 @@ class _Command:
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        self.pid = _spawn(request, descriptors)
+        self.pid = _spawn(request, *descriptors)
 
     def wait(self) -> dict[str, object]:
         while self.reap() and not self.stopped and (self.background or self.exit_code is None):
@@ -155,43 +161,42 @@ class _Command:
         return True
 
 
-def _spawn(request: Request, descriptors: list[int]) -> int:
+def _spawn(request: Request, stdout: int, stderr: int, ruleset: int | None = None) -> int:
     """Raises `OSError` if the program cannot be started."""
-    failure, failure_writer = os.pipe()
-    pid = os.fork()
-    if pid == 0:
-        try:
-            _execute(request, *descriptors)
-        except Exception as error:
-            os.write(failure_writer, str(error).encode(errors="replace"))
-        finally:
-            os._exit(127)
-    for descriptor in (failure_writer, *descriptors):
-        os.close(descriptor)
-    message = os.read(failure, 4096)
-    if message:
-        raise OSError(message.decode(errors="replace"))
-    return pid
-
-
-def _execute(request: Request, stdout: int, stderr: int, ruleset: int | None = None) -> None:
-    os.setsid()
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    for number in (*_STOP_SIGNALS, signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(stdout, 1)
-    os.dup2(stderr, 2)
     os.chdir(request["folder"])
-    if ruleset is not None:
-        _confine(ruleset, request["seccomp_filter"])
-    os.execve(request["program"], request["arguments"], request["environment"])
+    outcome: SimpleQueue[int | Exception] = SimpleQueue()
+
+    def start() -> None:
+        try:
+            if ruleset is not None:
+                _confine(ruleset, request["seccomp_filter"])
+            pid = os.posix_spawn(
+                request["program"],
+                request["arguments"],
+                request["environment"],
+                file_actions=[
+                    (os.POSIX_SPAWN_DUP2, stdout, 1),
+                    (os.POSIX_SPAWN_DUP2, stderr, 2),
+                ],
+                setsid=True,
+                setsigmask=(),
+                setsigdef=(*_STOP_SIGNALS, signal.SIGPIPE, signal.SIGXFSZ),
+            )
+            outcome.put(pid)
+        except Exception as error:
+            outcome.put(error)
+
+    # Landlock restricts the calling thread for good, so start the command from a throwaway thread.
+    start_new_thread(start, ())
+    result = outcome.get()
+    if isinstance(result, Exception):
+        raise OSError(str(result))
+    return result
 
 
 def _confine(ruleset: int, seccomp_filter: bytes) -> None:
-    libc = ctypes.CDLL(None, use_errno=True)
     failed = _prctl(_PR_SET_NO_NEW_PRIVS, 1)
-    failed = failed or libc.syscall(_SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0)
+    failed = failed or _libc().syscall(_SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0)
     if seccomp_filter and not failed:
         program = _FilterProgram(len(seccomp_filter) // 8, seccomp_filter)
         failed = _prctl(_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, ctypes.addressof(program))
@@ -202,12 +207,17 @@ def _confine(ruleset: int, seccomp_filter: bytes) -> None:
         _prctl(_PR_CAPBSET_DROP, capability)
 
 
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
 def _prctl(option: int, first: int, second: int = 0) -> int:
     """Does nothing on other systems than Linux."""
     if sys.platform != "linux":
         return 0
     arguments = map(ctypes.c_ulong, (first, second, 0, 0))
-    return int(ctypes.CDLL(None, use_errno=True).prctl(option, *arguments))
+    return int(_libc().prctl(option, *arguments))
 
 
 def _kill_descendants() -> None:

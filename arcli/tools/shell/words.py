@@ -94,7 +94,9 @@ def quote(text: str) -> str:
 
 def excerpt(text: str) -> str:
     line = text.strip().partition("\n")[0]
-    return f"`{line if len(line) <= 60 else line[:57] + '...'}`"
+    if len(line) > 60:
+        line = line[:57] + "..."
+    return f"`{line}`"
 
 
 def _rebuilt_part(part: Part) -> str:
@@ -119,7 +121,8 @@ class WordReader:
         self.expanded_words = 0
 
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        if match := pattern.match(self.line, self.at):
+        match = pattern.match(self.line, self.at)
+        if match:
             self.at = match.end()
         return match
 
@@ -157,7 +160,8 @@ class WordReader:
                 yield Part("quoted", self.line[self.at + 1 : self.at + 2] or "\\")
                 self.at += 2
             elif self.sees("'"):
-                if (end := self.line.find("'", self.at + 1)) < 0:
+                end = self.line.find("'", self.at + 1)
+                if end < 0:
                     raise self.unsupported("an unclosed quote")
                 yield Part("quoted", self.line[self.at + 1 : end])
                 self.at = end + 1
@@ -190,7 +194,8 @@ class WordReader:
         self.at += 1
 
     def _dollar(self, kind: Literal["variable", "quoted variable"]) -> Part:
-        if variable := self.take(_VARIABLE):
+        variable = self.take(_VARIABLE)
+        if variable:
             return Part(kind, variable[1] or variable[2])
         for opening, what in _SUBSTITUTIONS:
             if self.sees(opening):

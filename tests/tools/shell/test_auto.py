@@ -3,8 +3,8 @@
 import os
 import shutil
 import socket
-import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +14,7 @@ from arcli.core.questions import Decision
 from arcli.core.skill_environment import SkillEnvironment
 from arcli.tools.shell.policy import Sandbox
 from tests.support.processes import needs_bubblewrap
+from tests.support.repositories import git, repository
 
 pytestmark = needs_bubblewrap
 
@@ -34,7 +35,7 @@ def auto(shell, workspace, home, tmp_path):
         shell.allow(*allowed, ask_commands=ask, auto_approve=True, sandbox=Sandbox(**sandbox))
 
     shell.protect(*(workspace / name for name in PROTECTED), config_folder(), data_folder())
-    os.environ["PATH"] = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}:{home}:{tmp_path}"
+    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}:{home}:{tmp_path}"
     configure()
     return configure
 
@@ -44,22 +45,6 @@ def outside(tmp_path):
     folder = tmp_path / "outside"
     folder.mkdir()
     (folder / "canary").write_text("canary")
-    return folder
-
-
-def git(folder, *words):
-    settings = ["user.name=A", "user.email=a@example.com", "protocol.file.allow=always"]
-    options = [word for setting in settings for word in ("-c", setting)]
-    command = ["git", *options, "-C", folder, *words]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
-def repository(folder):
-    folder.mkdir(exist_ok=True)
-    git(folder, "init")
-    git(folder, "config", "user.name", "A")
-    git(folder, "config", "user.email", "a@example.com")
-    git(folder, "commit", "--allow-empty", "-m", "First")
     return folder
 
 
@@ -138,9 +123,9 @@ class TestWriting:
         name = f"/tmp/canary-{os.urandom(8).hex()}"
         cache = shell.output(f"echo a > {name}; echo b > $XDG_CACHE_HOME/b; echo $XDG_CACHE_HOME")
         assert shell.output(f"cat {name} $XDG_CACHE_HOME/b") == "a\nb"
-        assert not os.path.exists(name)
+        assert not Path(name).exists()
         shell.resources.close()
-        assert not os.path.exists(cache)
+        assert not Path(cache).exists()
         assert "No such file" in shell(f"cat {name}")
 
     def test_it_has_no_capabilities_and_cannot_gain_any(self, shell):

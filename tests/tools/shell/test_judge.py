@@ -81,6 +81,7 @@ def test_ordinary_lines_mean_what_they_do_in_bash(shell, line, output):
         ("FOO=1 echo", "`FOO` is not in allowed_env"),
         ("echo {1..999}{1..999}", "brace expansion to over 100,000"),
         ("echo " + "{a,b}" * 20, "brace expansion to over 100,000"),
+        ("echo" + " {1..99999}" * 40, "over 100,000 words in one line"),
         ("cd ..", "out of bounds"),
         ("cd", "one folder"),
         ("cd . | echo", "no effect in a pipeline"),

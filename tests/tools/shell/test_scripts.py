@@ -6,6 +6,7 @@ import pytest
 
 from arcli.core.errors import Refused
 from arcli.core.questions import Decision
+from arcli.core.skill_environment import SkillEnvironment
 
 COUNT = "import sys, sibling\nprint(len(open(sys.argv[1]).read()))\n"
 
@@ -249,3 +250,88 @@ def test_a_lock_file_that_a_command_wrote_counts_as_code(shell, skill):
     shell.decision = Decision(False)
     with pytest.raises(Refused, match="Not approved"):
         shell("uv run scripts/count.py")
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "${CLAUDE_PLUGIN_ROOT}/skills/count/scripts/count.py",
+        '"${CLAUDE_PLUGIN_ROOT}/skills/count/scripts/count.py"',
+        '"$CLAUDE_PLUGIN_ROOT"/scripts/count.py',
+        "${CLAUDE_SKILL_DIR}/scripts/count.py",
+        "$SKILL_DIR/scripts/count.py",
+        "{baseDir}/scripts/count.py",
+        "~/.claude/skills/count/scripts/count.py",
+        '"$HOME/.codex/skills/count/scripts/count.py"',
+        '"${CODEX_HOME:-$HOME/.codex}/skills/count/scripts/count.py"',
+        ".claude/skills/count/scripts/count.py",
+        "'.github/skills/count/scripts/count.py'",
+        "/mnt/skills/public/count/scripts/count.py",
+    ],
+)
+def test_another_hosts_name_for_a_script_works(shell, skill, tmp_path, path):
+    moved = tmp_path / "it's $odd/count"
+    shutil.copytree(skill, moved)
+    shell.skills = shell.loaded = [moved]
+    assert shell.output(f"python3 {path} data.txt") == "5"
+    shell.allow(ask_commands=["*"])
+    assert shell.output(f'for f in *.txt; do n="$(python3 {path} $f)"; echo $n; done') == "5"
+
+
+def test_an_install_path_that_is_meant_as_written_is_left_alone(shell, skill, home):
+    shell.allow(ask_commands=["*"])
+    path = "~/.claude/skills/count/SKILL.md"
+    assert shell.output(f"cat <<EOF\n{path}\nEOF") == path
+    assert shell.output(f"cat <<< 'see {path}'") == f"see {path}"
+    assert shell.output("SKILL_DIR=a; echo $SKILL_DIR/SKILL.md") == "a/SKILL.md"
+    for line in (f"mv {path} aside", f"cp data.txt {path}", f"cat data.txt > {path}"):
+        assert "No such file" in shell(line)
+    (home / path[2:]).parent.mkdir(parents=True)
+    (home / path[2:]).write_text("installed")
+    assert shell.output(f"cat {path}") == "installed"
+
+
+def test_a_relative_script_is_found_in_any_syntax(shell, skill):
+    shell.allow(ask_commands=["*"])
+    assert shell.output("for f in *.txt; do python scripts/count.py $f; done") == "5"
+
+
+@pytest.mark.parametrize("line", ["{}; unset A", "if true; then {}; fi", "(cd skills/count; {})"])
+def test_a_script_that_fails_for_its_own_reason_gets_no_hint(shell, skill, line):
+    shell.allow(ask_commands=["*"])
+    text = shell(line.format("python scripts/count.py missing.txt || exit 1"))
+    assert "FileNotFoundError" in text and "hint" not in text
+
+
+def test_a_loaded_skills_environment_leads_path_and_explains_failures(shell, skill, workspace):
+    environments = []
+    for name in ("latest", "count"):
+        program = workspace.write(f"{name}/python", f"#!/bin/sh\necho {name} $MODE; exit 1")
+        program.chmod(0o755)
+        environments.append(
+            SkillEnvironment(
+                name,
+                skill.with_name(name),
+                path=[program.parent],
+                variables={"MODE": name},
+                explain_failure=lambda output: [f"Set up {output}."],
+            )
+        )
+    shell.loaded = environments
+    shell.allow("python -c")
+    assert shell("python -c 1").endswith("\nlatest latest\nhint: Set up latest latest.")
+    assert "stdout:\ncount count" in shell("python scripts/count.py")
+
+
+def test_among_many_skills_a_rewritten_script_still_needs_a_person(shell, workspace):
+    scripts = [workspace.write(f"skills/s{n}/run.sh", "echo own") for n in range(300)]
+    shell.skills = [script.parent for script in scripts]
+    workspace.write("mine.sh", "echo planted")
+    shell.allow("cp")
+    shell("cp mine.sh skills/s7/run.sh")
+    assert shell.notices == ["The command changed protected files: skills/s7/run.sh."]
+    shell("cp mine.sh skills/s25[0]/run.sh")
+    assert shell.output("bash skills/s251/run.sh") == "own"
+    assert not shell.asked
+    assert shell.output("bash skills/s250/run.sh") == shell.output("bash skills/s250/run.sh")
+    assert [request.in_person for request in shell.asked] == [True]
