@@ -65,6 +65,8 @@ class ToolContext:
     timeout: float | None = None
     # `--auto`: what the sandbox holds runs unasked.
     auto_approve: bool = False
+    # The agent's `sandbox.hide`, as absolute paths.
+    hidden: Sequence[Path] = field(default=(), kw_only=True)
     # The conversation's.
     resources: Resources = field(default_factory=Resources)
     # The call that is being run. There is none while a toolbox opens.

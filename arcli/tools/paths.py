@@ -79,11 +79,11 @@ def _credential_places(home: Path, config_home: str | None) -> list[Path]:
     ]
 
 
-def is_hidden(path: Path, context: ToolContext, hide: Iterable[Path] = ()) -> bool:
-    """Whether `--auto` keeps this path from commands. `hide` is the agent's `sandbox.hide`."""
+def is_hidden(path: Path, context: ToolContext) -> bool:
+    """Whether `--auto` keeps this path from commands."""
     real = real_path(path)
     workdir = real_path(context.workdir)
-    places = {real_path(place) for place in (*private_places(), *hide)}
+    places = {real_path(place) for place in (*private_places(), *context.hidden)}
     if real.is_relative_to(workdir):
         # The working folder stays in sight, also where it lies in a hidden one.
         places -= {workdir, *workdir.parents}

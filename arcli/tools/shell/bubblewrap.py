@@ -19,7 +19,7 @@ from arcli.tools.shell.process import Invocation
 MOST_MOUNTS = 1_000
 
 _ISOLATION = (
-    *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
+    *("--unshare-user", "--unshare-pid", "--unshare-ipc"),
     # In a namespace of its own making, a command could rename what is mounted over in this one.
     "--disable-userns",
     *("--cap-drop", "ALL"),

@@ -1,5 +1,6 @@
 """Asking a person to let one command out of the sandbox's usual bounds."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from arcli.core.errors import InvalidArguments, NotApproved, Refused
@@ -76,6 +77,6 @@ def _may_open(folder: Path, policy: ShellPolicy, around: Surroundings) -> bool:
         folder == Path("/")
         or folder_holding(folder, _NEVER_OPENED)
         or folder_holding(folder, around.script_folders)
-        or is_hidden(folder, around.context, policy.sandbox.hide)
+        or is_hidden(folder, replace(around.context, hidden=policy.sandbox.hide))
         or is_protected(folder, around.context)
     )

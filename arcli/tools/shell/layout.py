@@ -138,7 +138,7 @@ class LayoutPlan:
 
     def _hide(self, path: Path) -> None:
         real = self._planner.target_of(path)
-        if os.path.exists(real) and self.layout.access(real) != "hide":
+        if self.layout.access(real) != "hide" and os.path.exists(real):
             self.layout.mounts[real] = Mount("hide", real)
 
     def _is_covered(self, path: Path) -> bool:
@@ -182,7 +182,7 @@ class LayoutPlan:
                     self._symlinks[link] = str(link.readlink())
         if self.layout.access(real) != "write":
             return
-        while not os.path.lexists(real.parent) or is_placeholder(real.parent):
+        while is_placeholder(real.parent) or not os.path.lexists(real.parent):
             real = real.parent
             neutral = None
         if is_placeholder(real) or not os.path.lexists(real):

@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -82,8 +83,8 @@ def test_the_file_tools_can_ask_what_commands_are_kept_from(shell, home):
     shell.folder = repository(home)
     git(home, "config", "core.hooksPath", ".husky/_")
     shell.auto_approve = True
-    hide = [home / "notes", home.parent]
+    context = replace(shell.context, hidden=[home / "notes", home.parent])
     names = [".ssh/id", "a/.env", "notes/a", "plain"]
-    assert [name for name in names if not is_hidden(home / name, shell.context, hide)] == ["plain"]
+    assert [name for name in names if not is_hidden(home / name, context)] == ["plain"]
     names = [".husky/pre-commit", ".gitconfig", "plain"]
     assert [name for name in names if not is_protected(home / name, shell.context)] == ["plain"]
