@@ -3,13 +3,14 @@
 import os
 import platform
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Literal
 
 from arcli.agent.config import AgentConfig
-from arcli.core.diagnostics import Diagnostic
+from arcli.core.diagnostics import Diagnostic, in_reading_order
 from arcli.core.errors import DefinitionError, SetupError, missing_extra
 from arcli.core.files import shown_path
 from arcli.core.folders import cache_folder, data_folder
@@ -44,7 +45,12 @@ class Finding:
     remedy: str = ""
 
 
-def examine() -> Iterator[Finding]:
+# Takes the project's root, and the folder of each usable skill by name.
+SkillCheck = Callable[[Path, Mapping[str, Path]], Iterable[Finding]]
+
+
+def examine(check_skills: SkillCheck) -> Iterator[Finding]:
+    """Every finding, grouped by topic. `check_skills` adds those of a higher layer."""
     yield Finding("Installation", "ok", f"arcli {__version__}, Python {platform.python_version()}")
     yield from _extras()
     yield _sandbox()
@@ -53,13 +59,13 @@ def examine() -> Iterator[Finding]:
     try:
         project = open_project()
     except DefinitionError as error:
-        yield from (_found("Config", each) for each in error.diagnostics)
+        yield from (finding_of("Config", each) for each in error.diagnostics)
         project = Project(find_root(), Config(), None)
     else:
         yield from _config(project)
         yield from _model(project)
     yield from _agents(project)
-    yield from _skills(project)
+    yield from _skills(project, check_skills)
 
 
 def _extras() -> Iterator[Finding]:
@@ -72,7 +78,8 @@ def _extras() -> Iterator[Finding]:
 
 
 def _sandbox() -> Finding:
-    if support := sandbox_support():
+    support = sandbox_support()
+    if support:
         return Finding("Installation", "ok", f"Commands are confined by {support}")
     remedy = "Keep allowlists narrow, or run arcli in a container."
     if sys.platform == "linux":
@@ -81,18 +88,19 @@ def _sandbox() -> Finding:
 
 
 def _config(project: Project) -> Iterator[Finding]:
-    config, users = project.config, user_config_file()
+    config = project.config
+    users = user_config_file()
     if config.path:
         yield Finding("Config", "ok", f"Project: {config.path}")
     else:
         yield Finding("Config", "note", "No arcli.yaml here or above", "`arcli init` makes one.")
-    exists = users.is_file()
-    yield Finding(
-        "Config", "ok" if exists else "note", f"Yours: {users}{'' if exists else ' (none)'}"
-    )
+    if users.is_file():
+        yield Finding("Config", "ok", f"Yours: {users}")
+    else:
+        yield Finding("Config", "note", f"Yours: {users} (none)")
     if (project.root / ".env").is_file():
         yield Finding("Config", "ok", f"Variables: {project.root / '.env'}")
-    yield from (_found("Config", each) for each in project.warnings)
+    yield from (finding_of("Config", each) for each in project.warnings)
     if config.agent:
         yield Finding("Config", "ok", f"Default agent: {config.agent}")
     for alias, model in config.models.items():
@@ -113,7 +121,9 @@ def _model(project: Project) -> Iterator[Finding]:
         yield Finding("Model", "warning", error.message, error.remedy)
         return
     assert isinstance(model, ModelConfig)
-    origin = "ARCLI_MODEL" if os.getenv("ARCLI_MODEL") else "the config"
+    origin = "the config"
+    if os.getenv("ARCLI_MODEL"):
+        origin = "ARCLI_MODEL"
     yield Finding("Model", "ok", f"{model.name}, from {origin}")
     try:
         open_model(model)
@@ -130,7 +140,8 @@ def _model(project: Project) -> Iterator[Finding]:
 
 
 def _agents(project: Project) -> Iterator[Finding]:
-    agents, problems = list_agents(project.root), set[Diagnostic]()
+    agents = list_agents(project.root)
+    problems: set[Diagnostic] = set()
     for agent in agents:
         if agent.kind == "python":
             if agent.problem:
@@ -142,12 +153,14 @@ def _agents(project: Project) -> Iterator[Finding]:
                 Loader(project, AgentConfig, checking=True).load(str(agent.path))
         except DefinitionError as error:
             problems.update(each for each in error.diagnostics if each.severity == "error")
-    yield from (_found("Agents", each) for each in sorted(problems, key=lambda d: (d.path, d.line)))
-    remedy = "`arcli agents check` also runs their Python." if agents else ""
+    yield from (finding_of("Agents", each) for each in in_reading_order(problems))
+    remedy = ""
+    if agents:
+        remedy = "`arcli agents check` also runs their Python."
     yield Finding("Agents", "note", f"{plural(len(agents), 'agent')} found", remedy)
 
 
-def _skills(project: Project) -> Iterator[Finding]:
+def _skills(project: Project, check_skills: SkillCheck) -> Iterator[Finding]:
     problems: list[Diagnostic] = []
     # Nothing is fetched, so skills from a URL are not examined.
     local = [source for source in project.config.skill_sources if not source.is_remote]
@@ -155,12 +168,19 @@ def _skills(project: Project) -> Iterator[Finding]:
     for skill in skills:
         if skill.status == "broken":
             problems += (each for each in skill.diagnostics if each.severity == "error")
-    yield from (_found("Skills", each) for each in problems)
-    usable = sum(skill.status == "ok" for skill in skills)
-    remedy = "`arcli skills lint` checks them closely." if skills else ""
-    yield Finding("Skills", "note", f"{plural(usable, 'skill')} usable", remedy)
+    yield from (finding_of("Skills", each) for each in problems)
+    usable = [listing.skill for listing in skills if listing.status == "ok" and listing.skill]
+    remedy = ""
+    if skills:
+        remedy = "`arcli skills lint` checks them closely."
+    yield Finding("Skills", "note", f"{plural(len(usable), 'skill')} usable", remedy)
+    folders = {skill.name: skill.folder for skill in usable if skill.folder}
+    yield from check_skills(project.root, folders)
 
 
-def _found(topic: str, problem: Diagnostic) -> Finding:
-    place = f"{shown_path(problem.path)}:{problem.line}: " if problem.path else ""
+def finding_of(topic: str, problem: Diagnostic) -> Finding:
+    """A problem in a file, as `doctor` shows it."""
+    place = ""
+    if problem.path:
+        place = f"{shown_path(problem.path)}:{problem.line}: "
     return Finding(topic, problem.severity, redact(place + problem.message), problem.remedy)

@@ -9,10 +9,10 @@ from pathlib import Path
 from arcli.core.errors import SetupError
 from arcli.core.files import absolute, expand_home, shown_path
 from arcli.scaffold.lockfile import LOCK_NAME, Locked, read_lock, write_lock
+from arcli.skills.built_environment import HOME_FOLDERS
 
 # A folder outside the project keeps its own record, as its path holds on one machine only.
 FOLDER_LOCK_NAME = "arcli-folder.lock"
-_HOME_FOLDERS = (".agents/skills", ".claude/skills")
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,5 +104,5 @@ def skill_folders(root: Path, into: str | None = None) -> list[SkillFolder]:
 
 def home_folders() -> list[SkillFolder]:
     """The user's own folders, whose skills every project finds."""
-    paths = (Path.home() / name for name in _HOME_FOLDERS)
+    paths = (Path.home() / name for name in HOME_FOLDERS)
     return [SkillFolder(path, path, FOLDER_LOCK_NAME) for path in paths]

@@ -11,9 +11,11 @@ from typing import Literal
 from arcli.core.errors import ArcliError
 from arcli.core.folders import cache_folder
 from arcli.scaffold.destination import SkillFolder
+from arcli.scaffold.environment_build import remove_environment
 from arcli.scaffold.lockfile import Locked, content_hash
 from arcli.scaffold.origin import Fetcher, Origin
 from arcli.scaffold.staging import StagedSkill, copy_skill, fetch_skill
+from arcli.skills.built_environment import environment_place
 from arcli.skills.discovery import DRAFT
 
 # "replaceable" is another version, exactly as arcli once installed it.
@@ -87,7 +89,7 @@ def restore(skill: InstalledSkill, fetcher: Fetcher) -> None:
 
 
 def uninstall(name: str, folder: SkillFolder) -> None:
-    """Delete a skill and its entry in the lock file."""
+    """Delete a skill, its packages, and its entries in the lock file."""
     path = folder.path / name
     with folder.recording() as entries:
         if path.is_dir() and not path.is_symlink():
@@ -95,6 +97,7 @@ def uninstall(name: str, folder: SkillFolder) -> None:
         else:
             path.unlink(missing_ok=True)
         entries.pop(name, None)
+    remove_environment(environment_place(name, path, folder.root))
 
 
 def _replace_folder(staged: Path, target: Path, sha256: str) -> None:

@@ -1,9 +1,9 @@
-"""The record of installed skills: where each came from, and exactly what it held."""
+"""The record of installed skills: where each came from, what it held, and its packages."""
 
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -11,11 +11,12 @@ from arcli.core.files import write_atomically
 from arcli.core.messages import to_json
 from arcli.core.node import Node
 from arcli.core.yamlfile import dump_yaml, read_yaml
+from arcli.scaffold.pins import Pins, read_pins
 from arcli.skills.fields import name_fault
 
 LOCK_NAME = "arcli.lock"
-# Format 2 lets a key be FOLDER/NAME, for a skill outside skills/. A file with no such key is
-# written as format 1, so that earlier releases go on reading it.
+# Format 2 lets a key be FOLDER/NAME, for a skill outside skills/, and adds `environments`. A
+# file with neither is written as format 1, so that earlier releases go on reading it.
 FORMAT = 2
 
 Kind = Literal["git", "url", "local"]
@@ -42,29 +43,63 @@ class Locked:
     commit: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class _LockFile:
+    skills: dict[str, Locked] = field(default_factory=dict)
+    # Apart from `skills`, as a project's own skills have packages too.
+    environments: dict[str, Pins] = field(default_factory=dict)
+
+
 def read_lock(root: Path, file_name: str = LOCK_NAME) -> dict[str, Locked]:
-    """The entries by key. Empty if there is no lock file."""
-    if not (root / file_name).exists():
-        return {}
-    lock = read_yaml(root / file_name)
+    """The installed skills by key. Empty if there is no lock file."""
+    return _read(root / file_name).skills
+
+
+def write_lock(root: Path, entries: dict[str, Locked], file_name: str = LOCK_NAME) -> None:
+    """Replace the installed skills, and keep the pins."""
+    _write(root / file_name, _LockFile(entries, read_environments(root, file_name)))
+
+
+def read_environments(root: Path, file_name: str = LOCK_NAME) -> dict[str, Pins]:
+    """The pins of each skill that is set up, by the key of its `EnvironmentPlace`."""
+    return _read(root / file_name).environments
+
+
+def write_environment(root: Path, key: str, pins: Pins | None, file_name: str = LOCK_NAME) -> None:
+    """Replace one skill's pins, or with None, delete them."""
+    lock = _read(root / file_name)
+    lock.environments.pop(key, None)
+    if pins:
+        lock.environments[key] = pins
+    _write(root / file_name, lock)
+
+
+def _read(path: Path) -> _LockFile:
+    if not path.exists():
+        return _LockFile()
+    lock = read_yaml(path)
     version = lock["format"].integer(FORMAT, least=1)
     if version > FORMAT:
         message = f"This lock file is in format {version}, and this arcli reads up to {FORMAT}."
         lock["format"].error("newer-format", message, "Upgrade arcli.")
         lock.source.raise_errors()
-    lock.mapping(("format", "skills"), required=("format",))
-    entries = {key: _read_entry(key, node) for key, node in lock["skills"].mapping().items()}
+    lock.mapping(("format", "skills", "environments"), required=("format",))
+    skills = {key: _read_entry(key, node) for key, node in lock["skills"].mapping().items()}
+    environments = {key: read_pins(node) for key, node in lock["environments"].mapping().items()}
     lock.source.raise_errors()
-    return entries
+    return _LockFile(skills, environments)
 
 
-def write_lock(root: Path, entries: dict[str, Locked], file_name: str = LOCK_NAME) -> None:
-    """Save the entries in the oldest format that can hold them."""
-    version = 1
-    if any("/" in key for key in entries):
-        version = 2
-    skills = {key: to_json(entries[key]) for key in sorted(entries)}
-    write_atomically(root / file_name, _HEADING + dump_yaml({"format": version, "skills": skills}))
+def _write(path: Path, lock: _LockFile) -> None:
+    """Save the file in the oldest format that can hold it."""
+    skills = {key: to_json(lock.skills[key]) for key in sorted(lock.skills)}
+    data = {"format": 1, "skills": skills}
+    if lock.environments or any("/" in key for key in skills):
+        data["format"] = 2
+    if lock.environments:
+        keys = sorted(lock.environments)
+        data["environments"] = {key: lock.environments[key].as_data() for key in keys}
+    write_atomically(path, _HEADING + dump_yaml(data))
 
 
 def content_hash(folder: Path) -> str:

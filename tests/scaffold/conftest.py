@@ -1,6 +1,14 @@
 import pytest
 
 from tests.scaffold.repositories import mapped_github
+from tests.support.package_registry import PackageRegistry
+
+
+@pytest.fixture
+def registry(home):
+    with PackageRegistry() as running:
+        running.use()
+        yield running
 
 
 @pytest.fixture
