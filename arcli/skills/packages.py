@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
+from packaging.utils import InvalidName, canonicalize_name
 
 Ecosystem = Literal["python", "npm"]
 
@@ -80,13 +80,14 @@ def parse_package(text: str) -> Package:
 def python_package(text: str) -> Package:
     try:
         requirement = Requirement(text)
-    except (InvalidRequirement, RecursionError):
+        name = canonicalize_name(requirement.name, validate=True)
+    except (InvalidRequirement, InvalidName, RecursionError):
         raise ValueError(_NOT_BY_NAME) from None
     constraint = str(requirement).removeprefix(requirement.name)
     # `===` takes any text as a version, and a marker any text as a value.
     if requirement.url or re.search(_ARCHIVE, requirement.name) or not _is_plain(constraint):
         raise ValueError(_NOT_BY_NAME)
-    return Package("python", canonicalize_name(requirement.name), constraint)
+    return Package("python", name, constraint)
 
 
 def _is_plain(constraint: str) -> bool:

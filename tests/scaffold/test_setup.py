@@ -52,7 +52,7 @@ def test_sync_rebuilds_what_setup_pinned_for_the_projects_own_skill(
     assert "Set up report: 4 packages, pinned in arcli.lock." in done.stdout
     assert "arcli skills setup report --with guessed" in done.stderr
     assert not any("guessed" in path for path in registry.asked)
-    assert sorted(os.listdir(workspace.path)) == ["arcli.lock", "skills"]
+    assert sorted(path.name for path in workspace.path.iterdir()) == ["arcli.lock", "skills"]
     lock = (workspace / "arcli.lock").read_text()
     assert "127.0.0.1" not in lock and PASSWORD not in lock
     assert "already set up" in workspace.run("skills", "setup", "report").stdout

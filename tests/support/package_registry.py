@@ -44,6 +44,7 @@ class PackageRegistry(ThreadingHTTPServer):
             if name.upper().startswith(("PIP_", "NPM_CONFIG_")):
                 del os.environ[name]
         os.environ["PIP_CONFIG_FILE"] = os.devnull
+        os.environ["PIP_NO_CACHE_DIR"] = "1"
         os.environ["PIP_INDEX_URL"] = self.url.replace("//", f"//reader:{PASSWORD}@") + "/simple"
         os.environ["NPM_CONFIG_REGISTRY"] = f"{self.url}/npm/"
 
