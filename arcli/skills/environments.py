@@ -1,7 +1,6 @@
 """The environment that a skill's commands run in."""
 
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -44,4 +43,6 @@ def _python_installation(built: BuiltEnvironment) -> list[Path]:
     link = built.python / "bin" / "python"
     if not link.exists():
         return []
-    return [Path(os.path.realpath(link)).parents[1]]
+    python = link.resolve()
+    # Not the whole prefix, which may be the home folder.
+    return [python.parent, python.parents[1] / "lib"]

@@ -1,14 +1,34 @@
 """HTML as Markdown, by markdownify."""
 
+import threading
+from typing import Any
 from urllib.parse import urljoin
 
 from bs4 import BeautifulSoup
 from markdownify import ATX, MarkdownConverter
 
+from arcli.core.errors import Cancelled
+
 _NOT_TEXT = ["script", "style", "template", "svg", "title"]
 
 
-def html_to_markdown(html: bytes, url: str, charset: str | None = None) -> str:
+class _StoppableConverter(MarkdownConverter):
+    """A huge page takes minutes, and its thread must not go on after nobody waits for it."""
+
+    def __init__(self, stop: threading.Event) -> None:
+        super().__init__(
+            heading_style=ATX, bullets="-", escape_asterisks=False, escape_underscores=False
+        )
+        self._stop = stop
+
+    def process_tag(self, *arguments: Any, **options: Any) -> Any:
+        if self._stop.is_set():
+            raise Cancelled
+        # markdownify's type stubs leave this method out.
+        return super().process_tag(*arguments, **options)  # type: ignore[misc]
+
+
+def html_to_markdown(html: bytes, url: str, charset: str | None, stop: threading.Event) -> str:
     """The page's text under its title, with links that work from anywhere."""
     page = BeautifulSoup(html, "html.parser", from_encoding=charset)
     title = ""
@@ -17,11 +37,8 @@ def html_to_markdown(html: bytes, url: str, charset: str | None = None) -> str:
     for element in page.find_all(_NOT_TEXT):
         element.extract()
     _make_links_absolute(page, url)
-    converter = MarkdownConverter(
-        heading_style=ATX, bullets="-", escape_asterisks=False, escape_underscores=False
-    )
     try:
-        text = converter.convert_soup(page).strip()
+        text = _StoppableConverter(stop).convert_soup(page).strip()
     except RecursionError:
         # Old pages that never close their tags nest deeper than the converter can follow.
         text = page.get_text("\n", strip=True)

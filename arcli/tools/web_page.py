@@ -1,5 +1,6 @@
 """What a model is shown of a download: text in pages, or an image."""
 
+import threading
 from dataclasses import dataclass
 from functools import partial
 
@@ -109,9 +110,12 @@ def _markdown_of(response: WebResponse, context: ToolContext) -> str:
     from arcli.tools.web_markdown import html_to_markdown
 
     charset = response.head.charset_encoding
-    convert = partial(html_to_markdown, response.body, str(response.url), charset)
+    stop = threading.Event()
+    convert = partial(html_to_markdown, response.body, str(response.url), charset, stop)
     seconds = context.timeout or FETCH_SECONDS
     try:
         return context.run.wait_in_thread(convert, seconds)
     except WaitTimeout:
         raise ToolError(f"The page could not be converted within {seconds:g} s.") from None
+    finally:
+        stop.set()

@@ -18,6 +18,7 @@ from arcli.tools import web_access
 from arcli.tools.fetch_url import WEB_TOOLS
 from arcli.tools.web_access import is_public
 from arcli.tools.web_download import MAX_DOWNLOAD_BYTES, MAX_PAGE_REDIRECTS
+from arcli.tools.web_markdown import html_to_markdown
 from arcli.tools.web_page import split_into_pages
 from tests.support.tool_bench import ToolBench
 from tests.support.web_api import WebApi
@@ -288,6 +289,13 @@ def test_a_time_out_or_cancelling_closes_the_connection(browser, ending):
         with pytest.raises(ending):
             browser.fetch(f"http://127.0.0.1:{listener.getsockname()[1]}")
         assert closed.wait(20)
+
+
+def test_a_conversion_that_nobody_waits_for_stops():
+    stop = threading.Event()
+    stop.set()
+    with pytest.raises(Cancelled):
+        html_to_markdown(b"<p>a</p>", "http://news.test", None, stop)
 
 
 def test_offering_the_tools_imports_no_heavy_library():
