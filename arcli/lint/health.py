@@ -2,7 +2,6 @@
 
 import os
 import platform
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -27,7 +26,7 @@ from arcli.definitions.project import Project, find_root, open_project
 from arcli.definitions.python_files import reading_only
 from arcli.models.routes import key_variable, open_model
 from arcli.skills.search import survey
-from arcli.tools.shell.sandbox import sandbox_support
+from arcli.tools.shell.availability import sandbox_status
 
 _EXTRAS = {
     "local": ("xllamacpp", "The embedded model"),
@@ -53,7 +52,8 @@ def examine(check_skills: SkillCheck) -> Iterator[Finding]:
     """Every finding, grouped by topic. `check_skills` adds those of a higher layer."""
     yield Finding("Installation", "ok", f"arcli {__version__}, Python {platform.python_version()}")
     yield from _extras()
-    yield _sandbox()
+    for status, text, remedy in sandbox_status():
+        yield Finding("Installation", status, text, remedy)
     yield Finding("Installation", "note", f"Sessions are in {data_folder()}")
     yield Finding("Installation", "note", f"Downloads are in {cache_folder()}")
     try:
@@ -75,16 +75,6 @@ def _extras() -> Iterator[Finding]:
         else:
             missing = missing_extra(extra, purpose)
             yield Finding("Installation", "note", missing.message, missing.remedy)
-
-
-def _sandbox() -> Finding:
-    support = sandbox_support()
-    if support:
-        return Finding("Installation", "ok", f"Commands are confined by {support}")
-    remedy = "Keep allowlists narrow, or run arcli in a container."
-    if sys.platform == "linux":
-        remedy += " Landlock needs Linux 5.13 or later, with `landlock` among its security modules."
-    return Finding("Installation", "warning", "There is no sandbox for commands here", remedy)
 
 
 def _config(project: Project) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""What `doctor` says about skills' dependencies."""
+"""What `doctor` says about the sandbox and skills' dependencies."""
 
 import os
 import sys
@@ -10,6 +10,10 @@ import pytest
 @pytest.fixture(autouse=True)
 def only_python_on_path(home):
     os.environ["PATH"] = str(Path(sys.executable).parent)
+
+
+def test_a_machine_without_bubblewrap_is_told_what_auto_needs(workspace):
+    assert "--auto needs bubblewrap" in workspace.run("doctor").stdout
 
 
 def test_missing_packages_and_programs_come_with_their_commands(workspace):
