@@ -28,8 +28,8 @@ from real_skills_jobs import JOBS, Call, Job, JobFailed, Result
 from tests.support.model_server import ModelServer, Response, call, failure, text
 from tests.support.workspace import ARCLI
 
-# Not /tmp: the sandbox has a private one, in which a home folder would be writable by accident.
-SCRATCH = "/var/tmp"
+# Each job gets a home folder in here. Not in /tmp, which the sandbox treats unlike a real home.
+SCRATCH = Path.home()
 JOB_SECONDS = 600
 
 

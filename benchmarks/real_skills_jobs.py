@@ -16,6 +16,11 @@ from typing import Any
 
 from real_skills_inputs import APP_PAGE, APP_SERVER, MEDIAN, MEDIAN_TESTS, SALES, order_form
 
+_FAILURE = re.compile(
+    r"exit code: [^0]|The command timed out|The tool failed|The call was not run|Not approved"
+    r"|Command rejected|\S+ is outside the working folder"
+)
+
 
 class JobFailed(Exception):
     """The model's part cannot go on, or the outcome is wrong."""
@@ -34,9 +39,7 @@ class Result:
 
     @property
     def failed(self) -> bool:
-        return bool(
-            re.match(r"exit code: [^0]|The tool failed|The call was not|Not app", self.text)
-        )
+        return bool(_FAILURE.match(self.text))
 
     def find(self, pattern: str) -> str:
         """The pattern's group, or else its whole match. Without one, the job has failed."""
@@ -78,7 +81,10 @@ def office(command: str) -> Steps:
 
 def look_at(path: str) -> Steps:
     """The image, as the model was sent it."""
-    result = yield from use("read_file", path=path)
+    result = yield Call("read_file", {"path": path})
+    if "outside the working folder" in result.text:
+        yield from bash(f"cp {path} .")
+        result = yield from use("read_file", path=Path(path).name)
     require(result.images, f"no image came with: {result.text}")
     return result.images[0]
 
@@ -268,8 +274,8 @@ with sync_playwright() as p:
     print("shown:", page.locator("output").inner_text())
     browser.close()
 """
-        yield from use("write_file", path="/tmp/test_button.py", content=script)
-        tested = yield from use("bash", command="python /tmp/test_button.py", timeout=180)
+        yield from use("write_file", path="test_button.py", content=script)
+        tested = yield from use("bash", command="python test_button.py", timeout=180)
         yield from look_at("/tmp/inspect.png")
         return "After two clicks the page shows " + tested.find(r"shown: (\d+)")
 
