@@ -10,8 +10,9 @@ from arcli.core.images import Image, image_label, media_type_of
 from arcli.core.run import WaitTimeout
 from arcli.core.text import keep_ends, plural
 from arcli.core.tool import ToolContext, ToolResult
-from arcli.tools.files import PAGE_CHARACTERS
 from arcli.tools.web_download import FETCH_SECONDS, WebResponse, download
+
+PAGE_CHARACTERS = 20_000
 
 _MOST_KEPT_TEXTS = 8
 _ERROR_CHARACTERS = 2_000

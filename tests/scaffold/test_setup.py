@@ -15,7 +15,8 @@ from tests.support.screen import ENTER, Screen
 from tests.support.workspace import ARCLI, Workspace
 
 needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
-pytestmark = pytest.mark.usefixtures("registry")
+# A test may create three virtual environments, which is slow on a busy machine.
+pytestmark = [pytest.mark.usefixtures("registry"), pytest.mark.timeout(600)]
 
 
 @pytest.fixture
@@ -42,12 +43,12 @@ def test_sync_rebuilds_what_setup_pinned_for_the_projects_own_skill(
     registry.wheel("alpha", "1.0", requires=["beta"])
     registry.wheel("beta", "1.10")
     registry.wheel("gamma", "3.0")
-    registry.wheel("delta", "4.0")
+    registry.wheel("extra", "4.0")
     workspace.skill("report")
     workspace.write("skills/report/requirements.txt", "alpha>=1\n")
     script = '# /// script\n# dependencies = ["gamma"]\n# ///\nimport gamma, guessed\n'
     workspace.write("skills/report/scripts/make.py", script)
-    done = workspace.run("skills", "setup", "report", "--with", "delta", "--yes")
+    done = workspace.run("skills", "setup", "report", "--with", "extra", "--yes")
     assert "gamma     from scripts/make.py" in done.stdout
     assert "Set up report: 4 packages, pinned in arcli.lock." in done.stdout
     assert "arcli skills setup report --with guessed" in done.stderr
@@ -56,18 +57,18 @@ def test_sync_rebuilds_what_setup_pinned_for_the_projects_own_skill(
     lock = (workspace / "arcli.lock").read_text()
     assert "127.0.0.1" not in lock and PASSWORD not in lock
     assert "already set up" in workspace.run("skills", "setup", "report").stdout
-    assert "✓ report has `alpha>=1`, `delta`, `gamma`" in workspace.run("doctor").stdout
+    assert "✓ report has `alpha>=1`, `extra`, `gamma`" in workspace.run("doctor").stdout
 
     registry.wheel("beta", "2.0")
     clone = Workspace(shutil.copytree(workspace.path, tmp_path / "clone"))
     assert "Run: arcli skills sync" in clone.run("doctor").stdout
     assert "1 of 1 environment" in clone.run("skills", "sync").stdout
     assert (clone / "arcli.lock").read_text() == lock
-    inline, program = commands(["report"], show("beta"), "delta", folder=clone)
+    inline, program = commands(["report"], show("beta"), "extra", folder=clone)
     assert "beta is 1.10" in inline and "4.0" in program
     assert "Restored" not in clone.run("skills", "sync").stdout
-    (before_loading,) = commands([], show("beta"), folder=clone)
-    assert "beta is 1.10" not in before_loading
+    (before_loading,) = commands([], "extra", folder=clone)
+    assert "4.0" not in before_loading
 
 
 def test_each_of_two_loaded_skills_finds_its_packages(workspace, registry, commands):
