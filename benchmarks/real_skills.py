@@ -6,8 +6,8 @@ CHECKOUT is a clone of anthropics/skills. The jobs need bubblewrap, LibreOffice 
 Poppler, Chromium, Node and git, and `skills setup` needs your package registries.
 
 A script plays the model: it follows each skill and acts on the real results. So this measures
-arcli as a host, and says nothing about any model. A failed call is one that the script had to
-work around. With no terminal, every approval that is asked for is denied, and so is counted.
+arcli as a host, and says nothing about any model. It works around nothing: a call that fails
+ends the job. With no terminal every approval is denied, so the denied calls are their count.
 """
 
 import argparse
@@ -40,7 +40,6 @@ class Outcome:
     fault: str = ""
     rounds: int = 0
     approvals: int = 0
-    failed_calls: int = 0
     images: int = 0
     seconds: float = 0.0
 
@@ -75,7 +74,6 @@ class Player:
         new = messages[last_reply + 1 :]
         result = Result(new[0]["content"], [image for each in new for image in images_in(each)])
         self.outcome.images += len(result.images)
-        self.outcome.failed_calls += result.failed
         if self.verbose:
             print(result.text[-1500:], end="\n\n", file=sys.stderr)
         return result
@@ -155,11 +153,11 @@ def measure(name: str, checkout: Path, *, verbose: bool) -> Outcome:
 
 
 def print_table(outcomes: list[Outcome]) -> None:
-    print("| Job | Outcome | Rounds | Approvals | Failed calls | Images seen | Seconds |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Job | Outcome | Rounds | Approvals | Images seen | Seconds |")
+    print("|---|---|---|---|---|---|")
     for each in outcomes:
         verdict = "FAILED" if each.fault else "done"
-        counts = f"{each.rounds} | {each.approvals} | {each.failed_calls} | {each.images}"
+        counts = f"{each.rounds} | {each.approvals} | {each.images}"
         print(f"| {each.job} | {verdict} | {counts} | {each.seconds:.0f} |")
     for each in outcomes:
         if each.fault:

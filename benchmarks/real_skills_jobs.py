@@ -66,25 +66,12 @@ def use(tool: str, **arguments: Any) -> Steps:
 
 def bash(command: str) -> Steps:
     """A command that has to succeed. Gives the result."""
-    return (yield from use("bash", command=command))
-
-
-def office(command: str) -> Steps:
-    """A command that starts LibreOffice. Where it cannot write its profile, give it a home."""
-    result = yield Call("bash", {"command": command, "timeout": 180})
-    if result.failed and re.search("Read-only file system|User installation", result.text):
-        command = f"mkdir -p /tmp/home && HOME=/tmp/home {command}"
-        result = yield Call("bash", {"command": command, "timeout": 180})
-    require(not result.failed, result.text[-2000:])
-    return result
+    return (yield from use("bash", command=command, timeout=120))
 
 
 def look_at(path: str) -> Steps:
     """The image, as the model was sent it."""
-    result = yield Call("read_file", {"path": path})
-    if "outside the working folder" in result.text:
-        yield from bash(f"cp {path} .")
-        result = yield from use("read_file", path=Path(path).name)
+    result = yield from use("read_file", path=path)
     require(result.images, f"no image came with: {result.text}")
     return result.images[0]
 
@@ -147,7 +134,7 @@ for cell in sheet[1]:
     cell.font = Font(name="Arial", bold=True)
 book.save("sales.xlsx")
 EOF""")
-        (yield from office(f"{recalc} sales.xlsx 60")).find('"status": "success"')
+        (yield from bash(f"{recalc} sales.xlsx 60")).find('"status": "success"')
         values = yield from bash(
             'python -c "from openpyxl import load_workbook; '
             "print(list(load_workbook('sales.xlsx', data_only=True).active.values)[-1])\""
@@ -230,7 +217,7 @@ Packer.toBuffer(memo).then((buffer) => fs.writeFileSync("memo.docx", buffer));
         validate = skill.find(r"python scripts/office/validate\.py")
         (yield from bash(f"{validate} memo.docx")).find("PASSED")
         convert = skill.find(r"python scripts/office/soffice\.py --headless --convert-to pdf")
-        yield from office(f"{convert} memo.docx")
+        yield from bash(f"{convert} memo.docx")
         pages = yield from bash("pdftoppm -jpeg -r 150 memo.pdf page && ls page-*")
         yield from look_at(pages.find(r"page-\d+\.jpg"))
         return "memo.docx is ready."
@@ -275,7 +262,7 @@ with sync_playwright() as p:
     browser.close()
 """
         yield from use("write_file", path="test_button.py", content=script)
-        tested = yield from use("bash", command="python test_button.py", timeout=180)
+        tested = yield from bash("python test_button.py")
         yield from look_at("/tmp/inspect.png")
         return "After two clicks the page shows " + tested.find(r"shown: (\d+)")
 
