@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
 
 from arcli.core.errors import NotApproved, SetupError, ToolError
-from arcli.core.images import Image, image_label
+from arcli.core.images import MAX_IMAGE_BYTES, Image, image_label
 from arcli.core.messages import ToolCall
 from arcli.core.model import ToolKind, ToolSpec
 from arcli.core.questions import (
@@ -37,10 +37,10 @@ class ToolResult:
     bare: str | None = None
 
 
-def image_result(path: Path) -> ToolResult:
+def image_result(file: BinaryIO, name: str) -> ToolResult:
     """A result that shows the model an image or a PDF. Raises `ToolError` if it is too large."""
     try:
-        image = Image.from_file(path)
+        image = Image.from_bytes(file.read(MAX_IMAGE_BYTES + 1), name)
     except SetupError as error:
         raise ToolError(error.message, error.remedy) from None
     return ToolResult(f"[{image_label(image)}]", images=(image,), bare="")

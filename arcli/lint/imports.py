@@ -1,21 +1,13 @@
 """Finding packages that a skill's scripts import and that none of its files declares."""
 
-import posixpath
 import re
-import sys
-import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from arcli.skills.document import Document
 from arcli.skills.report import FileReport, Place
+from arcli.skills.script_imports import NODE_ENDINGS, foreign_imports, is_sample, own_modules
 
-# These patterns are compiled only for a skill that has scripts which import something.
-_PYTHON_IMPORT = r"(?m)^[ \t]*(?:from +(\w+)[\w.]* +import\b|import +([\w., ]+))"
-_NODE_IMPORT = (
-    r"(?m)^(?:import (?!type )(?:[^\"';]{0,500}? from )?|(?:const|let|var) [^=]{1,500}= *require\()"
-    r"[\"']((?:@[\w.-]+/)?\w[\w.-]*)[\"'/]"
-)
 _MANIFEST = (
     r"(?i)(?:^|/)(?:[\w.-]*requirements[\w./-]*\.(?:txt|in)|pyproject\.toml|setup\.(?:py|cfg)"
     r"|pipfile|environment\.ya?ml|package\.json|deno\.json)$"
@@ -43,16 +35,6 @@ _PACKAGES = {
     "win32com": "pywin32",
     "pythoncom": "pywin32",
 }
-# Part of Python in some versions only, so `sys.stdlib_module_names` may lack them.
-_OTHER_VERSIONS = "annotationlib cgi compression distutils imghdr imp pipes sndhdr telnetlib"
-_NODE_MODULES = (
-    "assert async_hooks buffer child_process cluster console constants crypto dgram dns events fs "
-    "http http2 https inspector module net os path perf_hooks process punycode querystring "
-    "readline repl stream string_decoder timers tls tty url util v8 vm worker_threads zlib bun"
-)
-_NODE_ENDINGS = (".js", ".mjs", ".cjs", ".ts")
-# Code in these folders is for the model to read or copy, and runs in the user's project.
-_SAMPLE_FOLDER = r"(?i)(?:^|/)(?:assets|examples?|samples?|templates?|references?|tests?|fixtures)/"
 
 
 class _Import(NamedTuple):
@@ -66,18 +48,18 @@ def check_imports(document: Document, texts: Sequence[FileReport], files: Collec
     scripts = [
         report
         for report in texts
-        if report.path.endswith(_NODE_ENDINGS)
+        if report.path.endswith(NODE_ENDINGS)
         or (report.path.endswith(".py") and "import " in report.text)
     ]
     if not scripts or not document.file:
         return
     skip = len(document.file.folder) + 1
-    own = {posixpath.splitext(part)[0] for name in files for part in name.split("/")}
+    own = own_modules(files)
     imports = [
-        found
+        _Import(module, script, line)
         for script in scripts
-        if not re.search(_SAMPLE_FOLDER, script.path[skip:])
-        for found in _imports(script, own)
+        if not is_sample(script.path[skip:])
+        for module, line in foreign_imports(script.path, script.text, own)
     ]
     if not imports:
         return
@@ -97,50 +79,6 @@ def check_imports(document: Document, texts: Sequence[FileReport], files: Collec
     place = Place(first.line, 1, len(first.script.line(first.line)))
     message = f"The skill's scripts import {names}, which none of its files declares."
     first.script.add("warning", "undeclared-import", place, message, remedy)
-
-
-def _imports(script: FileReport, own: Collection[str]) -> Iterator[_Import]:
-    """What a script imports from outside the skill and its language's own library."""
-    if not script.path.endswith(".py"):
-        for match in re.finditer(_NODE_IMPORT, script.text):
-            if match[1] not in _NODE_MODULES.split():
-                yield _Import(match[1], script, script.place(*match.span(1)).line)
-        return
-
-    def is_foreign(module: str) -> bool:
-        is_standard = module in sys.stdlib_module_names or module in _OTHER_VERSIONS.split()
-        return not is_standard and module not in own
-
-    # Building a syntax tree is slow, so a search first rules most scripts out.
-    named = [
-        re.split(r"[. ]", part.strip())[0]
-        for match in re.finditer(_PYTHON_IMPORT, script.text)
-        for part in (match[1] or match[2]).split(",")
-    ]
-    if any(map(is_foreign, named)):
-        for module, line in sorted(_required_modules(script.text), key=lambda pair: pair[1]):
-            if is_foreign(module):
-                yield _Import(module, script, line)
-
-
-def _required_modules(source: str) -> Iterator[tuple[str, int]]:
-    """Each top-level module and its line. One imported under `try` or `if` is optional."""
-    import ast
-
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            pending = list(ast.parse(source).body)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                yield alias.name.partition(".")[0], node.lineno
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module.partition(".")[0], node.lineno
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            pending += node.body
 
 
 def _declarations(document: Document, texts: Sequence[FileReport]) -> str:

@@ -11,6 +11,7 @@ from arcli.core.host import Host
 from arcli.core.run import Run
 from arcli.core.tool import ToolContext
 from arcli.runtime.repeats import Repeats
+from arcli.runtime.shell_policy import hidden_paths
 from arcli.runtime.state import ConversationState
 
 # The run and the id of the tool call that this thread or task is working on.
@@ -54,4 +55,5 @@ class Scope:
             timeout=self.agent.tool_timeout,
             auto_approve=self.auto_approve,
             resources=self.state.resources,
+            hidden=hidden_paths(self.agent),
         )

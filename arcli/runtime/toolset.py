@@ -4,18 +4,17 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from arcli.agent.config import AgentConfig, AgentTool, AnyAgent, folder_of_agent
-from arcli.agent.fields import as_sandbox, as_tuple
+from arcli.agent.fields import as_tuple
 from arcli.core.errors import SetupError
-from arcli.core.files import expand_home
 from arcli.core.skill_environment import SkillEnvironment
 from arcli.core.text import suggest
 from arcli.core.tool import Tool
 from arcli.runtime.delegation import agent_tool
 from arcli.runtime.scope import Scope
+from arcli.runtime.shell_policy import shell_policy
 from arcli.skills.disclosure import skill_tool
 from arcli.skills.skill import Skill
 from arcli.tools.function import FunctionTool
@@ -158,20 +157,3 @@ def scope_policy(scope: Scope) -> ShellPolicy:
     policy = shell_policy(scope.agent)
     sandbox = replace(policy.sandbox, write=(*policy.sandbox.write, *scope.host.writable))
     return replace(policy, sandbox=sandbox, auto_approve=scope.auto_approve)
-
-
-def shell_policy(agent: AnyAgent) -> ShellPolicy:
-    def absolute(paths: Sequence[str | Path]) -> tuple[Path, ...]:
-        return tuple(folder_of_agent(agent) / expand_home(path) for path in as_tuple(paths))
-
-    sandbox = as_sandbox(agent.sandbox)
-    return ShellPolicy(
-        allowed_commands=agent.allowed_commands,
-        ask_commands=agent.ask_commands,
-        script_dirs=absolute(agent.allowed_script_dirs),
-        allowed_env=agent.allowed_env,
-        allow_redirects=agent.allow_redirects,
-        pass_env=agent.pass_env,
-        sandbox=replace(sandbox, write=absolute(sandbox.write), hide=absolute(sandbox.hide)),
-        ask_scripts=agent.internal.built_in,
-    )

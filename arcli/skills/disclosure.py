@@ -149,7 +149,8 @@ def _read_bundled(skill: Skill, path: str) -> ToolResult:
     try:
         data = read_bytes(str(file), MAX_BUNDLED_BYTES + 1)
         if media_type_of(data):
-            return image_result(file)
+            with file.open("rb") as opened:
+                return image_result(opened, file.name)
     except OSError as error:
         return _failure(f"`{path}` cannot be read: {error.strerror}.")
     if len(data) > MAX_BUNDLED_BYTES:

@@ -14,7 +14,7 @@ from arcli.core.secrets import redact
 from arcli.core.text import keep_ends, plural
 from arcli.terminal.output import console, plain, say, table, warn
 from arcli.terminal.problems import print_diagnostics
-from arcli.testing.junit import Verdict
+from arcli.testing.junit import CaseOutcome
 from arcli.testing.runner import Result, Status
 from arcli.testing.suite import Suite
 
@@ -42,7 +42,7 @@ StyledText = tuple[str, str]
 class CaseReport:
     def __init__(self, mode: str) -> None:
         self.mode = mode
-        self.verdicts: list[Verdict] = []
+        self.verdicts: list[CaseOutcome] = []
         self._started = time.monotonic()
         self._by_model: defaultdict[str, list[Result]] = defaultdict(list)
         self._file = ""
@@ -64,7 +64,7 @@ class CaseReport:
     def broken(self, path: Path, error: DefinitionError) -> None:
         say(f"✗ {shown_path(path)} cannot run", "bold red")
         print_diagnostics(error.diagnostics)
-        self.verdicts.append(Verdict(shown_path(path), 1, path.name, "error", 0, str(error)))
+        self.verdicts.append(CaseOutcome(shown_path(path), 1, path.name, "error", 0, str(error)))
 
     def add_replays(self, results: Sequence[Result], *, of: int) -> None:
         """The results of a file with `of` cases, and the commands that record what they lack."""
@@ -86,7 +86,7 @@ class CaseReport:
                 details += f"\n{self._remedy(result.case.name)}"
             title = f"{name} #{number}" if len(runs) > 1 else name
             place = self._file, result.case.line
-            self.verdicts.append(Verdict(*place, title, result.status, result.seconds, details))
+            self.verdicts.append(CaseOutcome(*place, title, result.status, result.seconds, details))
         failures = [result for result in runs if result.status != "passed"]
         notes = [f"{len(runs) - len(failures)}/{len(runs)} passed"] if len(runs) > 1 else []
         if self.mode != "replay":

@@ -14,7 +14,7 @@ from arcli.testing.runner import Status
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CaseOutcome:
     file: str
     line: int
     name: str
@@ -23,7 +23,7 @@ class Verdict:
     details: str = ""
 
 
-def write_junit(path: Path, verdicts: Sequence[Verdict]) -> None:
+def write_junit(path: Path, verdicts: Sequence[CaseOutcome]) -> None:
     root = ElementTree.Element("testsuites", {"name": "arcli", **_totals(verdicts)})
     by_file = attrgetter("file")
     for file, group in groupby(sorted(verdicts, key=by_file), by_file):
@@ -34,7 +34,7 @@ def write_junit(path: Path, verdicts: Sequence[Verdict]) -> None:
     write_atomically(path, ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n")
 
 
-def _test_case(verdict: Verdict) -> ElementTree.Element:
+def _test_case(verdict: CaseOutcome) -> ElementTree.Element:
     attributes = {
         "classname": _clean(verdict.file),
         "file": _clean(verdict.file),
@@ -53,7 +53,7 @@ def _test_case(verdict: Verdict) -> ElementTree.Element:
     return case
 
 
-def _totals(verdicts: Sequence[Verdict]) -> dict[str, str]:
+def _totals(verdicts: Sequence[CaseOutcome]) -> dict[str, str]:
     statuses = [verdict.status for verdict in verdicts]
     errors = statuses.count("error")
     return {

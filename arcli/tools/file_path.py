@@ -32,10 +32,28 @@ class ConfinedPath:
         self.workdir = real_path(context.workdir)
         self.written = self.workdir / expand_home(written)
         self.path = real_path(self.written)
-        if not self.path.is_relative_to(self.workdir):
+        if self.path.is_relative_to(self.workdir):
+            self.name = self.path.relative_to(self.workdir).as_posix()
+        elif not self._find_in_private_tmp():
             message = f"{written} is outside the working folder, {self.workdir}."
             raise Refused(message, "Use a path inside it.")
-        self.name = self.path.relative_to(self.workdir).as_posix()
+
+    def _find_in_private_tmp(self) -> bool:
+        """Under `--auto`, skills save such files as screenshots in the sandbox's own /tmp."""
+        if not self.context.auto_approve or not self.written.is_relative_to("/tmp"):
+            return False
+        from arcli.tools.shell.session import session_of
+
+        private = session_of(self.context).planner.scratch / "tmp"
+        written = private / self.written.relative_to("/tmp")
+        path = real_path(written)
+        if not path.is_relative_to(private) or not path.is_file():
+            return False
+        self.name = self.written.as_posix()
+        self.workdir = private
+        self.written = written
+        self.path = path
+        return True
 
     def require_existing(self) -> None:
         if self.path.exists():
@@ -66,7 +84,7 @@ class ConfinedPath:
     def _hidden_places(self) -> list[Path]:
         if not self.context.auto_approve:
             return []
-        places = map(real_path, private_places())
+        places = map(real_path, (*private_places(), *self.context.hidden))
         # The working folder stays in sight, also where it lies in a hidden one.
         return [place for place in places if self.workdir in place.parents]
 

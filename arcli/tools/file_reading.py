@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from io import TextIOWrapper
-from typing import BinaryIO, TextIO
+from typing import TextIO
 
 from arcli.core.decoding import Encoding
-from arcli.core.errors import InvalidArguments, SetupError, ToolError
-from arcli.core.images import MAX_IMAGE_BYTES, SIGNATURE_BYTES, Image, image_label, media_type_of
-from arcli.core.tool import Arguments, ToolContext, ToolResult
+from arcli.core.errors import InvalidArguments
+from arcli.core.images import SIGNATURE_BYTES, media_type_of
+from arcli.core.tool import Arguments, ToolContext, ToolResult, image_result
 from arcli.tools.file_path import ConfinedPath
 from arcli.tools.file_text import encoding_of_file
 from arcli.tools.no_follow import open_for_reading
@@ -22,7 +22,7 @@ def read_file(arguments: Arguments, context: ToolContext) -> ToolResult:
     with open_for_reading(place.path, place.workdir) as file:
         if media_type_of(file.read(SIGNATURE_BYTES)):
             file.seek(0)
-            return _image(file, place.path.name)
+            return image_result(file, place.path.name)
         file.seek(0)
         encoding = _chosen_encoding(arguments) or encoding_of_file(file, place.path.name)
         with TextIOWrapper(file, encoding.name, errors="replace") as text:
@@ -32,14 +32,6 @@ def read_file(arguments: Arguments, context: ToolContext) -> ToolResult:
     remark = f"[The file is {encoding.note}. If it looks wrong, give `encoding`, such as utf-8.]"
     bare = page.text if page.bare is None else page.bare
     return ToolResult(f"{page.text}\n{remark}", bare=bare)
-
-
-def _image(file: BinaryIO, name: str) -> ToolResult:
-    try:
-        image = Image.from_bytes(file.read(MAX_IMAGE_BYTES + 1), name)
-    except SetupError as error:
-        raise ToolError(error.message, error.remedy) from None
-    return ToolResult(f"[{image_label(image)}]", images=(image,), bare="")
 
 
 def _chosen_encoding(arguments: Arguments) -> Encoding | None:

@@ -14,7 +14,6 @@ from arcli.core.secrets import REDACTED, is_env_name, redact
 from arcli.core.text import plural
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.tools.file_path import ConfinedPath
-from arcli.tools.file_reading import PAGE_CHARACTERS as PAGE_CHARACTERS
 from arcli.tools.file_reading import read_file, with_remark
 from arcli.tools.file_text import LINE_END, SavedText
 from arcli.tools.no_follow import open_for_reading, replace_file

@@ -14,6 +14,8 @@ from arcli.tools.git_data import git_control_paths
 # Wherever they lie: git runs what its hooks and config name, and these files mark a project
 # and a skill.
 PROTECTED_NAMES = frozenset({".git", "arcli.yaml", "arcli.yml", "skill.md"})
+# `arcli test` finds its files by name, and loads the agents that they point to.
+_TEST_SUFFIXES = (".arcli.yaml", ".recording.yaml")
 
 # In the home folder.
 _CREDENTIALS = """
@@ -105,7 +107,9 @@ def is_protected(path: Path, context: ToolContext, also: Iterable[Path] = ()) ->
         places += git_control_paths(workdir)
     spellings = {spelling for place in places for spelling in _spellings(place)}
     return holds_secrets(path, context) or any(
-        PROTECTED_NAMES.intersection(each.parts) or folder_holding(each, spellings)
+        PROTECTED_NAMES.intersection(each.parts)
+        or each.name.endswith(_TEST_SUFFIXES)
+        or folder_holding(each, spellings)
         for each in _spellings(path)
     )
 

@@ -67,7 +67,15 @@ def test_every_kind_of_key_reaches_the_run(server, workspace):
     assert sent["messages"][0]["content"].startswith("You help a customer.")
     assert [sent["messages"][n]["content"] for n in (1, 3)] == ["Card [card]?", "7 has shipped"]
     assert [each["function"]["name"] for each in sent["tools"]] == [
-        *("read_file", "lookup_order", "lookup_again", "translator", "load_skill", "bash")
+        *(
+            "read_file",
+            "lookup_order",
+            "lookup_again",
+            "translator",
+            "load_skill",
+            "bash",
+            "bash_job",
+        )
     ]
     assert (agent.version, agent.sandbox.write) == ("1.10", (workspace / "agents/out",))
     jsonschema.validate(yaml.safe_load(path.read_text()), json.loads(json.dumps(agent_schema())))

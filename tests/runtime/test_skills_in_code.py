@@ -43,7 +43,11 @@ def test_skills_are_disclosed_step_by_step_and_bring_bash(server, workspace):
     assert seen == [(False, False), (True, False), (True, True)]
     assert "no skill named `unlisted`" in server.requests[3]["messages"][-1]["content"]
     assert [e.skill for e in events if e.type == "skill_loaded"] == ["report"]
-    assert [t["function"]["name"] for t in server.requests[0]["tools"]] == ["load_skill", "bash"]
+    assert [t["function"]["name"] for t in server.requests[0]["tools"]] == [
+        "load_skill",
+        "bash",
+        "bash_job",
+    ]
 
 
 def test_activate_skill_gives_the_body_alone_and_no_shell(server, workspace):

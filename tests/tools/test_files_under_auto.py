@@ -18,7 +18,13 @@ def results(server):
 @needs_bubblewrap
 @pytest.mark.parametrize(
     ("path", "is_written"),
-    [("src/new.py", True), ("agents/a.yaml", False), (".git/hooks/x", False), (".env", False)],
+    [
+        ("src/new.py", True),
+        ("agents/a.yaml", False),
+        (".git/hooks/x", False),
+        (".env", False),
+        ("tests/new.arcli.yaml", False),
+    ],
 )
 def test_only_ordinary_files_change_unasked(workspace, server, path, is_written):
     server.script(call("write_file", path=path, content="x"), "Done.")
@@ -50,6 +56,20 @@ def test_credentials_in_the_working_folder_stay_hidden(workspace, server, home):
     assert not (home / ".ssh/authorized_keys").exists()
 
 
+@needs_bubblewrap
+def test_what_the_agent_hides_from_commands_is_hidden_from_the_file_tools(workspace, server):
+    fields = "auto_approve: true\nsandbox: {hide: [../payroll]}\ntools: [read_file, search_files]"
+    workspace.write("agents/a.yaml", f"prompt: p\n{fields}")
+    workspace.write("payroll/may.csv", "canary")
+    workspace.write("notes.txt", "canary in the open")
+    wanted = [("read_file", {"path": "payroll/may.csv"}), ("search_files", {"pattern": "can.ry"})]
+    server.script(calls(*wanted), "Done.")
+    workspace.run("run", "a", "Go")
+    read, found = results(server)
+    assert "canary" not in read
+    assert "notes.txt" in found and "may.csv" not in found
+
+
 def test_without_the_sandbox_nothing_runs_unasked(workspace, server, tmp_path):
     # It stands where bubblewrap is looked for, and confines nothing.
     stand_in = workspace.write("../bin/bwrap", "#!/bin/sh\nexit 1\n")
@@ -73,3 +93,34 @@ def test_a_folder_that_became_a_link_after_the_check_is_not_followed(workspace, 
     with pytest.raises(OSError):
         replace_file(workspace / "folder/new/key", workspace.path, b"x")
     assert [path.name for path in outside.iterdir()] == ["key"]
+
+
+@needs_bubblewrap
+def test_what_a_command_saved_in_tmp_can_be_read(workspace, server, tmp_path):
+    canary = tmp_path / "outside.txt"
+    canary.write_text("canary")
+    server.script(
+        call("bash", command=f"echo saved > /tmp/note.txt; ln -s {canary} /tmp/link.txt"),
+        *(call("read_file", path=path) for path in ("/tmp/note.txt", "/tmp/link.txt", str(canary))),
+        "Done.",
+    )
+    workspace.run("run", "assistant", "Go", "--auto")
+    _, note, *refused = results(server)
+    assert note == "saved\n"
+    assert all("outside the working folder" in result for result in refused)
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("existing", [".config/libreoffice/mine", ".config/mine", "mine"])
+def test_libreoffices_profile_is_private_and_in_its_usual_place(workspace, server, home, existing):
+    (home / existing).mkdir(parents=True)
+    folder = "~/.config/libreoffice/4/user"
+    server.script(
+        call("bash", command=f"mkdir -p {folder} && echo kept > {folder}/macro"),
+        call("bash", command=f"cat {folder}/macro; echo ${{UserInstallation:-unset}}"),
+        "Done.",
+    )
+    before = list(home.glob(".config/**/"))
+    workspace.run("run", "assistant", "Go", "--auto")
+    assert "kept\nunset" in results(server)[1]
+    assert list(home.glob(".config/**/")) == before

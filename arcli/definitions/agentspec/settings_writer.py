@@ -12,8 +12,8 @@ from arcli.definitions.agentspec.model_writer import Json
 from arcli.definitions.agentspec.reader import OWN_KEYS
 from arcli.definitions.agentspec.tool_writer import ToolWriter
 from arcli.definitions.project import Project
+from arcli.runtime.shell_policy import shell_policy
 from arcli.runtime.skillset import find_skills, skill_search
-from arcli.runtime.toolset import shell_policy
 from arcli.skills.skill import Skill, SkillInfo
 from arcli.skills.sources import SkillSource
 from arcli.tools.shell.policy import Sandbox

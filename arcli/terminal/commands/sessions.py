@@ -25,7 +25,7 @@ SessionId = Annotated[str, typer.Argument(metavar="ID", help="A session's id, or
 Everywhere = Annotated[bool, typer.Option("--all", help="Of every project, not only this one.")]
 
 
-class Format(StrEnum):
+class TranscriptFormat(StrEnum):
     MARKDOWN = "markdown"
     JSON = "json"
     TEST = "test"
@@ -112,7 +112,7 @@ def show(
 def export(
     session_id: SessionId,
     form: Annotated[
-        Format | None,
+        TranscriptFormat | None,
         typer.Option("--format", help="Default: markdown, or json for a FILE that ends so."),
     ] = None,
     output: Annotated[
@@ -135,14 +135,16 @@ def export(
     from arcli.terminal.launch import Flags, launch
     from arcli.terminal.output import say
 
-    if form is Format.TEST:
+    if form is TranscriptFormat.TEST:
         if output:
             raise SetupError("A test is written to the project's tests/.", "Name it with --name.")
         write_test(launch(Flags(resume=session_id)), name)
         return
     if name:
         raise SetupError("--name is for --format test.", "To name a file, use --output.")
-    is_json = form is Format.JSON or (not form and output and output.suffix.lower() == ".json")
+    is_json = form is TranscriptFormat.JSON or (
+        not form and output and output.suffix.lower() == ".json"
+    )
     write = as_json if is_json else as_markdown
     document = write(*_load(session_id))
     if output:

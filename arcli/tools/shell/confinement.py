@@ -114,6 +114,10 @@ class CommandStarter:
             hide=self.policy.sandbox.hide,
         )
         plan = self.session.planner.plan(needs)
+        if plan.has_libreoffice_profile:
+            environment = dict(invocation.environment)
+            environment.pop("UserInstallation", None)
+            invocation = replace(invocation, environment=environment)
         invocation = sandboxed(proved_bubblewrap(), invocation, plan.layout)
         ruleset = sandbox.abstract_socket_ruleset() if has_network else None
         command = supervisor.start(invocation, guard, ruleset)

@@ -78,11 +78,16 @@ def cache_variables(
         if name in environment and is_denied(Path(environment[name])):
             variables[name] = str(private / folder)
     # These two do not start without a profile that they can write.
-    if is_denied(config / "libreoffice"):
+    if is_denied(libreoffice_profile(environment)):
         variables["UserInstallation"] = (private / "libreoffice-profile").as_uri()
     if is_denied(config / "chromium"):
         variables["CHROME_CONFIG_HOME"] = str(private / "chrome-profile")
     return variables
+
+
+def libreoffice_profile(environment: Mapping[str, str]) -> Path:
+    home = Path(environment.get("HOME", "/"))
+    return Path(environment.get("XDG_CONFIG_HOME") or home / ".config") / "libreoffice"
 
 
 def _link_caches(users_cache: Path, private: Path, writable: Sequence[Path]) -> None:

@@ -16,8 +16,9 @@ from arcli.tools.git_data import Neutral, git_control_paths
 from arcli.tools.paths import folder_holding, own_places, private_places, project_env, real_path
 from arcli.tools.shell.bubblewrap import Layout, Mount
 from arcli.tools.shell.changes import note_created, was_created
+from arcli.tools.shell.environment import libreoffice_profile
 from arcli.tools.shell.placeholders import is_placeholder
-from arcli.tools.shell.scan import Findings, Scanner
+from arcli.tools.shell.scan import GuardedPaths, Scanner
 from arcli.tools.shell.skill_folders import SkillFolders, grouped
 from arcli.tools.shell.verdict import Surroundings
 
@@ -50,7 +51,7 @@ class LayoutPlanner:
         # What takes long with many skills is done once for each turn, which has its own folders.
         self._skills: SkillFolders | None = None
         self._skill_groups: set[Path] = set()
-        self._scans: dict[Path, Findings] = {}
+        self._scans: dict[Path, GuardedPaths] = {}
 
     def plan(self, needs: Needs) -> "LayoutPlan":
         if needs.skills is not self._skills:
@@ -67,10 +68,10 @@ class LayoutPlanner:
             self.link_targets.add(real)
         return real
 
-    def scan_once(self, folder: Path) -> Findings:
+    def scan_once(self, folder: Path) -> GuardedPaths:
         """For a folder that commands cannot change."""
         if folder not in self._scans:
-            self._scans[folder] = Findings(hidden=self.scanner.scan(str(folder)).hidden)
+            self._scans[folder] = GuardedPaths(hidden=self.scanner.scan(str(folder)).hidden)
         return self._scans[folder]
 
 
@@ -87,6 +88,7 @@ class LayoutPlan:
 
         self._add_private_folders()
         self.layout.mounts |= {path: Mount("write", path) for path in needs.writable}
+        self.has_libreoffice_profile = self._add_libreoffice_profile()
         self._hide_and_keep([*skill_groups, *needs.readable, *self._program_folders()])
         self._protect_named_paths(skill_groups)
         self._skipped = self._unwritable_mounts()
@@ -117,6 +119,22 @@ class LayoutPlan:
         if Path("/var/tmp").is_dir():
             mounts[real_path(Path("/var/tmp"))] = Mount("write", scratch / "tmp")
         mounts[scratch / "cache"] = Mount("write", scratch / "cache")
+
+    def _add_libreoffice_profile(self) -> bool:
+        """A private one in the usual place, as skills write macros there by its path."""
+        profile = real_path(libreoffice_profile(self._needs.around.environment))
+        if self.layout.access(profile) == "write":
+            return False
+        while not os.path.lexists(profile.parent) or is_placeholder(profile.parent):
+            profile = profile.parent
+        if not os.path.lexists(profile) or is_placeholder(profile):
+            if not os.access(profile.parent, os.W_OK):
+                return False
+            self.layout.placeholders[profile] = None
+        private = self._planner.scratch / "libreoffice"
+        private.mkdir(exist_ok=True)
+        self.layout.mounts[profile] = Mount("write", private)
+        return True
 
     def _hide_and_keep(self, readable: Iterable[Path]) -> None:
         """Hide private places, and bring back what must stay readable in a hidden one.

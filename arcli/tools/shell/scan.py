@@ -18,13 +18,13 @@ _CLOCK_TICK_NS = 20_000_000
 
 
 @dataclass
-class Findings:
+class GuardedPaths:
     hidden: list[str] = field(default_factory=list)
     protected: list[str] = field(default_factory=list)
 
 
 @dataclass
-class _Listing(Findings):
+class _Listing(GuardedPaths):
     folders: list[str] = field(default_factory=list)
     # The folder's inode and change time, unless it changed too recently to rely on them.
     version: tuple[int, int] | None = None
@@ -36,9 +36,9 @@ class Scanner:
     def __init__(self) -> None:
         self._listings: dict[str, _Listing] = {}
 
-    def scan(self, top: str, skipped: Set[str] = frozenset()) -> Findings:
+    def scan(self, top: str, skipped: Set[str] = frozenset()) -> GuardedPaths:
         """Everything below `top`, except in the `skipped` folders. Symlinks are not entered."""
-        findings = Findings()
+        findings = GuardedPaths()
         folders = [top]
         for folder in folders:
             listing = self._listing(folder)

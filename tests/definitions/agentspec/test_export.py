@@ -13,7 +13,7 @@ from arcli.core.errors import SetupError
 from arcli.definitions.agentspec.export import export
 from arcli.definitions.loading import Loader, project_for
 from arcli.definitions.project import open_project
-from arcli.runtime.toolset import shell_policy
+from arcli.runtime.shell_policy import shell_policy
 from tests.support.agent_spec import codes, load, part, ref, results, run, save, spec
 from tests.support.model_server import call, calls
 from tests.support.web_api import WebApi
