@@ -78,6 +78,11 @@ class Request:
     # A model that blocks tells this how to wake it, and then raises any error.
     on_cancel: OnCancel = field(default=never_cancelled, compare=False, repr=False)
 
+    @property
+    def is_typed(self) -> bool:
+        """Whether the answer is to be JSON, and so is validated before anybody sees it."""
+        return bool(self.output_schema or (self.ingredients and self.ingredients.output_schema))
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:
@@ -118,6 +123,16 @@ class RetryPolicy:
 
 
 @dataclass(frozen=True, slots=True)
+class Price:
+    """US dollars for a million tokens. Without a rate of its own, the cache costs as `input`."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class ModelConfig:
     """A model as a file or a flag describes it. With no `name`, it adjusts the default model."""
 
@@ -126,7 +141,7 @@ class ModelConfig:
     api_key_env: str | None = None
     # From Agent Spec, or given for one request. Whoever sets it declares it a secret.
     api_key: str | None = field(default=None, repr=False)
-    transport: Literal["direct", "litellm"] | None = None
+    transport: Literal["direct", "native", "litellm"] | None = None
     api: Literal["chat_completions", "responses"] = "chat_completions"
     context_window: int | None = None
     # Seconds of silence after which a request is given up.
@@ -139,6 +154,10 @@ class ModelConfig:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     # Handed to litellm as keyword arguments: a Vertex project, an OCI compartment.
     provider_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    # False asks for each reply whole, and takes the end of the response as the end of the reply.
+    stream: bool = True
+    # Replaces the list price, and any cost that the server reports.
+    price: Price | None = None
 
 
 # A name, a mapping with the keys of YAML's `model`, a model itself, or None for the default.

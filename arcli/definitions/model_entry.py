@@ -2,7 +2,7 @@
 
 import re
 
-from arcli.core.model import ModelConfig, RetryPolicy
+from arcli.core.model import ModelConfig, Price, RetryPolicy
 from arcli.core.node import Node
 from arcli.core.secrets import declare_secret_value
 from arcli.definitions import keys
@@ -37,17 +37,50 @@ def _read_extra(node: Node) -> dict[str, object]:
     return {name: child.value for name, child in node.mapping().items()}
 
 
+def _read_rate(node: Node) -> float:
+    rate = node.number()
+    if rate < 0:
+        node.expected("zero or more")
+    return rate
+
+
+def _rate(about: str) -> Key:
+    return Key(about, {"type": "number", "minimum": 0}, _read_rate)
+
+
+_RATES = {
+    "input": _rate("For tokens that the model reads."),
+    "output": _rate("For tokens that the model writes."),
+    "cache_read": _rate("For tokens read from the cache. Default: as `input`."),
+    "cache_write": _rate("For tokens written to the cache. Default: as `input`."),
+}
+_REQUIRED_RATES = ("input", "output")
+
+
+def read_price(node: Node) -> Price | None:
+    if not node.given:
+        return None
+    rates = keys.read_keys(node, _RATES, *_REQUIRED_RATES)
+    if not rates.keys() >= set(_REQUIRED_RATES):
+        return None
+    return Price(**rates)
+
+
 _CONNECTION = {
     "name": Key(
         "An alias or a model's name. Leave it out to adjust the default model.",
         {"type": "string"},
         _read_name,
     ),
-    "api_base": Key("An OpenAI-compatible endpoint.", {"type": "string"}, _read_url),
+    "api_base": Key("The server's address.", {"type": "string"}, _read_url),
     "api_key_env": Key("The variable that holds the key.", {"type": "string"}, _read_variable),
-    "transport": keys.choice("Forces a route to the provider.", "direct", "litellm"),
+    "transport": keys.choice("Forces a route to the provider.", "direct", "native", "litellm"),
     "context_window": keys.count("In tokens."),
     "timeout": keys.duration("How long the provider may stay silent."),
+    "stream": keys.switch("False asks for each reply whole, for servers whose streams are faulty."),
+    "price": Key(
+        "US dollars for a million tokens.", keys.mapping_of(_RATES, _REQUIRED_RATES), read_price
+    ),
     "ca_file": Key(
         "Certificates to trust.", {"type": "string"}, lambda node: str(keys.read_path(node))
     ),
@@ -76,11 +109,14 @@ _KEYS = {
 def read_model(node: Node) -> ModelConfig:
     if not isinstance(node.value, dict):
         return ModelConfig(_read_name(node))
-    values = keys.read_keys(node, _KEYS, *(["name"] if node["api_base"].given else []))
+    required = []
+    if node["api_base"].given:
+        required.append("name")
+    values = keys.read_keys(node, _KEYS, *required)
     parameters = {name: values[name] for name in PARAMETERS if name in values}
     return ModelConfig(
         **{name: values[name] for name in _CONNECTION if name in values},
-        retry=RetryPolicy(retries=values["retries"]) if "retries" in values else RetryPolicy(),
+        retry=RetryPolicy(retries=values.get("retries", RetryPolicy().retries)),
         parameters={**values.get("extra", {}), **parameters},
     )
 

@@ -40,16 +40,22 @@ class CallCollector:
         self._by_id: dict[str, _PartialCall] = {}
         self._by_index: dict[int | None, _PartialCall] = {}
 
-    def add(self, delta: Mapping[str, Any]) -> None:
+    def add(self, delta: Mapping[str, Any]) -> bool:
+        """Return whether the fragment began a call or added to its arguments."""
         function = delta.get("function") or {}
-        call_id, index = str(delta.get("id") or ""), delta.get("index")
-        name, arguments = str(function.get("name") or ""), function.get("arguments")
-        if not isinstance(arguments, str):
-            arguments = "" if arguments is None else json.dumps(arguments)
+        call_id = str(delta.get("id") or "")
+        index = delta.get("index")
+        name = str(function.get("name") or "")
+        arguments = function.get("arguments")
+        if arguments is None:
+            arguments = ""
+        elif not isinstance(arguments, str):
+            arguments = json.dumps(arguments)
         extra = {key: item for key, item in delta.items() if item and key not in _STANDARD_FIELDS}
         if not (call_id or name or arguments or extra):
-            return
+            return False
         call = self._continued(call_id, index, name, arguments)
+        is_new = call is None
         if call is None:
             call = _PartialCall(call_id, index)
             self._calls.append(call)
@@ -58,32 +64,30 @@ class CallCollector:
         # The key None holds the latest call, for fragments that have no index.
         self._by_index[index] = self._by_index[None] = call
         # A name may come once, come in pieces, or come again with every fragment.
-        call.name = name if name.startswith(call.name) else call.name + name
+        if name.startswith(call.name):
+            call.name = name
+        else:
+            call.name += name
         call.extra.update(extra)
         if arguments:
             call.fragments.append(arguments)
+        return is_new or bool(arguments)
 
     def _continued(
         self, call_id: str, index: Any, name: str, arguments: str
     ) -> _PartialCall | None:
         """The call that a fragment belongs to, or None if it starts one."""
-        if known := self._by_id.get(call_id):
-            # Some servers give all the calls of a reply one id.
-            numbered_apart = None not in (index, known.index) and index != known.index
-            if not numbered_apart:
-                return known
-            return self._by_index.get(index) or (None if name else known)
         call = self._by_index.get(index)
-        if call is None:
+        same_id = self._by_id.get(call_id)
+        if same_id:
+            # Some servers give all the calls of a reply one id.
+            is_numbered_apart = None not in (index, same_id.index) and index != same_id.index
+            if is_numbered_apart and (call or name):
+                return call
+            return same_id
+        if call is None or _starts_another(call, call_id, name, arguments):
             return None
-        if call_id:
-            return None if name or call.is_complete() else call
-        if not name or not call.name:
-            return call
-        if name != call.name:
-            return call if call.id and not call.fragments else None
-        starts_again = not call.id and arguments[:1] in ("", "{") and call.is_complete()
-        return None if starts_again else call
+        return call
 
     def finish(self, *, cut_off: bool = False) -> tuple[ToolCall, ...]:
         """The calls, each with its own id. With `cut_off`, the last one must not run."""
@@ -94,10 +98,23 @@ class CallCollector:
             if twin and (twin.name, twin.arguments) == (call.name, arguments):
                 continue
             # Nine letters and digits are the one form of id that every provider accepts.
-            call_id = call.id if call.id and not twin else os.urandom(5).hex()[:9]
+            call_id = call.id
+            if twin or not call_id:
+                call_id = os.urandom(5).hex()[:9]
             name = call.name or "unnamed"
             calls[call_id] = ToolCall(call_id, name, arguments, error, call.extra)
         return tuple(calls.values())
+
+
+def _starts_another(call: _PartialCall, new_id: str, name: str, arguments: str) -> bool:
+    """Whether a fragment with the same index as `call` is nevertheless a new call."""
+    if new_id:
+        return bool(name) or call.is_complete()
+    if not name or not call.name:
+        return False
+    if name != call.name:
+        return not call.id or bool(call.fragments)
+    return not call.id and arguments[:1] in ("", "{") and call.is_complete()
 
 
 def _read(call: _PartialCall, cut_off: bool) -> tuple[dict[str, Any], str]:
@@ -111,12 +128,18 @@ def _read(call: _PartialCall, cut_off: bool) -> tuple[dict[str, Any], str]:
 
 
 def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
+    number = float(text)
+    if not math.isfinite(number):
         raise ValueError(f"{text} is not a finite number")
     return number
 
 
 _DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+
+
+def decode_json(text: str) -> Any:
+    """Unlike `json.loads`, this raises `ValueError` for NaN and the infinities."""
+    return _DECODER.decode(text)
 
 
 def _parse_arguments(text: str) -> dict[str, Any]:

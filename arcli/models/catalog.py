@@ -4,10 +4,12 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+from arcli.core.model import Price
 
 _MODELS = "model_prices_and_context_window_backup.json"
 _PROVIDERS = "provider_endpoints_support_backup.json"
@@ -23,8 +25,15 @@ class Listing:
 
     @property
     def context_window(self) -> int | None:
-        tokens = self.entry.get("max_input_tokens")
-        return tokens if isinstance(tokens, int) else None
+        return self._tokens("max_input_tokens")
+
+    @property
+    def longest_reply(self) -> int | None:
+        return self._tokens("max_output_tokens")
+
+    @property
+    def always_thinks(self) -> bool:
+        return bool(self.entry.get("thinking_always_on"))
 
     @property
     def needs_responses_api(self) -> bool:
@@ -34,31 +43,50 @@ class Listing:
         """None where the table does not say, which is common."""
         return self.entry.get(f"supports_{feature}")
 
-    def cost(self, read: int, written: int, cached: int = 0) -> float | None:
-        """The list price in US dollars. `cached` tokens are among those `read`."""
-        reading = self._price("input_cost_per_token", read)
-        writing = self._price("output_cost_per_token", read)
+    def price(self, prompt_tokens: int = 0) -> Price | None:
+        """The list price for a request of this size."""
+        reading = self._rate("input_cost_per_token", prompt_tokens)
+        writing = self._rate("output_cost_per_token", prompt_tokens)
         if reading is None or writing is None:
             return None
-        rereading = self._price("cache_read_input_token_cost", read) or reading
-        return (read - cached) * reading + cached * rereading + written * writing
+        # The table has a zero where the cache has no rate of its own.
+        return Price(
+            reading,
+            writing,
+            cache_read=self._rate("cache_read_input_token_cost", prompt_tokens) or None,
+            cache_write=self._rate("cache_creation_input_token_cost", prompt_tokens) or None,
+        )
 
-    def _price(self, name: str, prompt_tokens: int) -> float | None:
-        """Some models charge more for every token once the prompt passes a size."""
-        tiers = [
-            (int(tier[1] or 0) * 1000, price)
-            for key, price in self.entry.items()
-            if key.startswith(name)
-            and (tier := re.fullmatch(r"(?:_above_(\d+)k_tokens)?", key.removeprefix(name)))
-        ]
-        reached = [tier for tier in tiers if not tier[0] or prompt_tokens > tier[0]]
-        return max(reached)[1] if reached else None
+    def _rate(self, name: str, prompt_tokens: int) -> float | None:
+        for threshold, per_token in self._tiers.get(name, ()):
+            if not threshold or prompt_tokens > threshold:
+                return per_token * 1e6
+        return None
+
+    @cached_property
+    def _tiers(self) -> dict[str, list[tuple[int, float]]]:
+        """Some models charge more for every token once the prompt passes a size. Largest first."""
+        tiers: dict[str, list[tuple[int, float]]] = {}
+        for key, rate in self.entry.items():
+            name, _, size = key.partition("_above_")
+            if isinstance(rate, int | float) and re.fullmatch(r"(?:\d+k_tokens)?", size):
+                threshold = int(size.removesuffix("k_tokens") or 0) * 1000
+                tiers.setdefault(name, []).append((threshold, rate))
+        return {name: sorted(rates, reverse=True) for name, rates in tiers.items()}
+
+    def _tokens(self, name: str) -> int | None:
+        tokens = self.entry.get(name)
+        if isinstance(tokens, int):
+            return tokens
+        return None
 
 
 @cache
 def look_up(model: str) -> Listing | None:
     entry = _entry(_MODELS, model)
-    return Listing(entry) if "litellm_provider" in entry else None
+    if "litellm_provider" not in entry:
+        return None
+    return Listing(entry)
 
 
 @cache

@@ -1,17 +1,17 @@
 """The route to OpenAI-compatible servers, which needs no litellm."""
 
-from arcli.core.cancellation import OnCancel
 from arcli.core.model import Request
-from arcli.models.assembler import Chunks
+from arcli.models.chunks import Chunks
 from arcli.models.endpoint import Endpoint
-from arcli.models.posting import post
-from arcli.models.wire import Json, request_body
+from arcli.models.posting import bearer, post
+from arcli.models.watch import RequestWatch
+from arcli.models.wire import Json, request_body, stream_fields, with_reasoning_content
 
 
 class DirectRoute:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._key = endpoint.read_key()
+        self._headers = bearer(endpoint.read_key())
         self.context_window = endpoint.context_window
 
     def body(self, request: Request) -> Json:
@@ -20,13 +20,15 @@ class DirectRoute:
         openai = endpoint.is_openai
         if openai and "max_tokens" in parameters:
             parameters["max_completion_tokens"] = parameters.pop("max_tokens")
-        return {
-            "stream_options": {"include_usage": True},
+        body = {
+            **stream_fields(endpoint.config.stream),
             **parameters,
             **request_body(request, provider=endpoint.origin, schema_with_tools=openai),
             "model": endpoint.model,
-            "stream": True,
         }
+        if endpoint.is_deepseek:
+            return with_reasoning_content(body)
+        return body
 
-    def send(self, body: Json, on_cancel: OnCancel) -> Chunks:
-        return post(self._endpoint, "/chat/completions", self._key, body, on_cancel)
+    def send(self, body: Json, watch: RequestWatch) -> Chunks:
+        return post(self._endpoint, "/chat/completions", self._headers, body, watch)

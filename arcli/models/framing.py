@@ -6,12 +6,14 @@ from itertools import chain
 
 from arcli.core.errors import ModelError
 from arcli.core.secrets import redact
-from arcli.models.assembler import DONE, Chunk
+from arcli.models.chunks import DONE, Chunk
 from arcli.models.failures import cut_short, malformed
 
 MAX_RESPONSE_BYTES = 256 * 2**20
 
-_REPLY_FIELDS = frozenset({"choices", "done", "error", "message", "object"})
+_REPLY_FIELDS = frozenset(
+    {"choices", "done", "error", "message", "object", "stop_reason", "candidates", "promptFeedback"}
+)
 _decode = json.JSONDecoder(strict=False).decode
 
 
@@ -21,7 +23,9 @@ def read_objects(blocks: Iterable[bytes], source: str) -> Iterator[Chunk]:
     first = next(filter(None, (line.lstrip("\ufeff \t") for line in lines)), "")
     if first.startswith(("data:", "error:", "event:", "id:", "retry:", ":")):
         yield from _events(chain([first], lines), source)
-    elif (chunk := _parse(first)) is not None:
+        return
+    chunk = _parse(first)
+    if chunk is not None:
         yield _recognised(chunk, source)
         yield from (_parsed(line, source) for line in lines if line.strip())
     elif first:
@@ -35,25 +39,38 @@ def _recognised(first: Chunk, source: str) -> Chunk:
     return first
 
 
-def _events(lines: Iterable[str], source: str) -> Iterator[Chunk]:
+def _events(lines: Iterator[str], source: str) -> Iterator[Chunk]:
     """An event is read once its JSON is whole, as not every server ends it with a blank line."""
     pending: list[str] = []
-    failed = False
+    is_error = False
     for line in lines:
         if not line:
-            if data := pending and "\n".join(pending).strip():
-                yield {"error": _parse(data) or data} if failed else _parsed(data, source)
-            pending, failed = [], False
+            data = "\n".join(pending).strip()
+            if data and is_error:
+                yield {"error": _parse(data) or data}
+            elif data:
+                yield _parsed(data, source)
+            pending = []
+            is_error = False
             continue
         field, _, value = line.partition(":")
         if field == "error" or (field == "event" and value.strip() == "error"):
-            failed = True
-        if line.startswith("{"):  # A failing server may abandon the framing.
-            field, value = "data", line
+            is_error = True
+        # A failing server may abandon the framing. Google then writes its error over many lines.
+        if line.startswith(("{", "[{")) or line == "[":
+            field = "data"
+            value = line
+            if not pending and _parse(line) is None:
+                value = "\n".join([line, *lines])
         if field not in ("data", "error"):
             continue
-        if not pending and (chunk := _parse(value)) is not None:
-            yield {"error": chunk.get("error") or chunk} if failed else chunk
+        chunk = None
+        if not pending:
+            chunk = _parse(value)
+        if chunk is not None and is_error:
+            yield {"error": chunk.get("error") or chunk}
+        elif chunk is not None:
+            yield chunk
         elif not pending and value.strip() == "[DONE]":
             yield DONE
         else:
@@ -65,9 +82,11 @@ def _events(lines: Iterable[str], source: str) -> Iterator[Chunk]:
 def _lines(blocks: Iterable[bytes], source: str) -> Iterator[str]:
     """Split bytes, not text: `str.splitlines` also breaks at characters that JSON leaves raw."""
     pending: list[bytes] = []
-    size, after_return = 0, False
+    size = 0
+    after_return = False
     for block in blocks:
-        if (size := size + len(block)) > MAX_RESPONSE_BYTES:
+        size += len(block)
+        if size > MAX_RESPONSE_BYTES:
             raise ModelError(
                 f"The response from {source} is larger than {MAX_RESPONSE_BYTES // 2**20} MiB.",
                 "Set the model's `max_tokens`.",
@@ -81,7 +100,8 @@ def _lines(blocks: Iterable[bytes], source: str) -> Iterator[str]:
                 pending.append(piece)
                 continue
             if pending:
-                piece, pending = b"".join([*pending, piece]), []
+                piece = b"".join([*pending, piece])
+                pending = []
             yield piece.rstrip(b"\r\n").decode(errors="replace")
     if pending:
         yield b"".join(pending).decode(errors="replace")
@@ -92,11 +112,17 @@ def _parse(text: str) -> Chunk | None:
         value = _decode(text)
     except (ValueError, RecursionError):
         return None
-    return value if isinstance(value, dict) else None
+    if isinstance(value, dict):
+        return value
+    # Google sometimes puts an error inside a list.
+    if value and isinstance(value, list) and isinstance(value[0], dict) and "error" in value[0]:
+        return value[0]
+    return None
 
 
 def _parsed(text: str, source: str) -> Chunk:
-    if (chunk := _parse(text)) is not None:
+    chunk = _parse(text)
+    if chunk is not None:
         return chunk
     if text.lstrip().startswith("{"):
         raise cut_short(source)

@@ -4,6 +4,7 @@ Every route then has the same proxies, certificates and time-outs, failures are 
 sent them, and an abandoned request's connection can be dropped.
 """
 
+import re
 from collections.abc import Iterator
 from contextvars import ContextVar
 
@@ -11,26 +12,36 @@ import httpx
 import httpx2
 
 from arcli.core.cancellation import Cancellation
-from arcli.core.errors import ArcliError
+from arcli.core.errors import ArcliError, ModelTimeout
+from arcli.models.endings import BAD_ENDINGS
 from arcli.models.endpoint import Endpoint, missing_key
 from arcli.models.failures import rejection
 from arcli.models.litellm_environment import foreign_keys
 from arcli.models.posting import client_for, connection_failure, error_body, refusal, release
+from arcli.models.watch import RequestWatch
 from arcli.models.wire import Json
 
 # litellm takes the user's usual key when it is given none, so it gets this, which is never sent.
 NO_KEY = "arcli-sends-no-key"
 
+# How Anthropic, Gemini, Bedrock and OpenAI's Responses say why a reply ended.
+_ENDING = re.compile(
+    rb'"(?:stop_reason|finishReason|stopReason|incomplete_details":\s*\{\s*"reason)":\s*"(\w+)"'
+)
+
 
 class LitellmRequests:
     """The HTTP requests that litellm makes for one reply."""
 
-    def __init__(self, endpoint: Endpoint, body: Json) -> None:
+    def __init__(self, endpoint: Endpoint, body: Json, watch: RequestWatch) -> None:
         self.endpoint = endpoint
         # litellm wraps and rewords errors, so the original is kept here.
         self.failure: ArcliError | None = None
         self.cancellation = Cancellation()
+        # litellm turns an ending that it does not know into `stop`.
+        self.bad_ending = ""
         self._body = body
+        self._watch = watch
         self._client = client_for(endpoint)
         self._open: list[tuple[httpx2.Response, Iterator[bytes]]] = []
 
@@ -91,12 +102,24 @@ class LitellmRequests:
         return None
 
     def _relay(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        tail = b""
         try:
-            # Not `yield from`, which would close the connection when litellm stops reading.
-            while block := next(blocks, b""):
+            for block in self._watch.timed(blocks):
+                for reason in _ENDING.findall(tail + block):
+                    self._note_ending(reason.decode().lower())
+                tail = block[-100:]
                 yield block
         except httpx2.HTTPError as error:
             raise self._lost(error) from None
+        except ModelTimeout as error:
+            self.failure = error
+            raise httpx.TransportError(error.message) from None
+
+    def _note_ending(self, reason: str) -> None:
+        """The last one counts, as a call's arguments may have a field of the same name."""
+        self.bad_ending = ""
+        if reason in BAD_ENDINGS:
+            self.bad_ending = reason
 
     def _lost(self, error: httpx2.HTTPError) -> httpx.TransportError:
         self.failure = connection_failure(self.endpoint, error)

@@ -8,21 +8,29 @@ import re
 import threading
 import warnings
 from contextlib import ExitStack, suppress
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from functools import cache
 from typing import Any
 
 from arcli.core.blocking import call_cancellably
-from arcli.core.cancellation import OnCancel
 from arcli.core.errors import ArcliError, ContextWindowExceeded, SetupError
 from arcli.core.model import Request
 from arcli.core.secrets import declare_secret_value, redact
 from arcli.models import ollama
-from arcli.models.assembler import Chunks
-from arcli.models.endpoint import Endpoint, missing_key, unknown_provider
+from arcli.models.chunks import DONE, Chunks, finish_chunk
+from arcli.models.endpoint import Endpoint, missing_key
 from arcli.models.failures import cut_short, rejection
 from arcli.models.litellm_environment import project_variables, redirect_environment
-from arcli.models.wire import Json, encode, request_body
+from arcli.models.model_names import unknown_provider
+from arcli.models.watch import RequestWatch
+from arcli.models.wire import (
+    CACHE_MARK,
+    Json,
+    encode,
+    request_body,
+    stream_fields,
+    with_reasoning_content,
+)
 
 # Left alone, litellm loads a .env file and downloads these tables.
 _SWITCHES = {
@@ -37,6 +45,7 @@ _SWITCHES = {
 _NOT_REQUEST_FIELDS = re.compile(r"base_url|api_key|.*_endpoint|client|model_list|deployment_id")
 # These sign in as the user whatever key they are given.
 _SIGN_IN_ALONE = ("oci", "sagemaker", "vertex_ai")
+_CACHES_CLAUDE = ("anthropic", "bedrock", "openrouter", "vertex_ai")
 _SIGNATURE_IN_ID = "__thought__"
 
 _loading = threading.Lock()
@@ -94,10 +103,9 @@ class LitellmRoute:
         self._key = endpoint.read_key()
         self._takes_handler = endpoint.prefix != "azure" or endpoint.config.api == "responses"
         config = endpoint.config
-        is_ollama = endpoint.prefix == "ollama"
-        self.context_window = (
-            ollama.context_window(endpoint) if is_ollama else endpoint.context_window
-        )
+        self.context_window = endpoint.context_window
+        if endpoint.prefix == "ollama":
+            self.context_window = ollama.context_window(endpoint)
         for name, value in config.provider_options.items():
             if isinstance(value, str) and re.search("credentials|secret|key$|token$", name):
                 declare_secret_value(value)
@@ -110,20 +118,33 @@ class LitellmRoute:
     def body(self, request: Request) -> Json:
         endpoint = self._endpoint
         body = {
-            "stream_options": {"include_usage": True},
+            **stream_fields(endpoint.config.stream),
             **endpoint.config.parameters,
             **request_body(request, provider=endpoint.origin, schema_with_tools=endpoint.is_openai),
-            "stream": True,
         }
         if endpoint.prefix == "ollama":
             body["num_ctx"] = self.context_window
+        if endpoint.prefix == "bedrock":
+            # Converse has no choice `none`, and stops Claude at 4,096 tokens unless told otherwise.
+            if body.get("tool_choice") == "none":
+                del body["tool_choice"]
+            if endpoint.is_claude and "max_completion_tokens" not in body:
+                body.setdefault("max_tokens", endpoint.longest_reply)
+        if (
+            endpoint.is_claude
+            and endpoint.prefix in _CACHES_CLAUDE
+            and endpoint.supports("prompt_caching")
+        ):
+            _mark_for_caching(body["messages"])
+        if endpoint.is_deepseek:
+            return with_reasoning_content(body)
         return body
 
-    def send(self, body: Json, on_cancel: OnCancel) -> Chunks:
-        litellm = call_cancellably(load, on_cancel)
+    def send(self, body: Json, watch: RequestWatch) -> Chunks:
+        litellm = call_cancellably(load, watch.on_cancel)
         from arcli.models.litellm_requests import LitellmRequests, current_requests
 
-        requests = LitellmRequests(self._endpoint, body)
+        requests = LitellmRequests(self._endpoint, body, watch)
         context = copy_context()
         context.run(current_requests.set, requests)
         context.run(project_variables.set, {**self._endpoint.env, **_SWITCHES})
@@ -131,23 +152,20 @@ class LitellmRoute:
         finished = False
         cleanup = ExitStack()
         try:
-            cleanup.enter_context(on_cancel(requests.cancellation.request))
+            cleanup.enter_context(watch.on_cancel(requests.cancellation.request))
             # Signing in to a cloud blocks in its SDK, where no socket can be shut down.
             stream = call_cancellably(
-                lambda: context.run(self._start, litellm, body, settings), on_cancel
+                lambda: context.run(self._start, litellm, body, settings), watch.on_cancel
             )
-            if not body["stream"]:
+            if body["stream"]:
+                yield from _streamed(stream, context)
+            else:
                 yield _plain(stream.model_dump(exclude_none=True), "message")
-                return
-            while (chunk := context.run(next, stream, None)) is not None:
-                plain = _plain(chunk.model_dump(exclude_none=True), "delta")
-                # Where a stream ends early, litellm makes up a finish reason.
-                if not (stream.received_finish_reason or stream.intermittent_finish_reason):
-                    for choice in plain.get("choices", ()):
-                        choice.pop("finish_reason", None)
-                yield plain
+                yield DONE
             if requests.failure:
                 raise requests.failure
+            if requests.bad_ending:
+                yield finish_chunk(requests.bad_ending)
             finished = True
         except ArcliError:
             raise
@@ -185,7 +203,8 @@ class LitellmRoute:
 
         from arcli.models.litellm_requests import NO_KEY
 
-        endpoint, config = self._endpoint, self._endpoint.config
+        endpoint = self._endpoint
+        config = endpoint.config
         own = set(all_litellm_params) - {"api_version", "metadata"}
         for name in config.parameters:
             if name in own or _NOT_REQUEST_FIELDS.fullmatch(name):
@@ -195,12 +214,18 @@ class LitellmRoute:
                 )
         if not (self._key or endpoint.base or config.provider_options):
             _require_key(litellm, endpoint)
-        prefix = "ollama_chat" if endpoint.prefix == "ollama" else endpoint.prefix
-        bridged = config.api == "responses"
+        prefix = endpoint.prefix
+        if prefix == "ollama":
+            prefix = "ollama_chat"
+        if config.api == "responses":
+            prefix += "/responses"
+        key = self._key
+        if endpoint.base and not key:
+            key = NO_KEY
         settings = {
-            "model": f"{prefix}/{'responses/' if bridged else ''}{endpoint.model}",
+            "model": f"{prefix}/{endpoint.model}",
             "api_base": endpoint.base,
-            "api_key": self._key or (NO_KEY if endpoint.base else None),
+            "api_key": key,
             "timeout": endpoint.timeout,
             "max_retries": 0,
             **config.provider_options,
@@ -231,6 +256,23 @@ class LitellmRoute:
         return rejection(name, status, said, remedies=self._endpoint.remedies, answered=False)
 
 
+def _streamed(stream: Any, context: Context) -> Chunks:
+    while (chunk := context.run(next, stream, None)) is not None:
+        plain = _plain(chunk.model_dump(exclude_none=True), "delta")
+        # Where a stream ends early, litellm makes up a finish reason.
+        if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+            for choice in plain.get("choices", ()):
+                choice.pop("finish_reason", None)
+        yield plain
+
+
+def _mark_for_caching(messages: list[Json]) -> None:
+    """Claude caches nothing unless the end of the prompt and of the request are marked."""
+    for message in (messages[0], messages[-1]):
+        if message["content"]:
+            message["cache_control"] = CACHE_MARK
+
+
 def _forget_clients(litellm: Any, key: str | None) -> None:
     """litellm caches the SDK clients that it builds, and a key may be one request's alone."""
     cache = litellm.in_memory_llm_clients_cache
@@ -254,7 +296,8 @@ def _plain(chunk: Json, part: str) -> Json:
         delta = choice.get(part) or {}
         # It repeats other fields here, and only Gemini's signatures are needed back.
         fields = delta.pop("provider_specific_fields", None) or {}
-        if signatures := fields.get("thought_signatures"):
+        signatures = fields.get("thought_signatures")
+        if signatures:
             delta["provider_specific_fields"] = {"thought_signatures": signatures}
         # It appends a call's signature to its id too, which other providers then refuse.
         for call in delta.get("tool_calls", ()):

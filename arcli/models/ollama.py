@@ -4,16 +4,16 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from itertools import count
 
-from arcli.core.cancellation import OnCancel
 from arcli.core.events import Notice
 from arcli.core.messages import Message
 from arcli.core.model import Request
 from arcli.core.text import estimate_tokens
-from arcli.models.assembler import Chunk, Chunks
+from arcli.models.chunks import Chunk, Chunks
 from arcli.models.endpoint import Endpoint
 from arcli.models.failures import SHAPE_ERRORS, malformed
 from arcli.models.media import images_after_results
-from arcli.models.posting import post
+from arcli.models.posting import bearer, post
+from arcli.models.watch import RequestWatch
 from arcli.models.wire import Json, schema_format, tool_json
 
 # Ollama's own default can be as small as 4,096, which a skill and a few tool results overflow.
@@ -30,15 +30,15 @@ def context_window(endpoint: Endpoint) -> int:
         config.context_window,
         endpoint.env.get("OLLAMA_CONTEXT_LENGTH"),
     ):
-        if str(size).isdecimal() and (tokens := int(str(size))):
-            return tokens
+        if str(size).isdecimal() and int(str(size)):
+            return int(str(size))
     return DEFAULT_CONTEXT_WINDOW
 
 
 class OllamaRoute:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._key = endpoint.read_key()
+        self._headers = bearer(endpoint.read_key())
         self.context_window = context_window(endpoint)
 
     def body(self, request: Request) -> Json:
@@ -49,7 +49,8 @@ class OllamaRoute:
         # There is no `tool_choice` here: a tool that must not be called is not offered.
         if request.tools and request.tool_choice != "none":
             body["tools"] = [tool_json(tool) for tool in request.tools]
-        if described := schema_format(request):
+        described = schema_format(request)
+        if described:
             body["format"] = described["schema"]
         return body
 
@@ -60,13 +61,21 @@ class OllamaRoute:
             options["num_predict"] = options.pop("max_tokens")
         if isinstance(options.get("stop"), str):
             options["stop"] = [options["stop"]]
-        if effort := options.pop("reasoning_effort", None):
-            body["think"] = False if effort == "none" else effort
+        effort = options.pop("reasoning_effort", None)
+        if effort == "none":
+            body["think"] = False
+        elif effort:
+            body["think"] = effort
         options = {"num_ctx": self.context_window, **options.pop("options", {}), **options}
-        return {**body, "model": self._endpoint.model, "stream": True, "options": options}
+        return {
+            **body,
+            "model": self._endpoint.model,
+            "stream": self._endpoint.config.stream,
+            "options": options,
+        }
 
-    def send(self, body: Json, on_cancel: OnCancel) -> Chunks:
-        with closing(post(self._endpoint, "/api/chat", self._key, body, on_cancel)) as lines:
+    def send(self, body: Json, watch: RequestWatch) -> Chunks:
+        with closing(post(self._endpoint, "/api/chat", self._headers, body, watch)) as lines:
             try:
                 yield from self._translate(lines, body)
             except SHAPE_ERRORS:
@@ -82,7 +91,8 @@ class OllamaRoute:
             choice: Json = {"delta": delta}
             chunk = {"choices": [choice], "error": line.get("error")}
             if line.get("done"):
-                read, written = line.get("prompt_eval_count") or 0, line.get("eval_count")
+                read = line.get("prompt_eval_count") or 0
+                written = line.get("eval_count")
                 choice["finish_reason"] = line.get("done_reason") or "stop"
                 chunk["usage"] = {"prompt_tokens": read, "completion_tokens": written}
                 yield from self._truncation_warning(body, read)

@@ -2,20 +2,20 @@
 
 import re
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from arcli.core.backoff import retry_after
-from arcli.core.cancellation import OnCancel
 from arcli.core.errors import ModelError, ModelTimeout
 from arcli.core.http import CLIENT_VARIABLES, CONNECT_TIMEOUT, http_client, proxy_for, shown_url
 from arcli.core.secrets import redact
-from arcli.models.assembler import DONE, Chunk
+from arcli.models.chunks import DONE, Chunk
 from arcli.models.endpoint import Endpoint
 from arcli.models.failures import ConnectionLost, cut_short, rejection, timed_out
 from arcli.models.framing import read_objects
+from arcli.models.watch import RequestWatch
 from arcli.models.wire import Json, encode
 
 if TYPE_CHECKING:
@@ -27,33 +27,52 @@ _clients: dict[tuple[Any, ...], "httpx2.Client"] = {}
 _clients_lock = threading.Lock()
 
 
+def bearer(key: str | None) -> dict[str, str]:
+    """The header that carries a key, if there is one."""
+    if key:
+        return {"Authorization": f"Bearer {key}"}
+    return {}
+
+
 def post(
-    endpoint: Endpoint, path: str, key: str | None, body: Json, on_cancel: OnCancel
+    endpoint: Endpoint,
+    path: str,
+    headers: Mapping[str, str],
+    body: Json,
+    watch: RequestWatch,
+    *,
+    is_last: Callable[[Chunk], bool] = lambda chunk: chunk is DONE,
 ) -> Generator[Chunk, None, None]:
     """Yield each object of the response as it arrives. Closing this drops the connection."""
     import httpx2
 
     base = urlsplit(endpoint.base or "")
-    url = base._replace(path=base.path + path).geturl()
-    headers = {"Content-Type": "application/json"}
-    if key:
-        headers["Authorization"] = f"Bearer {key}"
+    path, _, query = path.partition("?")
+    query = "&".join(filter(None, [base.query, query]))
+    url = base._replace(path=base.path + path, query=query).geturl()
+    headers = {"Content-Type": "application/json", **headers}
     client = client_for(endpoint)
     try:
         request = client.build_request(
-            "POST", url, content=encode(body), headers=headers, extensions={"on_cancel": on_cancel}
+            "POST",
+            url,
+            content=encode(body),
+            headers=headers,
+            extensions={"on_cancel": watch.on_cancel},
         )
         with ExitStack() as cleanup:
             response = cleanup.enter_context(closing(client.send(request, stream=True)))
             if not response.is_success:
                 raise refusal(endpoint, response, error_body(response))
             blocks = response.iter_bytes()
-            for chunk in read_objects(blocks, endpoint.config.name):
+            for chunk in read_objects(watch.timed(blocks), endpoint.config.name):
                 yield chunk
-                if chunk is DONE:
+                if is_last(chunk):
                     cleanup.pop_all()
                     release(response, blocks)
                     return
+            if not endpoint.config.stream:
+                yield DONE
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise connection_failure(endpoint, error) from None
 
@@ -99,7 +118,8 @@ def error_body(response: "httpx2.Response") -> bytes:
     said = b""
     with suppress(httpx2.HTTPError):
         for block in response.iter_bytes():
-            if len(said := said + block) > _MAX_ERROR_BYTES:
+            said += block
+            if len(said) > _MAX_ERROR_BYTES:
                 break
     return said
 
@@ -115,16 +135,18 @@ def refusal(endpoint: Endpoint, response: "httpx2.Response", said: bytes) -> Mod
         response.status_code,
         said.decode(errors="replace") or response.reason_phrase,
         retry_after=retry_after(response.headers),
+        retryable={"true": True, "false": False}.get(response.headers.get("x-should-retry", "")),
         remedies=remedies,
     )
 
 
 def connection_failure(endpoint: Endpoint, error: BaseException) -> ModelError:
     """Turn an httpx2 error into a `ModelError` with a remedy."""
-    kind, reason = type(error).__name__, redact(str(error))
+    kind = type(error).__name__
+    reason = redact(str(error))
     if kind in ("ReadTimeout", "WriteTimeout"):
         return timed_out(endpoint.config.name, endpoint.timeout)
-    place = shown_url(endpoint.base) if endpoint.base else endpoint.prefix
+    place = shown_url(endpoint.base or endpoint.prefix)
     if "CERTIFICATE_VERIFY_FAILED" in reason or "certificate is not trusted" in reason:
         detail = re.sub(r".*verify failed: | \(_ssl\.c:\d+\)", "", reason).rstrip(".")
         return ModelError(
@@ -141,11 +163,14 @@ def connection_failure(endpoint: Endpoint, error: BaseException) -> ModelError:
     if kind == "ConnectTimeout":
         reason = f"timed out after {min(endpoint.timeout, CONNECT_TIMEOUT):g} s"
     remedy = "Check the address and the network, and that the server is running."
-    if proxy := proxy_for(endpoint.base or "https://", endpoint.env):
+    proxy = proxy_for(endpoint.base or "https://", endpoint.env)
+    if proxy:
         place += f" through the proxy {proxy}"
         remedy = "Check the proxy, or list the host in NO_PROXY."
     elif endpoint.prefix == "ollama":
         remedy = "Start Ollama with `ollama serve`, or set OLLAMA_HOST to where it runs."
     reason = re.sub(r"^\[Errno -?\d+\] ", "", reason).rstrip(".")
-    failure = ModelTimeout if kind == "ConnectTimeout" else ConnectionLost
-    return failure(f"Cannot connect to {place}: {reason or kind}.", remedy)
+    message = f"Cannot connect to {place}: {reason or kind}."
+    if kind == "ConnectTimeout":
+        return ModelTimeout(message, remedy)
+    return ConnectionLost(message, remedy)

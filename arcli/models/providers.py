@@ -11,7 +11,7 @@ class Provider:
     model: str
     # Its OpenAI-compatible API, which `transport: direct` uses.
     direct_base: str
-    # Another variable that litellm takes the key from.
+    # Another variable that may hold the key.
     other_variable: str = ""
 
     @property

@@ -7,35 +7,40 @@ from itertools import count
 from arcli.core.backoff import retry_delay, should_retry
 from arcli.core.cancellation import OnCancel, sleep
 from arcli.core.errors import ModelError, ModelTimeout
-from arcli.core.events import ModelRetrying, Notice, ReasoningDelta, TextDelta
+from arcli.core.events import ModelRetrying, Notice, ReasoningDelta, Retrying, TextDelta
 from arcli.core.model import Reply, RetryPolicy
-from arcli.models.failures import ConnectionLost, Rejected
+from arcli.models.failures import ConnectionLost, DiscardedReply, Rejected
 from arcli.models.media import ReplyStream
 
 
 def with_retries(
-    attempt: Callable[[], ReplyStream], policy: RetryPolicy, on_cancel: OnCancel
+    attempt: Callable[[], ReplyStream],
+    policy: RetryPolicy,
+    on_cancel: OnCancel,
+    *,
+    may_start_over: bool,
 ) -> ReplyStream:
     """Text that was shown cannot be taken back, so a retry stands only if it begins the same way.
 
-    Where it does not, the failure that interrupted the text is raised.
+    Where it does not, the failure that interrupted the text is raised. With `may_start_over`, the
+    text of a reply that its own provider discards is withdrawn with a `Retrying` event.
     """
     shown: list[str] = []
-    reasoned = False
     notices: set[str] = set()
+    has_reasoned = False
     interruption: ModelError | None = None
     for number in count(1):
         events = attempt()
         if interruption:
             events = _continuation(events, "".join(shown), interruption)
-        hide_reasoning = reasoned or bool(shown)
+        hide_reasoning = has_reasoned or bool(shown)
         try:
             with closing(events):
                 for event in events:
                     if isinstance(event, TextDelta):
                         shown.append(event.text)
                     elif isinstance(event, ReasoningDelta):
-                        reasoned = True
+                        has_reasoned = True
                         if hide_reasoning:
                             continue
                     elif isinstance(event, Notice):
@@ -45,20 +50,27 @@ def with_retries(
                     yield event
             return
         except ModelError as error:
-            delay = None if error is interruption else _delay(error, policy, number)
-            if delay is None:
+            delay = _delay(error, policy, number)
+            if delay is None or error is interruption:
                 raise interruption or error from None
+            failure = error
+        if shown and may_start_over and isinstance(failure, DiscardedReply):
+            shown.clear()
+            interruption = None
+            yield Retrying(failure.message, number)
+        else:
             if shown:
-                interruption = interruption or error
-            reason = error.message
-        yield ModelRetrying(reason, number, delay)
+                interruption = interruption or failure
+            yield ModelRetrying(failure.message, number, delay)
         sleep(delay, on_cancel)
 
 
 def _delay(error: ModelError, policy: RetryPolicy, attempt: int) -> float | None:
-    if isinstance(error, ConnectionLost | ModelTimeout):
+    if isinstance(error, ConnectionLost | ModelTimeout | DiscardedReply):
         return retry_delay(policy, attempt)
-    if isinstance(error, Rejected) and should_retry(policy, error.status):
+    if not isinstance(error, Rejected) or error.retryable is False:
+        return None
+    if error.retryable or should_retry(policy, error.status):
         return retry_delay(policy, attempt, error.retry_after)
     return None
 
@@ -72,8 +84,8 @@ def _continuation(events: ReplyStream, shown: str, interruption: ModelError) -> 
                 if not shown.startswith(event.text[:left], position):
                     raise interruption
                 position += len(event.text)
-                if rest := event.text[left:]:
-                    yield TextDelta(rest)
+                if len(event.text) > left:
+                    yield TextDelta(event.text[left:])
             elif position < len(shown) and isinstance(event, Reply):
                 raise interruption
             else:

@@ -9,8 +9,13 @@ from arcli.core.messages import Message, ToolCall
 from arcli.core.model import Request, ToolSpec
 from arcli.core.text import well_formed
 from arcli.models.media import images_after_results
+from arcli.models.tool_schemas import for_openai
 
 Json = dict[str, Any]
+
+# The key in a message's `extra` for arcli's own notes, which are never sent.
+NOTES = "arcli"
+CACHE_MARK = {"type": "ephemeral"}
 
 # Building an encoder costs more than encoding a call's arguments does.
 dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=dict).encode
@@ -27,9 +32,26 @@ def request_body(request: Request, *, provider: str = "", schema_with_tools: boo
         body["tools"] = [tool_json(tool) for tool in request.tools]
         if request.tool_choice != "auto":
             body["tool_choice"] = request.tool_choice
-    if described := schema_format(request, with_tools=schema_with_tools):
+    described = schema_format(request, with_tools=schema_with_tools)
+    if described:
         body["response_format"] = {"type": "json_schema", "json_schema": described}
     return body
+
+
+def stream_fields(is_streamed: bool) -> Json:
+    if is_streamed:
+        return {"stream": True, "stream_options": {"include_usage": True}}
+    return {"stream": False}
+
+
+def with_reasoning_content(body: Json) -> Json:
+    """While they think, DeepSeek and Kimi refuse a message that has calls but not this field."""
+    messages = []
+    for message in body["messages"]:
+        if message.get("tool_calls"):
+            message = {"reasoning_content": "", **message}
+        messages.append(message)
+    return {**body, "messages": messages}
 
 
 def schema_format(request: Request, *, with_tools: bool = False) -> Json | None:
@@ -46,7 +68,7 @@ def schema_format(request: Request, *, with_tools: bool = False) -> Json | None:
 
 
 def tool_json(tool: ToolSpec) -> Json:
-    parameters = {"type": "object", "properties": {}, **tool.parameters}
+    parameters = for_openai(tool.parameters)
     function = {"name": tool.name, "description": tool.description, "parameters": parameters}
     return {"type": "function", "function": function}
 
@@ -79,7 +101,8 @@ def _message(message: Message, provider: str) -> Json:
     if own:
         data.update(message.extra)
         field = data.pop("reasoning_field", "reasoning_content")
-        if message.reasoning:
+        data.pop(NOTES, None)
+        if message.reasoning and field:
             data[field] = message.reasoning
     return data
 
@@ -100,7 +123,10 @@ def _content(message: Message) -> str | list[Json]:
 
 def _call(call: ToolCall, own: bool) -> Json:
     function = {"name": call.name, "arguments": dumps(call.arguments)}
-    return {**(call.extra if own else {}), "id": call.id, "type": "function", "function": function}
+    data = {"id": call.id, "type": "function", "function": function}
+    if own:
+        return {**call.extra, **data}
+    return data
 
 
 def _is_strict(schema: Any) -> bool:

@@ -8,8 +8,8 @@ from arcli.core.errors import ContextWindowExceeded, ModelError
 from arcli.core.events import Notice, TextDelta
 from arcli.core.messages import Usage
 from arcli.core.model import Request, ToolSpec
-from arcli.models.assembler import DONE, assemble
-from arcli.models.catalog import Listing
+from arcli.models.assembler import assemble
+from arcli.models.chunks import DONE
 from arcli.models.framing import read_objects
 from arcli.models.wire import request_body
 from tests.support.model_server import chunk
@@ -215,17 +215,3 @@ def test_a_missing_finish_reason_is_flagged():
 )
 def test_a_call_written_as_text_is_flagged(text, flagged):
     assert bool(notices(chunk("stop", content=text))) == flagged
-
-
-def test_cost_counts_cached_tokens_and_long_prompts():
-    prices = {"input_cost_per_token": 2, "output_cost_per_token": 10}
-    prices |= {"cache_read_input_token_cost": 1, "input_cost_per_token_above_200k_tokens": 4}
-    listing = Listing({**prices, "input_cost_per_token_batches": 99})
-    usage = {
-        "prompt_tokens": 10,
-        "completion_tokens": 1,
-        "prompt_tokens_details": {"cached_tokens": 4},
-    }
-    *_, reply = assemble([chunk("stop", content="Hi"), {"usage": usage}], listing=listing)
-    assert reply.usage.cost == 6 * 2 + 4 * 1 + 10
-    assert listing.cost(300_000, 0) == 1_200_000

@@ -2,19 +2,21 @@
 
 import json
 import os
+import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from arcli import Agent
 from arcli.core.errors import ContextWindowExceeded, ModelError
 from arcli.core.events import Notice
-from arcli.core.messages import Message
+from arcli.core.messages import Message, ToolCall
 from arcli.core.model import ModelConfig, Request, RetryPolicy, ToolSpec
 from arcli.models.routes import open_model
 from tests.support import protocols
-from tests.support.model_server import Response, chunk, failure, text
+from tests.support.model_server import Response, call, chunk, failure, text
 from tests.support.protocols import Turn
 
 HI = Request([Message("user", "Hi")])
@@ -206,3 +208,110 @@ def test_another_server_at_ollamas_address(server, line):
     server.script(Response([line]))
     with pytest.raises(ModelError, match="not a model's reply"):
         ask(name="ollama/m", api_base=server.origin)
+
+
+def test_an_empty_reply_is_retried_without_running_the_tool_again(server, workspace):
+    notes = []
+
+    def note() -> str:
+        notes.append(1)
+        return "Kept."
+
+    server.script(call("note"), "\n", "Noted.")
+    assert Agent(prompt="p", model=ModelConfig(retry=QUICK), tools=[note]).ask("Go") == "Noted."
+    assert (notes, server.requests[1]) == ([1], server.requests[2])
+
+
+@pytest.mark.parametrize("setting", [{"stream": False}, {"extra": {"stream": False}}])
+@pytest.mark.parametrize("obeys", [True, False])
+def test_a_server_that_never_marks_the_end_of_a_stream(server, workspace, setting, obeys):
+    def reply(request):
+        if obeys and not request["stream"]:
+            return Response([json.dumps({"choices": [{"message": {"content": "Hi"}}]}).encode()])
+        return Response([chunk(content="Hi")])
+
+    server.fallback = reply
+    with pytest.raises(ModelError, match="set `stream: false` under `model`"):
+        ask()
+    assert Agent(prompt="p", model=setting).ask("Go") == "Hi"
+    assert "stream_options" not in server.requests[-1]
+
+
+def with_calls(*ids):
+    history = list(HI.messages)
+    for call_id in ids:
+        called = Message("assistant", tool_calls=(ToolCall(call_id, "f"),))
+        history += [called, Message("tool", "Done.", call_id=call_id, tool="f")]
+    return Request(history)
+
+
+def like_mistral(request):
+    messages = request["messages"]
+    called = [call["id"] for message in messages for call in message.get("tool_calls", ())]
+    if called != [message["tool_call_id"] for message in messages if message["role"] == "tool"]:
+        return failure(400, "Not the same number of function calls and responses")
+    if not all(re.fullmatch("[a-zA-Z0-9]{9}", each) for each in called):
+        return failure(400, "Tool call id was x but must be a-z, A-Z, 0-9, with a length of 9.")
+    if "tool user" in " ".join(message["role"] for message in messages):
+        return failure(400, "Unexpected role 'user' after role 'tool'")
+    return "Hello"
+
+
+@pytest.mark.parametrize(("name", "requests"), [("mistral/m", 2), ("openai/office", 3)])
+def test_mistral_gets_the_ids_and_the_order_of_roles_that_it_wants(server, name, requests):
+    server.fallback = like_mistral
+    history = [*with_calls("toolu_01", "abcdefghi").messages, *HI.messages]
+    assert ask(Request(history), name, api_base=server.url)[-1].message.content == "Hello"
+    assert len(server.requests) == requests
+    assert "abcdefghi" in str(server.requests[-1])
+
+
+@pytest.mark.parametrize(
+    ("name", "transport", "requests"),
+    [("deepseek/m", None, 1), ("deepseek/m", "litellm", 1), ("openai/office", None, 2)],
+)
+@pytest.mark.filterwarnings("ignore:.*(`ReadOnly` qualifier|attribute on the instance)")
+def test_deepseek_gets_reasoning_with_every_call(server, name, transport, requests):
+    def reply(request):
+        if "reasoning_content" not in request["messages"][1]:
+            return failure(400, "The reasoning_content in the thinking mode must be passed back.")
+        return "Hello"
+
+    server.fallback = reply
+    ask(with_calls("a"), name, api_base=server.url, transport=transport)
+    assert len(server.requests) == requests
+
+
+def whole_response(status="completed", output=(), **fields):
+    body = {"object": "response", "status": status, "output": output, **fields}
+    return Response([json.dumps(body).encode()])
+
+
+def said(content, **fields):
+    return {"type": "message", "content": [{"type": "output_text", "text": content}], **fields}
+
+
+def test_phases_go_back_and_cache_writes_are_counted(server):
+    output = [said("Looking. ", phase="commentary"), said("Four.", phase="final_answer")]
+    usage = {"input_tokens": 9, "input_tokens_details": {"cache_write_tokens": 7}}
+    server.fallback = whole_response(output=output, usage=usage)
+    reply = ask(api="responses")[-1]
+    ask(Request([reply.message]), api="responses")
+    assert reply.usage.cache_write_tokens == 7
+    assert [(item["content"], item["phase"]) for item in server.requests[1]["input"]] == [
+        ("Looking. ", "commentary"),
+        ("Four.", "final_answer"),
+    ]
+
+
+@pytest.mark.parametrize("reason", ["max_messages", "steered", "a_new_one"])
+def test_an_incomplete_response_is_no_answer(server, reason):
+    server.script(whole_response("incomplete", [said("Fo")], incomplete_details={"reason": reason}))
+    with pytest.raises(ModelError, match=f"incomplete: {reason}"):
+        ask(api="responses")
+
+
+def test_a_response_that_failed_on_the_servers_side_is_retried(server):
+    server.script(whole_response("failed", error={"code": "server_error", "message": "Oh."}))
+    server.script(whole_response(output=[said("Hello")]))
+    assert ask(api="responses")[-1].message.content == "Hello"

@@ -29,8 +29,11 @@ BASE = "http://127.0.0.1:1/v1"
             {"parameters": {"reasoning_effort": "low"}},
             "responses gpt-5.4 OPENAI_API_KEY",
         ),
-        ("claude-opus-5", {}, "litellm claude-opus-5 ANTHROPIC_API_KEY"),
-        ("anthropic/x", {"api_base": BASE}, "litellm x None"),
+        ("claude-opus-5", {}, "anthropic claude-opus-5 ANTHROPIC_API_KEY"),
+        ("claude-x", {"parameters": {"user": "me"}}, "litellm claude-x ANTHROPIC_API_KEY"),
+        ("gemini-x", {"parameters": {"seed": 1}}, "gemini gemini-x GEMINI_API_KEY"),
+        ("gemini-x", {"parameters": {"safety_settings": []}}, "litellm gemini-x GEMINI_API_KEY"),
+        ("anthropic/x", {"api_base": BASE}, "anthropic x None"),
         ("anthropic/x", {"transport": "direct"}, "direct x ANTHROPIC_API_KEY"),
         ("groq/openai/gpt-oss-20b", {}, "litellm openai/gpt-oss-20b GROQ_API_KEY"),
         ("bedrock/amazon.nova-pro-v1:0", {}, "litellm amazon.nova-pro-v1:0 None"),
@@ -88,6 +91,8 @@ def test_a_base_from_the_environment_takes_any_name_and_needs_no_key():
         (ModelConfig("m", api_base="ftp://x"), "api_base is not an HTTP address"),
         (ModelConfig("m", api_base="http://x:port"), "api_base is not an HTTP address"),
         (ModelConfig("bedrock/m", transport="direct"), "needs the address"),
+        (ModelConfig("bedrock/m", transport="native"), "is for Anthropic and Gemini"),
+        (ModelConfig("claude-x", transport="native", parameters={"seed": 1}), "cannot send `seed`"),
         (ModelConfig("vertex_ai/m", api_base=BASE), "not given this machine's credentials"),
         (ModelConfig("m", api_base=BASE, api_key_env="UNSET"), "needs UNSET"),
     ],
@@ -138,3 +143,18 @@ def test_the_context_window_is_the_configured_or_the_listed_one():
 def test_a_key_in_the_query_of_an_address_is_redacted():
     resolve(ModelConfig("m", api_base=f"{BASE}?api-version=2024-10-21&api-key=Query-key-1"))
     assert redact("2024-10-21 Query-key-1") == "2024-10-21 [redacted]"
+
+
+@pytest.mark.parametrize(
+    ("name", "env", "base"),
+    [
+        ("claude-x", {}, "https://api.anthropic.com"),
+        ("claude-x", {"ANTHROPIC_BASE_URL": f"{BASE}/messages"}, "http://127.0.0.1:1"),
+        ("claude-x", {"ANTHROPIC_BASE_URL": BASE, "ANTHROPIC_API_BASE": "a.test"}, "http://a.test"),
+        ("gemini-x", {}, "https://generativelanguage.googleapis.com/v1beta"),
+        ("gemini-x", {"GOOGLE_GEMINI_BASE_URL": "http://a.test/"}, "http://a.test/v1beta"),
+        ("gemini-x", {"GOOGLE_GEMINI_BASE_URL": "a.test", "GEMINI_API_BASE": BASE}, BASE),
+    ],
+)
+def test_the_native_routes_addresses(name, env, base):
+    assert resolve(ModelConfig(name), env).base == base

@@ -12,18 +12,20 @@ import trustme
 
 from arcli.core.errors import ContextWindowExceeded, ModelError
 from arcli.core.events import ModelRetrying, Notice, ReasoningDelta, TextDelta
-from arcli.core.images import Image
 from arcli.core.messages import Message, to_json
 from arcli.core.model import ModelConfig, Request, RetryPolicy, ToolSpec
 from arcli.models.routes import open_model
 from tests.support import protocols
 from tests.support.loopback import loopback_only  # noqa: F401
-from tests.support.model_server import ModelServer, Response, failure
+from tests.support.model_requests import DOCUMENT, PICTURE, only
+from tests.support.model_server import ModelServer, Response, chunk, failure
 from tests.support.protocols import Turn
 
 # litellm silences these itself, with filters that pytest removes.
 pytestmark = pytest.mark.filterwarnings("ignore:.*(`ReadOnly` qualifier|attribute on the instance)")
 
+CLAUDE = ModelConfig("anthropic/claude-sonnet-4-5")
+GEMINI = ModelConfig("gemini/gemini-3-flash-preview")
 ROUTES = {
     "direct": (protocols.openai, "/v1", ModelConfig("openai/m")),
     "responses": (protocols.responses, "/v1", ModelConfig("openai/m", api="responses")),
@@ -34,8 +36,10 @@ ROUTES = {
         "/v1",
         ModelConfig("openai/gpt-5-codex", transport="litellm"),
     ),
-    "litellm-anthropic": (protocols.anthropic, "", ModelConfig("anthropic/claude-sonnet-4-5")),
-    "litellm-gemini": (protocols.gemini, "", ModelConfig("gemini/gemini-3-flash-preview")),
+    "anthropic": (protocols.anthropic, "", CLAUDE),
+    "gemini": (protocols.gemini, "", GEMINI),
+    "litellm-anthropic": (protocols.anthropic, "", replace(CLAUDE, transport="litellm")),
+    "litellm-gemini": (protocols.gemini, "", replace(GEMINI, transport="litellm")),
 }
 WEATHER = ToolSpec(
     "weather", "Report it.", {"type": "object", "properties": {"city": {"type": "string"}}}
@@ -73,10 +77,6 @@ class Route:
 def route(request, server, capfd):
     yield Route(*ROUTES[request.param], server)
     assert capfd.readouterr() == ("", "")
-
-
-def only(kind, events):
-    return [event for event in events if isinstance(event, kind)]
 
 
 def shown(events):
@@ -136,10 +136,6 @@ def test_reasoning_goes_back_only_to_its_provider_even_from_a_saved_session(rout
     assert "c2lnbmVk" not in route.sent()
 
 
-PICTURE = Image.from_bytes(b"\x89PNG\r\n\x1a\n" + bytes(40), "a.png")
-DOCUMENT = Image.from_bytes(b"%PDF-1.7 " + bytes(40), "b.pdf")
-
-
 def test_an_image_is_sent(route):
     route.script(HELLO)
     route.ask(Request([Message("user", "Look \ud83d", images=(PICTURE,))]))
@@ -187,7 +183,8 @@ def test_a_schema_is_enforced_unless_it_would_suppress_calls(route):
     assert shown(route.ask(Request(QUESTION, output_schema=SCHEMA))) == '{"verdict": "ok"}'
     assert "verdict" in route.sent()
     route.ask(Request(QUESTION, [WEATHER], SCHEMA))
-    assert "verdict" not in route.sent()
+    allows_both = route.config in (CLAUDE, GEMINI)
+    assert ("verdict" in route.sent()) == allows_both
 
 
 def test_a_refused_schema_is_dropped_for_good(route):
@@ -248,8 +245,9 @@ def test_an_error_inside_a_200_is_a_failure(route):
     assert "litellm" not in str(caught.value)
 
 
-def test_an_empty_reply_is_a_failure(route):
-    route.script(Turn())
+def test_an_empty_reply_is_retried_and_then_a_failure(route):
+    route.script(Turn(), HELLO, Turn())
+    assert shown(route.ask(retries=1)) == "Hello wörld again"
     with pytest.raises(ModelError, match="empty reply"):
         route.ask()
 
@@ -276,6 +274,22 @@ def test_a_silent_server_times_out(route):
     with pytest.raises(TimeoutError, match=r"sent nothing for 0\.1 s"):
         route.ask(timeout=0.1)
     release.set()
+
+
+@pytest.mark.parametrize("filler", ["comment", "empty"])
+def test_chunks_without_content_do_not_keep_a_request_alive(route, filler):
+    idle = {
+        protocols.openai: chunk(content=""),
+        protocols.responses: {"type": "keepalive"},
+        protocols.anthropic: b'event: ping\ndata: {"type": "ping"}\n\n',
+        protocols.gemini: {"candidates": [{"content": {"parts": [{"text": ""}]}}]},
+        protocols.ollama: b'{"message": {"content": ""}}\n',
+    }[route.speak]
+    if filler == "comment":
+        idle = b"\n" if route.speak is protocols.ollama else b": alive\n\n"
+    route.script(Response([*route.speak(HELLO).body, *[idle, 0.01] * 3000]))
+    with pytest.raises(TimeoutError, match=r"sent no.* for 0\.3 s"):
+        route.ask(timeout=0.3)
 
 
 def test_an_api_base_gets_only_the_key_that_is_named(route):

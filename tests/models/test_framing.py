@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from arcli.core.errors import ModelError
 from arcli.models import framing
-from arcli.models.assembler import DONE
+from arcli.models.chunks import DONE
 from arcli.models.framing import read_objects
 
 

@@ -14,7 +14,10 @@ from arcli.core.messages import Message
 from arcli.core.model import ModelConfig, Request, RetryPolicy
 from arcli.models.routes import open_model
 from tests.support import protocols
+from tests.support.anthropic_server import Claude, says
+from tests.support.gemini_server import json_response
 from tests.support.loopback import loopback_only  # noqa: F401
+from tests.support.model_requests import HI, NOTE
 from tests.support.model_server import Response, chunk, failure
 from tests.support.protocols import Turn
 from tests.support.workspace import REPOSITORY
@@ -35,7 +38,7 @@ def watch(event, arguments):
         raise OSError("Only the scripted server may be contacted.")
 sys.addaudithook(watch)
 
-config = ModelConfig(sys.argv[1])
+config = ModelConfig(sys.argv[1], transport=sys.argv[2] or None)
 warm_up(config)
 *_, reply = open_model(config).stream(Request([Message("user", "Hi")]))
 heavy = [name for name in ("litellm", "pydantic", "openai") if name in sys.modules]
@@ -43,15 +46,19 @@ print(json.dumps([reply.message.content, hosts, heavy, os.environ.get("FROM_DOTE
 """
 
 
-def run_program(model):
-    done = subprocess.run([sys.executable, "-c", PROGRAM, model], capture_output=True, text=True)
+def run_program(model, transport=""):
+    done = subprocess.run(
+        [sys.executable, "-c", PROGRAM, model, transport], capture_output=True, text=True
+    )
     assert done.stderr == ""
     return json.loads(done.stdout)
 
 
-def test_a_bare_openai_name_imports_nothing_heavy(server):
-    server.script("Hello")
-    assert run_program("gpt-4o") == ["Hello", [], [], None]
+@pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-5", "gemini-flash-latest"])
+def test_the_three_big_providers_import_nothing_heavy(server, claude, gemini, model):
+    for each in (server, claude, gemini):
+        each.script("Hello")
+    assert run_program(model) == ["Hello", [], [], None]
 
 
 def test_litellm_prints_nothing_contacts_nothing_else_and_loads_no_dotenv(server, workspace):
@@ -59,7 +66,7 @@ def test_litellm_prints_nothing_contacts_nothing_else_and_loads_no_dotenv(server
     os.environ.update(ANTHROPIC_API_BASE=server.origin, ANTHROPIC_API_KEY="sk-ant-0123456789")
     server.script(failure(529), protocols.anthropic(Turn(("Hello",))).whole())
     heavy = ["litellm", "pydantic", "openai"]
-    assert run_program("anthropic/claude-sonnet-4-5") == ["Hello", [], heavy, None]
+    assert run_program("anthropic/claude-sonnet-4-5", "litellm") == ["Hello", [], heavy, None]
     assert server.headers[-1]["x-api-key"] == "sk-ant-0123456789"
 
 
@@ -180,3 +187,47 @@ def test_an_image_that_litellm_would_drop_is_described(server):
     events = ask_with({}, "deepseek/m", request, api_base=server.url)
     assert "cannot see image/png" in events[0].text
     assert "cannot see it" in str(server.requests)
+
+
+def test_claude_is_cached_through_litellm_too(claude):
+    claude.script("One", "Two")
+    request = Request([Message("system", "word " * 2000), Message("user", "Hi")])
+    first, second = (ask_with(os.environ, "claude-sonnet-4-5", request)[-1].usage for _ in range(2))
+    assert first.cache_write_tokens == second.cache_read_tokens == first.input_tokens
+
+
+def test_an_ending_that_litellm_calls_stop_is_no_answer(claude, server):
+    claude.script(Claude([says("Bad")], "schema_enforcement_failed"))
+    with pytest.raises(ModelError, match="schema_enforcement_failed"):
+        ask("claude-sonnet-4-5")
+    stream = protocols.gemini(Turn(("Let me",)))
+    stream.end[0]["candidates"][0]["finishReason"] = "MALFORMED_FUNCTION_CALL"
+    server.script(stream.whole())
+    with pytest.raises(ModelError, match=r"(?i)malformed_function_call"):
+        ask("gemini/gemini-flash-latest", api_base=server.url)
+
+
+def test_bedrock_keeps_its_tools_in_a_repair_and_gets_a_token_limit(server):
+    message = {"role": "assistant", "content": [{"text": "Hello"}]}
+    usage = {"inputTokens": 1, "outputTokens": 1, "totalTokens": 2}
+    body = {"output": {"message": message}, "stopReason": "end_turn", "usage": usage}
+    server.script(json_response(body))
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    options = {
+        "aws_access_key_id": "id",
+        "aws_secret_access_key": "k",
+        "aws_region_name": "us-east-1",
+    }
+    *_, reply = ask_with(
+        os.environ,
+        "bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+        Request(HI, [NOTE], tool_choice="none"),
+        api_base=server.origin,
+        provider_options=options,
+        stream=False,
+    )
+    (sent,) = server.requests
+    assert reply.message.content == "Hello"
+    assert sent["toolConfig"].keys() == {"tools"}
+    assert sent["inferenceConfig"]["maxTokens"] > 4096
+    assert sent["system"][-1].keys() == {"cachePoint"}

@@ -81,6 +81,16 @@ class ModelServer(ThreadingHTTPServer):
         """Queue replies: text, `Response`s, or functions from the request to either."""
         self.replies += replies
 
+    def next_reply(self, request):
+        with self.lock:
+            reply = self.replies.pop(0) if self.replies else self.fallback
+        return reply(request) if callable(reply) else reply
+
+    def answer(self, request, headers, path):
+        """The `Response` to a request. Stricter servers check the request first."""
+        reply = self.next_reply(request)
+        return text(reply) if isinstance(reply, str) else reply
+
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
         return self
@@ -107,9 +117,7 @@ class _Handler(BaseHTTPRequestHandler):
             server.requests.append(request)
             server.headers.append(self.headers)
             server.paths.append(self.path)
-            reply = server.replies.pop(0) if server.replies else server.fallback
-        reply = reply(request) if callable(reply) else reply
-        self.play(text(reply) if isinstance(reply, str) else reply)
+        self.play(server.answer(request, self.headers, self.path))
 
     def play(self, reply):
         self.send_response(reply.status)

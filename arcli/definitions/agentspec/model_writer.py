@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from arcli.core.messages import to_json
 from arcli.core.model import ModelConfig, RetryPolicy
 from arcli.definitions.agentspec.models import DEFAULT_MODEL
 from arcli.models.endpoint import resolve
@@ -36,15 +37,23 @@ def write_llm(config: ModelConfig, lost: list[str]) -> Json:
     elif config.ca_file:
         fields["ca_file"] = config.ca_file
     is_usual = config.retry == RetryPolicy() and not config.timeout
-    return component(
+    own = {
+        "api_key_env": config.api_key_env,
+        "context_window": config.context_window,
+        "price": to_json(config.price),
+    }
+    written = component(
         kind,
         "model",
-        {"api_key_env": config.api_key_env, "context_window": config.context_window},
+        own,
         **fields,
         api_key=config.api_key,
         default_generation_parameters=dict(config.parameters) or None,
         retry_policy=None if is_usual else write_retry(config.retry, config.timeout),
     )
+    if not config.stream:
+        written.setdefault("metadata", {"arcli": {}})["arcli"]["stream"] = False
+    return written
 
 
 def write_retry(policy: RetryPolicy, timeout: float | None) -> Json:
@@ -72,7 +81,7 @@ def _address(config: ModelConfig) -> tuple[str, dict[str, str]]:
         return "OpenAiConfig", fields
     if not config.api_base:
         return "LlmConfig", {**fields, "api_provider": endpoint.prefix}
-    if endpoint.route == "litellm" and endpoint.prefix != "openai":
+    if endpoint.route in ("litellm", "anthropic", "gemini") and endpoint.prefix != "openai":
         return "LlmConfig", {**fields, "api_provider": endpoint.prefix, "url": base}
     # Readers add `/v1` to an address that has no version, unless it is a whole endpoint.
     path, mark, query = base.partition("?")

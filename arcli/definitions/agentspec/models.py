@@ -15,6 +15,7 @@ from arcli.core.secrets import declare_secret
 from arcli.definitions.agentspec import kinds
 from arcli.definitions.agentspec.kinds import REFERENCE, components, kind_of, own_settings
 from arcli.definitions.keys import read_path
+from arcli.definitions.model_entry import read_price
 from arcli.models.endpoint import resolve
 from arcli.tools.http import is_address
 from arcli.tools.variables import VARIABLE
@@ -70,6 +71,8 @@ def read_llm(node: Node) -> ModelConfig | UnusableModel | None:
         api_key=node["api_key"].text() or None,
         api_key_env=own["api_key_env"].text() or None,
         context_window=own["context_window"].integer(least=1) or None,
+        stream=own["stream"].boolean(True),
+        price=read_price(own["price"]),
         timeout=timeout,
         retry=retry,
         parameters=_read_parameters(node["default_generation_parameters"]),
@@ -171,7 +174,7 @@ def _at(url: str, prefix: str, config: ModelConfig) -> ModelConfig:
     """The model at an address. A server is OpenAI-compatible unless its provider has a protocol."""
     native = replace(config, name=f"{prefix}/{config.name}", api_base=url)
     endpoint = resolve(native)
-    if endpoint.route == "litellm" or endpoint.prefix == "ollama":
+    if endpoint.route in ("litellm", "anthropic", "gemini") or endpoint.prefix == "ollama":
         return native
     path, mark, query = url.partition("?")
     base = re.sub(r"/(?:chat/completions|responses)$", "", path)

@@ -13,13 +13,15 @@ from arcli.core.cancellation import OnCancel
 from arcli.core.errors import missing_extra
 from arcli.core.events import Event, Notice, Progress
 from arcli.core.model import Model, ModelConfig, Request
-from arcli.models.assembler import Chunks, assemble
+from arcli.models.assembler import assemble
+from arcli.models.chunks import Chunks
 from arcli.models.local.coach import Coach
 from arcli.models.local.cpus import thread_count
 from arcli.models.local.engine import engine_for
 from arcli.models.local.schemas import for_chat
 from arcli.models.local.weights import HubModel, embedded_on_disk, knows_tools, parse_weights
 from arcli.models.media import MediaFallback, ReplyStream
+from arcli.models.usage import UsageMeter
 from arcli.models.wire import request_body
 
 _EXTRA = ("xllamacpp", "gguf", "filelock")
@@ -75,7 +77,14 @@ class LocalModel:
             chunks = complete({**self.config.parameters, **body})
         else:
             chunks = Coach(request, complete, self.config.parameters).reply()
-        yield from assemble(chunks, source="The local model", provider="local", tools=request.tools)
+        yield from assemble(
+            chunks,
+            source="The local model",
+            provider="local",
+            tools=request.tools,
+            is_typed=request.is_typed,
+            meter=UsageMeter(self.config.price),
+        )
 
     def _weights_file(self, on_cancel: OnCancel) -> Generator[Event, None, Path]:
         if isinstance(self.weights, Path):
@@ -95,7 +104,8 @@ class LocalModel:
         engine = engine_for(path, self.context_window, self.threads)
         with closing(engine.stream(body, self.config.timeout, on_cancel)) as chunks:
             for chunk in chunks:
-                if read := chunk.get("prompt_progress"):
+                read = chunk.get("prompt_progress")
+                if read:
                     done = read["processed"] - read["cache"]
                     total = read["total"] - read["cache"]
                     if total >= _TOKENS_WORTH_A_PROGRESS_BAR:

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from arcli.core.errors import ModelError
 from arcli.core.events import Event
 from arcli.core.model import Request, ToolSpec
-from arcli.models.assembler import Chunk, Chunks
+from arcli.models.chunks import Chunk, Chunks
 from arcli.models.local import prompts
 from arcli.models.local.examples import command_starts
 from arcli.models.local.prompts import NO_TOOL, Body

@@ -1,0 +1,1 @@
+"""The route to Anthropic's Messages API."""

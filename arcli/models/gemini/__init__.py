@@ -1,0 +1,1 @@
+"""The route to Google's Gemini API."""
