@@ -69,7 +69,7 @@ def ask(bench: Bench, message: str, until: str) -> dict:
 
 def short_answer(bench: Bench, runs: int) -> None:
     results = race(ask(bench, "hi", ANSWER), runs)
-    report("run, start to a short answer", results, "llm", 0.4)
+    report("run, start to a short answer", results, "llm", 0.3)
 
 
 def through_litellm(bench: Bench, runs: int) -> None:
@@ -83,10 +83,10 @@ def through_litellm(bench: Bench, runs: int) -> None:
 
 def chat_prompt(bench: Bench, runs: int) -> None:
     bench.write("count.py", "def count_words(text: str) -> int:\n    return len(text.split())")
-    litellm = ["env", "ANTHROPIC_API_KEY=k", f"ANTHROPIC_API_BASE={bench.url}"]
+    litellm = ["env", "GROQ_API_KEY=k", f"GROQ_API_BASE={bench.url}"]
     commands = {
         "arcli": [ARCLI, "chat"],
-        "arcli, litellm model": [*litellm, ARCLI, "chat", "-m", "anthropic/m"],
+        "arcli, litellm model": [*litellm, ARCLI, "chat", "-m", "groq/m"],
         "arcli, function tool": [ARCLI, "chat", "plain", "--tools", "count.py"],
         "llm": ["llm", "chat", "-m", "m"],
     }

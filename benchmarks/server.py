@@ -10,6 +10,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from tests.support import protocols
 from tests.support.model_server import ModelServer, Response, call, text
 
 SHORT = "The answer is forty-two."
@@ -62,15 +63,26 @@ def reply(request: dict) -> Response:
     return Response(encoded(SHORT))
 
 
-if __name__ == "__main__":
-    server = ModelServer()
+class BenchmarkServer(ModelServer):
+    """Keeps no requests. Anthropic's and Gemini's paths get the short answer."""
 
-    def reply_and_forget(request: dict) -> Response:
-        for kept in (server.requests, server.headers, server.paths):
+    def answer(self, request, headers, path):
+        for kept in (self.requests, self.headers, self.paths):
             kept.clear()
+        short = protocols.Turn((SHORT,))
+        if path.startswith("/v1/messages"):
+            return protocols.anthropic(short).whole()
+        if "GenerateContent?alt=sse" in path:
+            return protocols.gemini(short).whole()
+        if "GenerateContent" in path:
+            # Without `alt=sse`, which is how llm asks, the stream is one JSON array.
+            pieces = protocols.gemini(short).whole().parts
+            versioned = [{**piece, "modelVersion": "m"} for piece in pieces]
+            return Response([json.dumps(versioned).encode()])
         return reply(request)
 
-    server.fallback = reply_and_forget
-    with server:
+
+if __name__ == "__main__":
+    with BenchmarkServer() as server:
         print(server.url, flush=True)
         sys.stdin.read()
