@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
     import httpx2
 
+    from arcli.core.http_connections import ConnectionPools
+
 CONNECT_TIMEOUT = 10.0
+USER_AGENT = f"arcli/{__version__}"
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR")
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 # What a client takes from the environment when it is built.
@@ -36,38 +39,57 @@ def http_client(
     Proxies and authorities come from `env`. A request that is sent with
     `extensions={"on_cancel": run.on_cancel}` has its socket shut down by cancelling.
 
+    `tls` is as for `connection_pools`.
+    """
+    import httpx2
+
+    from arcli.core.http_transport import CancellableTransport
+
+    if "transport" not in options:
+        use_proxies = options.get("trust_env", True)
+        pools = connection_pools(
+            ca_file, cert_file, key_file, tls=tls, env=env, use_proxies=use_proxies
+        )
+        options["transport"] = CancellableTransport(pools)
+    return httpx2.Client(
+        timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
+        headers={"User-Agent": USER_AGENT, **options.pop("headers", {})},
+        **options,
+    )
+
+
+def connection_pools(
+    ca_file: str | None = None,
+    cert_file: str | None = None,
+    key_file: str | None = None,
+    *,
+    tls: bool = True,
+    env: Mapping[str, str] = os.environ,
+    use_proxies: bool = True,
+) -> "ConnectionPools":
+    """The connections under a client.
+
     Loading the system's authorities is slow. With `tls=False`, for a client that only ever speaks
     plain HTTP, none are loaded and so no certificate is trusted.
     """
     import ssl
 
-    import httpx2
-
-    from arcli.core.http_transport import CancellableTransport
+    from arcli.core.http_connections import ConnectionPools
     from arcli.core.proxies import read_proxies
 
     if tls:
         context = tls_context(ca_file, cert_file, key_file, env=env)
     else:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    proxies = {}
+    if use_proxies:
+        proxies = read_proxies(env)
     try:
-        if "transport" not in options:
-            proxies = {}
-            if options.get("trust_env", True):
-                proxies = read_proxies(env)
-            options["transport"] = CancellableTransport(
-                context, proxies, proxy_context=lambda: tls_context(env=env)
-            )
-        return httpx2.Client(
-            verify=context,
-            timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
-            headers={"User-Agent": f"arcli/{__version__}", **options.pop("headers", {})},
-            **options,
-        )
+        return ConnectionPools(context, proxies, proxy_context=lambda: tls_context(env=env))
     except ImportError:
         message = "A SOCKS proxy needs the socksio package."
         remedy = "Run: pip install socksio"
-    except (ValueError, httpx2.InvalidURL):
+    except ValueError:
         # The original message would show the proxy's password.
         message = "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY holds an address that cannot be used."
         remedy = "Write it as http://HOST:PORT."
@@ -84,13 +106,11 @@ def tls_context(
     """Trust `ca_file`, else the file that the environment names, else the system's authorities."""
     import ssl
 
-    import httpx2
-
     named = [("ca_file", ca_file), *((name, env.get(name)) for name in _CA_VARIABLES)]
     setting, authorities = next((pair for pair in named if pair[1]), ("SSL_CERT_FILE", None))
     try:
         if not authorities:
-            context = httpx2.create_ssl_context(trust_env=False)
+            context = _system_context()
         elif setting == "SSL_CERT_DIR" or Path(authorities).is_dir():
             context = ssl.create_default_context(capath=authorities)
         else:
@@ -112,6 +132,17 @@ def tls_context(
                 "Set cert_file to a PEM certificate and key_file to its unencrypted key.",
             ) from None
     return context
+
+
+def _system_context() -> "ssl.SSLContext":
+    if "SSL_CERT_FILE" in os.environ or "SSL_CERT_DIR" in os.environ:
+        # They are another project's, and only httpx2 can be told to ignore them.
+        import httpx2
+
+        return httpx2.create_ssl_context(trust_env=False)
+    import httpcore2
+
+    return httpcore2.default_ssl_context()
 
 
 def shown_url(url: str) -> str:

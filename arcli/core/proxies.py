@@ -1,6 +1,7 @@
 """Which proxy a request goes through, by a project's variables."""
 
 import re
+import sys
 from collections.abc import Mapping
 from ipaddress import ip_address, ip_network
 from urllib.parse import SplitResult, urlsplit
@@ -10,16 +11,17 @@ _SCHEMES = ("http", "https", "all")
 
 def read_proxies(env: Mapping[str, str]) -> dict[str, str]:
     """The address for `http`, `https` and `all`, and the exempt hosts under `no`."""
-    from urllib.request import getproxies, getproxies_environment
-
     named = {}
     for scheme in (*_SCHEMES, "no"):
         value = env.get(f"{scheme}_proxy", env.get(f"{scheme.upper()}_PROXY"))
         if value:
             named[scheme] = value
-    if not named and not getproxies_environment():
-        # macOS and Windows have system-wide settings.
-        named = getproxies()
+    if not named and sys.platform in ("darwin", "win32"):
+        from urllib.request import getproxies, getproxies_environment
+
+        # These have system-wide settings, which any project's variables would hide.
+        if not getproxies_environment():
+            named = getproxies()
     exempt = named.get("no", "")
     if "*" in map(str.strip, exempt.split(",")):
         return {}

@@ -9,15 +9,16 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 
 import httpx
-import httpx2
 
 from arcli.core.cancellation import Cancellation
 from arcli.core.errors import ArcliError, ModelTimeout
+from arcli.core.http_connections import CONNECTION_ERRORS
 from arcli.models.endings import BAD_ENDINGS
 from arcli.models.endpoint import Endpoint, missing_key
 from arcli.models.failures import rejection
+from arcli.models.http_requests import HttpResponse, send_request
 from arcli.models.litellm_environment import foreign_keys
-from arcli.models.posting import client_for, connection_failure, error_body, refusal, release
+from arcli.models.posting import connection_failure, refusal
 from arcli.models.watch import RequestWatch
 from arcli.models.wire import Json
 
@@ -42,40 +43,40 @@ class LitellmRequests:
         self.bad_ending = ""
         self._body = body
         self._watch = watch
-        self._client = client_for(endpoint)
-        self._open: list[tuple[httpx2.Response, Iterator[bytes]]] = []
+        self._open: list[HttpResponse] = []
 
     def send(self, request: httpx.Request) -> httpx.Response:
         self.failure = self._foreign_key_error(request) or self._dropped_media_error(request)
         if self.failure:
             raise httpx.TransportError(self.failure.message)
-        outgoing = self._client.build_request(
-            request.method,
-            str(request.url),
-            headers=[pair for pair in request.headers.raw if NO_KEY.encode() not in pair[1]],
-            content=request.read(),
-            extensions={"on_cancel": self.cancellation.calling},
-        )
+        headers = {name: value for name, value in request.headers.items() if NO_KEY not in value}
         try:
-            response = self._client.send(outgoing, stream=True)
-        except httpx2.HTTPError as error:
+            response = send_request(
+                self.endpoint,
+                request.method,
+                str(request.url),
+                headers,
+                request.read(),
+                self.cancellation.calling,
+            )
+        except CONNECTION_ERRORS as error:
             raise self._lost(error) from None
-        blocks = response.iter_bytes()
-        self._open.append((response, blocks))
+        self._open.append(response)
         if not response.is_success:
-            said = error_body(response)
+            said = response.error_body()
             self.failure = refusal(self.endpoint, response, said)
-            return httpx.Response(response.status_code, content=said)
-        # The body is handed on already decompressed.
-        kept = [pair for pair in response.headers.raw if pair[0].lower() != b"content-encoding"]
-        return httpx.Response(response.status_code, headers=kept, content=self._relay(blocks))
+            return httpx.Response(response.status, content=said)
+        received = httpx.Headers(response.headers, encoding="latin-1")
+        return httpx.Response(
+            response.status, headers=received, content=self._relay(response.blocks)
+        )
 
     def close(self, *, finished: bool) -> None:
         if not finished:
             self.cancellation.request()
-        for response, rest in self._open:
-            if finished and not response.is_closed:
-                release(response, rest)
+        for response in self._open:
+            if finished:
+                response.release()
             else:
                 response.close()
 
@@ -109,7 +110,7 @@ class LitellmRequests:
                     self._note_ending(reason.decode().lower())
                 tail = block[-100:]
                 yield block
-        except httpx2.HTTPError as error:
+        except CONNECTION_ERRORS as error:
             raise self._lost(error) from None
         except ModelTimeout as error:
             self.failure = error
@@ -121,7 +122,7 @@ class LitellmRequests:
         if reason in BAD_ENDINGS:
             self.bad_ending = reason
 
-    def _lost(self, error: httpx2.HTTPError) -> httpx.TransportError:
+    def _lost(self, error: Exception) -> httpx.TransportError:
         self.failure = connection_failure(self.endpoint, error)
         return httpx.TransportError(self.failure.message)
 

@@ -1,15 +1,14 @@
 """One HTTP request to a model's server, and the JSON objects that come back."""
 
 import re
-import threading
-from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import ExitStack, closing, suppress
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from collections.abc import Callable, Generator, Mapping
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
+from urllib.parse import urljoin, urlsplit
 
 from arcli.core.backoff import retry_after
 from arcli.core.errors import ModelError, ModelTimeout
-from arcli.core.http import CLIENT_VARIABLES, CONNECT_TIMEOUT, http_client, proxy_for, shown_url
+from arcli.core.http import CONNECT_TIMEOUT, proxy_for, shown_url
 from arcli.core.secrets import redact
 from arcli.models.chunks import DONE, Chunk
 from arcli.models.endpoint import Endpoint
@@ -19,18 +18,13 @@ from arcli.models.watch import RequestWatch
 from arcli.models.wire import Json, encode
 
 if TYPE_CHECKING:
-    import httpx2
-
-_MAX_ERROR_BYTES = 64 * 2**10
-
-_clients: dict[tuple[Any, ...], "httpx2.Client"] = {}
-_clients_lock = threading.Lock()
+    from arcli.models.http_requests import HttpResponse
 
 
 def bearer(key: str | None) -> dict[str, str]:
     """The header that carries a key, if there is one."""
     if key:
-        return {"Authorization": f"Bearer {key}"}
+        return {"authorization": f"Bearer {key}"}
     return {}
 
 
@@ -44,96 +38,45 @@ def post(
     is_last: Callable[[Chunk], bool] = lambda chunk: chunk is DONE,
 ) -> Generator[Chunk, None, None]:
     """Yield each object of the response as it arrives. Closing this drops the connection."""
-    import httpx2
+    from arcli.core.http_connections import CONNECTION_ERRORS
+    from arcli.models.http_requests import send_request
 
     base = urlsplit(endpoint.base or "")
     path, _, query = path.partition("?")
     query = "&".join(filter(None, [base.query, query]))
     url = base._replace(path=base.path + path, query=query).geturl()
-    headers = {"Content-Type": "application/json", **headers}
-    client = client_for(endpoint)
+    headers = {"content-type": "application/json", **headers}
     try:
-        request = client.build_request(
-            "POST",
-            url,
-            content=encode(body),
-            headers=headers,
-            extensions={"on_cancel": watch.on_cancel},
-        )
         with ExitStack() as cleanup:
-            response = cleanup.enter_context(closing(client.send(request, stream=True)))
+            response = send_request(endpoint, "POST", url, headers, encode(body), watch.on_cancel)
+            cleanup.callback(response.close)
             if not response.is_success:
-                raise refusal(endpoint, response, error_body(response))
-            blocks = response.iter_bytes()
-            for chunk in read_objects(watch.timed(blocks), endpoint.config.name):
+                raise refusal(endpoint, response, response.error_body())
+            for chunk in read_objects(watch.timed(response.blocks), endpoint.config.name):
                 yield chunk
                 if is_last(chunk):
                     cleanup.pop_all()
-                    release(response, blocks)
+                    response.release()
                     return
             if not endpoint.config.stream:
                 yield DONE
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+    except CONNECTION_ERRORS as error:
         raise connection_failure(endpoint, error) from None
 
 
-def release(response: "httpx2.Response", rest: Iterator[bytes]) -> None:
-    """Read a finished reply to its end, as only then can its connection be used again.
-
-    A server that is slow to end it does not hold up the answer.
-    """
-    import httpx2
-
-    def drain() -> None:
-        with closing(response), suppress(httpx2.HTTPError):
-            next(rest, None)
-
-    reader = threading.Thread(target=drain, name="arcli-drain", daemon=True)
-    reader.start()
-    reader.join(0.05)
-
-
-def client_for(endpoint: Endpoint) -> "httpx2.Client":
-    """Models with the same address and settings share a client, and so its connections."""
-    config = endpoint.config
-    files = (config.ca_file, config.cert_file, config.key_file)
-    settings = (endpoint.base, endpoint.timeout, *files, *map(endpoint.env.get, CLIENT_VARIABLES))
-    with _clients_lock:
-        if settings not in _clients:
-            _clients[settings] = http_client(
-                timeout=endpoint.timeout,
-                ca_file=config.ca_file,
-                cert_file=config.cert_file,
-                key_file=config.key_file,
-                tls=not (endpoint.base or "").startswith("http:"),
-                env=endpoint.env,
-            )
-        return _clients[settings]
-
-
-def error_body(response: "httpx2.Response") -> bytes:
-    """As much of it as arrives, since the status matters more."""
-    import httpx2
-
-    said = b""
-    with suppress(httpx2.HTTPError):
-        for block in response.iter_bytes():
-            said += block
-            if len(said) > _MAX_ERROR_BYTES:
-                break
-    return said
-
-
-def refusal(endpoint: Endpoint, response: "httpx2.Response", said: bytes) -> ModelError:
+def refusal(endpoint: Endpoint, response: "HttpResponse", said: bytes) -> ModelError:
+    """The error for a response whose status is no success, and whose body is `said`."""
     remedies = endpoint.remedies
-    if response.has_redirect_location:
+    if 300 <= response.status < 400 and "location" in response.headers:
         # Following it would send the key to an address that the user never named.
-        target = shown_url(str(response.url.join(response.headers["Location"])))
-        remedies[response.status_code] = f"It redirects to {target}. Use that address."
+        target = response.headers["location"]
+        with suppress(ValueError):
+            target = urljoin(response.url, target)
+        remedies[response.status] = f"It redirects to {shown_url(target)}. Use that address."
     return rejection(
         endpoint.config.name,
-        response.status_code,
-        said.decode(errors="replace") or response.reason_phrase,
+        response.status,
+        said.decode(errors="replace") or response.reason,
         retry_after=retry_after(response.headers),
         retryable={"true": True, "false": False}.get(response.headers.get("x-should-retry", "")),
         remedies=remedies,
@@ -141,7 +84,7 @@ def refusal(endpoint: Endpoint, response: "httpx2.Response", said: bytes) -> Mod
 
 
 def connection_failure(endpoint: Endpoint, error: BaseException) -> ModelError:
-    """Turn an httpx2 error into a `ModelError` with a remedy."""
+    """Turn an httpcore2 error into a `ModelError` with a remedy."""
     kind = type(error).__name__
     reason = redact(str(error))
     if kind in ("ReadTimeout", "WriteTimeout"):
@@ -158,7 +101,7 @@ def connection_failure(endpoint: Endpoint, error: BaseException) -> ModelError:
             f"Cannot set up TLS with {place}: {reason}",
             "Check that the server speaks https, and whether it wants a client certificate.",
         )
-    if kind in ("ReadError", "WriteError", "RemoteProtocolError", "DecodingError"):
+    if kind in ("ReadError", "WriteError", "RemoteProtocolError"):
         return cut_short(endpoint.config.name)
     if kind == "ConnectTimeout":
         reason = f"timed out after {min(endpoint.timeout, CONNECT_TIMEOUT):g} s"

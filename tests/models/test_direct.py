@@ -1,5 +1,6 @@
 """The routes that need no litellm, against servers with habits of their own."""
 
+import gzip
 import json
 import os
 import re
@@ -52,6 +53,20 @@ def test_a_query_in_the_address_is_kept(server):
     server.script("Hello")
     ask(api_base=f"{server.url}?api-version=1")
     assert server.paths == ["/v1/chat/completions?api-version=1"]
+
+
+def test_a_login_and_other_letters_in_the_address(server):
+    server.script("Hello")
+    ask(api_base=server.origin.replace("//", "//me:p%40ss@") + "/é")
+    assert server.paths == ["/%C3%A9/chat/completions"]
+    assert server.headers[0]["Authorization"] == "Basic bWU6cEBzcw=="
+    assert server.headers[0]["Host"] == server.origin.removeprefix("http://")
+
+
+def test_a_gateway_that_compresses_unasked(server):
+    body = gzip.compress(f"data: {json.dumps(chunk('stop', content='Hello'))}\n\n".encode())
+    server.script(Response([body[:20], body[20:]], headers={"Content-Encoding": "gzip"}))
+    assert ask()[-1].message.content == "Hello"
 
 
 def test_a_server_that_ignores_stream(server):

@@ -41,7 +41,7 @@ sys.addaudithook(watch)
 config = ModelConfig(sys.argv[1], transport=sys.argv[2] or None)
 warm_up(config)
 *_, reply = open_model(config).stream(Request([Message("user", "Hi")]))
-heavy = [name for name in ("litellm", "pydantic", "openai") if name in sys.modules]
+heavy = [name for name in ("litellm", "pydantic", "openai", "httpx2") if name in sys.modules]
 print(json.dumps([reply.message.content, hosts, heavy, os.environ.get("FROM_DOTENV")]))
 """
 
@@ -65,7 +65,7 @@ def test_litellm_prints_nothing_contacts_nothing_else_and_loads_no_dotenv(server
     workspace.write(".env", "FROM_DOTENV=1\n")
     os.environ.update(ANTHROPIC_API_BASE=server.origin, ANTHROPIC_API_KEY="sk-ant-0123456789")
     server.script(failure(529), protocols.anthropic(Turn(("Hello",))).whole())
-    heavy = ["litellm", "pydantic", "openai"]
+    heavy = ["litellm", "pydantic", "openai", "httpx2"]
     assert run_program("anthropic/claude-sonnet-4-5", "litellm") == ["Hello", [], heavy, None]
     assert server.headers[-1]["x-api-key"] == "sk-ant-0123456789"
 
