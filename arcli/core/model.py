@@ -155,7 +155,8 @@ class ModelConfig:
     # Handed to litellm as keyword arguments: a Vertex project, an OCI compartment.
     provider_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     # False asks for each reply whole, and takes the end of the response as the end of the reply.
-    stream: bool = True
+    # Not named `stream`, by which a `Model` is told from its description.
+    streaming: bool = True
     # Replaces the list price, and any cost that the server reports.
     price: Price | None = None
 

@@ -77,7 +77,6 @@ _CONNECTION = {
     "transport": keys.choice("Forces a route to the provider.", "direct", "native", "litellm"),
     "context_window": keys.count("In tokens."),
     "timeout": keys.duration("How long the provider may stay silent."),
-    "stream": keys.switch("False asks for each reply whole, for servers whose streams are faulty."),
     "price": Key(
         "US dollars for a million tokens.", keys.mapping_of(_RATES, _REQUIRED_RATES), read_price
     ),
@@ -101,6 +100,7 @@ PARAMETERS = {
 _KEYS = {
     **_CONNECTION,
     **PARAMETERS,
+    "stream": keys.switch("False asks for each reply whole, for servers whose streams are faulty."),
     "retries": keys.count("How often a failed request is sent again.", least=0),
     "extra": Key("Any other fields of the request.", {"type": "object"}, _read_extra),
 }
@@ -116,6 +116,7 @@ def read_model(node: Node) -> ModelConfig:
     parameters = {name: values[name] for name in PARAMETERS if name in values}
     return ModelConfig(
         **{name: values[name] for name in _CONNECTION if name in values},
+        streaming=values.get("stream", True),
         retry=RetryPolicy(retries=values.get("retries", RetryPolicy().retries)),
         parameters={**values.get("extra", {}), **parameters},
     )

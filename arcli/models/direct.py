@@ -21,7 +21,7 @@ class DirectRoute:
         if openai and "max_tokens" in parameters:
             parameters["max_completion_tokens"] = parameters.pop("max_tokens")
         body = {
-            **stream_fields(endpoint.config.stream),
+            **stream_fields(endpoint.config.streaming),
             **parameters,
             **request_body(request, provider=endpoint.origin, schema_with_tools=openai),
             "model": endpoint.model,

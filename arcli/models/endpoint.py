@@ -210,7 +210,7 @@ def resolve(config: ModelConfig, env: Mapping[str, str] = os.environ) -> Endpoin
     if "stream" in config.parameters:  # From `extra`, or Agent Spec's generation parameters.
         parameters = dict(config.parameters)
         is_streamed = parameters.pop("stream") is not False
-        config = replace(config, stream=config.stream and is_streamed, parameters=parameters)
+        config = replace(config, streaming=config.streaming and is_streamed, parameters=parameters)
     route = _route(config, prefix, model, env)
     base = _base(config, prefix, route, env)
     return Endpoint(

@@ -118,7 +118,7 @@ class LitellmRoute:
     def body(self, request: Request) -> Json:
         endpoint = self._endpoint
         body = {
-            **stream_fields(endpoint.config.stream),
+            **stream_fields(endpoint.config.streaming),
             **endpoint.config.parameters,
             **request_body(request, provider=endpoint.origin, schema_with_tools=endpoint.is_openai),
         }

@@ -70,7 +70,7 @@ class OllamaRoute:
         return {
             **body,
             "model": self._endpoint.model,
-            "stream": self._endpoint.config.stream,
+            "stream": self._endpoint.config.streaming,
             "options": options,
         }
 

@@ -58,7 +58,7 @@ def post(
                     cleanup.pop_all()
                     response.release()
                     return
-            if not endpoint.config.stream:
+            if not endpoint.config.streaming:
                 yield DONE
     except CONNECTION_ERRORS as error:
         raise connection_failure(endpoint, error) from None

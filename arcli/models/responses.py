@@ -37,7 +37,7 @@ class ResponsesRoute:
         body |= {
             **endpoint.config.parameters,
             "model": endpoint.model,
-            "stream": endpoint.config.stream,
+            "stream": endpoint.config.streaming,
         }
         if "max_tokens" in body:
             body["max_output_tokens"] = body.pop("max_tokens")

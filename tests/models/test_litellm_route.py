@@ -224,7 +224,7 @@ def test_bedrock_keeps_its_tools_in_a_repair_and_gets_a_token_limit(server):
         Request(HI, [NOTE], tool_choice="none"),
         api_base=server.origin,
         provider_options=options,
-        stream=False,
+        streaming=False,
     )
     (sent,) = server.requests
     assert reply.message.content == "Hello"

@@ -16,12 +16,14 @@ def component(kind: str, name: str, own: Json | None = None, /, **fields: Any) -
     """Leaves out what is None. `own` is what only arcli reads."""
     own = {key: value for key, value in (own or {}).items() if value}
     given = {key: value for key, value in fields.items() if value is not None}
-    metadata = {"metadata": {"arcli": own}} if own else {}
-    return {"component_type": kind, "name": name, **given, **metadata}
+    if own:
+        given["metadata"] = {"arcli": own}
+    return {"component_type": kind, "name": name, **given}
 
 
 def write_llm(config: ModelConfig, lost: list[str]) -> Json:
-    kind, fields = "LlmConfig", {"model_id": config.name or DEFAULT_MODEL}
+    kind = "LlmConfig"
+    fields = {"model_id": config.name or DEFAULT_MODEL}
     if not config.name:
         lost.append(f"model: none is set, and only arcli knows `{DEFAULT_MODEL}`; name one with -m")
     elif is_local(config):
@@ -51,7 +53,7 @@ def write_llm(config: ModelConfig, lost: list[str]) -> Json:
         default_generation_parameters=dict(config.parameters) or None,
         retry_policy=None if is_usual else write_retry(config.retry, config.timeout),
     )
-    if not config.stream:
+    if not config.streaming:
         written.setdefault("metadata", {"arcli": {}})["arcli"]["stream"] = False
     return written
 
@@ -85,5 +87,6 @@ def _address(config: ModelConfig) -> tuple[str, dict[str, str]]:
         return "LlmConfig", {**fields, "api_provider": endpoint.prefix, "url": base}
     # Readers add `/v1` to an address that has no version, unless it is a whole endpoint.
     path, mark, query = base.partition("?")
-    path += "" if re.search(r"[^/]/v\d", path) else "/chat/completions"
+    if not re.search(r"[^/]/v\d", path):
+        path += "/chat/completions"
     return "OpenAiCompatibleConfig", {**fields, "url": path + mark + query}

@@ -71,7 +71,7 @@ def read_llm(node: Node) -> ModelConfig | UnusableModel | None:
         api_key=node["api_key"].text() or None,
         api_key_env=own["api_key_env"].text() or None,
         context_window=own["context_window"].integer(least=1) or None,
-        stream=own["stream"].boolean(True),
+        streaming=own["stream"].boolean(True),
         price=read_price(own["price"]),
         timeout=timeout,
         retry=retry,
@@ -91,7 +91,8 @@ def read_llm(node: Node) -> ModelConfig | UnusableModel | None:
         return UnusableModel(model, error)
     try:
         config = _READERS.get(kind, _general)(node, config)
-        if variable := VARIABLE.fullmatch(config.api_key or ""):
+        variable = VARIABLE.fullmatch(config.api_key or "")
+        if variable:
             config = replace(config, api_key=None, api_key_env=variable[1])
         _note_missing_key(node, config)
     except SetupError as error:
@@ -144,7 +145,8 @@ def _read_parameters(node: Node) -> dict[str, Any]:
 def _require_supplied(node: Node) -> None:
     for component in (node, *components(node["auth"]), *components(node["client_config"])):
         for child in component.children.values():
-            if name := child[REFERENCE].written:
+            name = child[REFERENCE].written
+            if name:
                 remedy = f"Give it in a file of `{kinds.COMPONENTS}`, with --components. {_OR_FLAG}"
                 raise SetupError(f"The model needs the value of `{name}`.", remedy)
 
@@ -154,7 +156,8 @@ def _note_missing_key(node: Node, config: ModelConfig) -> None:
 
     if config.api_key_env:
         declare_secret(config.api_key_env)
-    if config.name and (name := key_variable(config)) and not os.environ.get(name, "").strip():
+    name = config.name and key_variable(config)
+    if name and not os.environ.get(name, "").strip():
         at_fault = node["credential_name"] if node["credential_name"].given else node["model_id"]
         remedy = f"Export it, or add it to the project's .env. {_OR_FLAG}"
         at_fault.report("note", "needs-key", f"A run needs a key in {name}.", remedy)
@@ -165,9 +168,12 @@ def _general(node: Node, config: ModelConfig) -> ModelConfig:
     if node["url"].given:
         # `provider` made the model. Only `api_provider` says what the server speaks.
         return _at(_address(node["url"]), implied or _prefix(node["api_provider"]), config)
-    if prefix := implied or _prefix(node["api_provider"]) or _prefix(node["provider"]):
+    prefix = implied or _prefix(node["api_provider"]) or _prefix(node["provider"])
+    if prefix:
         return replace(config, name=f"{prefix}/{config.name}")
-    return replace(config, name="") if config.name == DEFAULT_MODEL else config
+    if config.name == DEFAULT_MODEL:
+        return replace(config, name="")
+    return config
 
 
 def _at(url: str, prefix: str, config: ModelConfig) -> ModelConfig:
@@ -184,7 +190,8 @@ def _at(url: str, prefix: str, config: ModelConfig) -> ModelConfig:
 
 
 def _database_chain(node: Node, config: ModelConfig) -> ModelConfig:
-    prefix, credential = _prefix(node["provider"]), node["credential_name"].text()
+    prefix = _prefix(node["provider"])
+    credential = node["credential_name"].text()
     if not config.name:
         node.error("missing-key", "`model_id` is missing.", "Add `model_id: ...`.")
     for name in ("api_key", "api_type", "api_provider"):
@@ -219,14 +226,18 @@ def _database_chain(node: Node, config: ModelConfig) -> ModelConfig:
 
 
 def _gemini(node: Node, config: ModelConfig) -> ModelConfig:
-    auth, model = node["auth"], re.sub(r"^(?:gemini|vertex_ai|models)/", "", config.name)
+    auth = node["auth"]
+    model = re.sub(r"^(?:gemini|vertex_ai|models)/", "", config.name)
     if kind_of(auth, kinds.GEMINI_AUTH) != "GeminiVertexAIAuthConfig":
         key = auth["api_key"].text() or config.api_key
-        base = _address(node["url"]) if node["url"].given else None
+        base = None
+        if node["url"].given:
+            base = _address(node["url"])
         return replace(config, name=f"gemini/{model}", api_key=key, api_base=base)
     if node["url"].given:
         raise SetupError("Google Cloud credentials are sent only to Google.", "Remove `url`.")
-    location, given = auth["location"].text("global"), auth["credentials"]
+    location = auth["location"].text("global")
+    given = auth["credentials"]
     # It becomes part of the host's name.
     if not re.fullmatch(r"[a-z0-9-]+", location):
         auth["location"].expected("a region, such as us-central1")
@@ -248,7 +259,8 @@ def _oci(node: Node, config: ModelConfig) -> ModelConfig:
         "oci_compartment_id": node["compartment_id"].text(),
         "oci_serving_mode": node["serving_mode"].choice(("ON_DEMAND", "DEDICATED"), "ON_DEMAND"),
     }
-    if kind := kind_of(client, kinds.OCI_CLIENTS):
+    kind = kind_of(client, kinds.OCI_CLIENTS)
+    if kind:
         base = _address(client["service_endpoint"], "https")
         options |= sign_in_options(client, kind)
         return replace(config, name=f"oci/{config.name}", api_base=base, provider_options=options)
@@ -256,7 +268,9 @@ def _oci(node: Node, config: ModelConfig) -> ModelConfig:
 
 
 def _file(node: Node) -> str | None:
-    return str(read_path(node)) if node.written and node.given else None
+    if node.written and node.given:
+        return str(read_path(node))
+    return None
 
 
 def _prefix(node: Node) -> str:

@@ -44,7 +44,7 @@ class AnthropicRoute:
 
     def body(self, request: Request) -> Json:
         endpoint = self._endpoint
-        body = {**self._settings, "model": endpoint.model, "stream": endpoint.config.stream}
+        body = {**self._settings, "model": endpoint.model, "stream": endpoint.config.streaming}
         system = system_blocks(request.messages)
         if system:
             body["system"] = system

@@ -45,7 +45,7 @@ class GeminiRoute:
             request.messages, endpoint.readable_origins, is_gemini_3=self._is_gemini_3
         )
         # `send` turns `stream` into the choice of a path.
-        body: Json = {"contents": contents, "stream": endpoint.config.stream}
+        body: Json = {"contents": contents, "stream": endpoint.config.streaming}
         prompts = [each.content for each in request.messages if each.role == "system"]
         system = [{"text": prompt} for prompt in prompts if prompt]
         if system and endpoint.supports("system_messages") is False:

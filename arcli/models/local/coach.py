@@ -61,7 +61,8 @@ class Coach:
 
     def _follow(self, skill: str) -> Chunks:
         """Run a command if the skill shows any, or a tool that it names, or else just answer."""
-        tools, instructions = self._situation.tools, self._situation.loaded[skill]
+        tools = self._situation.tools
+        instructions = self._situation.loaded[skill]
         words = set(re.findall(r"[\w-]+", instructions)) - {SHELL}
         named = {name: tool.description for name, tool in tools.items() if name in words}
         if starts := self._starts(skill):
@@ -150,7 +151,8 @@ class Coach:
     def _option_used(self, turn: UserTurn) -> str:
         if not turn.steps:
             return NO_TOOL
-        call, result = turn.steps[0].call, turn.steps[0].result
+        call = turn.steps[0].call
+        result = turn.steps[0].result
         # A skill that was loaded in an earlier turn shows only in how its command begins.
         command = str(call.arguments.get("command")) if call.name == SHELL else ""
         shown_by = (

@@ -63,7 +63,8 @@ def _download_and_convert(sources: Path, access: HubAccess) -> Fetch:
 
     repository = EMBEDDED_CONVERTED.repository
     files = [file for file in list_files(repository, access) if file.path in _SOURCES]
-    if missing := set(_SOURCES) - {file.path for file in files}:
+    missing = set(_SOURCES) - {file.path for file in files}
+    if missing:
         raise NotOnHub(f"{repository} lacks {', '.join(sorted(missing))}.", "Check HF_ENDPOINT.")
     target = EMBEDDED_CONVERTED.folder / "smollm2-q8_0.gguf"
     target_size = int(sum(file.size for file in files) * _CONVERTED_SHARE)
@@ -84,10 +85,14 @@ def _choose(files: Sequence[HubFile], model: HubModel) -> list[HubFile]:
             continue
         parts = [str(path.with_name(name)) for name in part_names(path.name)]
         stem = re.sub(r"-\d{5}-of-\d{5}$", "", path.stem)
-        label = match[1] if (match := _QUANTIZATION.search(stem)) else stem
+        label = stem
+        quantization = _QUANTIZATION.search(stem)
+        if quantization:
+            label = quantization[1]
         if all(part in by_path for part in parts):
             offered.setdefault(label.upper(), [by_path[part] for part in parts])
-    if chosen := offered.get(model.quantization.upper()):
+    chosen = offered.get(model.quantization.upper())
+    if chosen:
         return chosen
     raise NotOnHub(
         f"{model.repository} has no {model.quantization} GGUF file.",
@@ -112,7 +117,9 @@ def _download_all(
     amount = _size(total) if missing == total else f"the remaining {_size(missing)}"
     if missing:
         yield Notice(f"Downloading {amount} of {repository} to {models_folder()}, once.", "note")
-    task, finished, reported = f"Downloading {repository.partition('/')[2]}", 0, 0.0
+    task = f"Downloading {repository.partition('/')[2]}"
+    finished = 0
+    reported = 0.0
     for file in files:
         for held in download(file, folder, access):
             if time.monotonic() - reported >= _SECONDS_BETWEEN_REPORTS and finished + held < total:

@@ -4,6 +4,7 @@ from importlib.machinery import ModuleSpec
 from unittest.mock import MagicMock
 
 import pytest
+from arcli import load_agent
 
 from arcli.core.errors import AgentFailed
 from arcli.core.model import RetryPolicy
@@ -216,3 +217,12 @@ def test_a_database_model_keeps_its_time_limit_and_needs_no_database():
     fields |= {"transfer_timeout": 7, "connection_config": part("OracleDatabaseConnectionConfig")}
     assert model(CHAIN, **fields).timeout == 7
     assert codes(agent_on(CHAIN, **fields)) == ["note needs-key", "note not-applied"]
+
+
+def test_the_price_and_stream_survive_an_export(workspace):
+    model = "{name: gemini/m, api_base: 'http://a', stream: false, price: {input: 1, output: 0}}"
+    workspace.write("a.yaml", f"prompt: Hi\nmodel: {model}")
+    workspace.write("b.json", workspace.run("agents", "export", "a.yaml").stdout)
+    exported = load_agent(workspace / "b.json").model
+    assert exported == load_agent(workspace / "a.yaml").model
+    assert (exported.streaming, exported.price.input) == (False, 1)

@@ -104,7 +104,7 @@ def test_every_block_goes_back_in_its_place(claude, stream):
     blocks = [thinks(""), says("First é."), redacted, uses("note"), thinks(), says("Then.")]
     blocks.append(uses("note", text="a"))
     claude.script(blocks, "Done")
-    message = reply_of(NEW, stream=stream).message
+    message = reply_of(NEW, streaming=stream).message
     assert (message.content, message.reasoning) == ("First é.Then.", "Hm.")
     failed = results_for(message, "", is_error=True)
     reply_of(NEW, Request([*HI, message, *failed, Message("user", "And?")], [NOTE]))

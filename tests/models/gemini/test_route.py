@@ -65,7 +65,7 @@ def test_signatures_go_back_on_the_parts_that_brought_them(gemini, stream):
     parts = [signed({"text": "Hm.", "thought": True}), {"text": "One "}, signed({"text": "two"})]
     parts += [signed(function_call("note", text="a")), function_call("note"), signed({"text": ""})]
     gemini.script(parts, "Done")
-    message = reply_of(NEW, stream=stream).message
+    message = reply_of(NEW, streaming=stream).message
     message = Message.from_json(json.loads(json.dumps(to_json(message))))
     assert (message.reasoning, message.content) == ("Hm.", "One two")
     good, bad = results_for(message)
