@@ -102,11 +102,11 @@ def test_a_typed_repair(claude):
 
 def test_an_output_filter(claude):
     claude.script([thinks("a"), says("A secret."), uses("note")], [thinks("b"), says("A secret.")])
-    claude.script("Fine.")
+    claude.script([thinks("c"), uses("note")], "Fine.")
     agent = Agent(prompt="p", model=MODEL, tools=[note], filter_output=lambda text, ctx: "Hidden.")
     chat = agent.conversation()
     assert [chat.ask("Go") for _ in range(2)] == ["Hidden."] * 2
-    assert thoughts(claude.requests[-1]) == ["a", "b"]
+    assert thoughts(claude.requests[-1]) == ["a", "c"]
     assert "secret" not in str(claude.requests[-1]) + str(chat.messages)
     assert claude.refusals == []
 

@@ -8,6 +8,8 @@ from arcli.core.messages import Message, ToolCall
 from arcli.core.model import Ingredients, Request, ToolSpec
 
 SHELL = "bash"
+# The embedded model starts no background job, so it has none to look after.
+_JOB_TOOL = "bash_job"
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,9 @@ class Situation:
 def read_situation(request: Request) -> Situation:
     ingredients = request.ingredients or _prompt_alone(request)
     *earlier, current = _turns(request.messages) or [UserTurn("")]
-    offered = request.tools if request.tool_choice != "none" else ()
+    offered = []
+    if request.tool_choice != "none":
+        offered = [tool for tool in request.tools if tool.name != _JOB_TOOL]
     skill_tool = next((tool.name for tool in offered if tool.kind == "skill"), "")
     catalog = {}
     if skill_tool:
