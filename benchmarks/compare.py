@@ -7,6 +7,7 @@ import argparse
 import json
 import shutil
 import sys
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from corpus import write_skills
@@ -176,9 +177,10 @@ def verdict(value: float, target: float) -> str:
 WORKS = (short_answer, through_litellm, chat_prompt, long_reply, lint, many_skills)
 WORKS += (tool_rounds, batch)
 
-if __name__ == "__main__":
-    by_name = {work.__name__: work for work in WORKS}
-    parser = argparse.ArgumentParser(description=__doc__)
+
+def main(works: Sequence[Callable[[Bench, int], None]], description: str | None) -> None:
+    by_name = {work.__name__: work for work in works}
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("works", nargs="*", metavar="WORK", help=", ".join(by_name))
     parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
@@ -186,3 +188,7 @@ if __name__ == "__main__":
         configure(running)
         for name in arguments.works or by_name:
             by_name[name](running, arguments.runs)
+
+
+if __name__ == "__main__":
+    main(WORKS, __doc__)

@@ -5,15 +5,14 @@ python benchmarks/providers.py [--runs N] [short_answers] [cache_reads]
 `llm` is taken from PATH, and needs its plugins llm-anthropic and llm-gemini.
 """
 
-import argparse
 import shutil
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
 
-from compare import ANSWER, configure, ratio, report, verdict
-from timing import ARCLI, Bench, open_bench, race
+from compare import ANSWER, main, ratio, report, verdict
+from timing import ARCLI, Bench, race
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -93,12 +92,4 @@ def cache_reads(bench: Bench, runs: int) -> None:
 
 
 if __name__ == "__main__":
-    by_name = {work.__name__: work for work in (short_answers, cache_reads)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("works", nargs="*", metavar="WORK", help=", ".join(by_name))
-    parser.add_argument("--runs", type=int, default=5)
-    arguments = parser.parse_args()
-    with open_bench() as running:
-        configure(running)
-        for name in arguments.works or by_name:
-            by_name[name](running, arguments.runs)
+    main((short_answers, cache_reads), __doc__)

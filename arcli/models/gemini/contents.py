@@ -53,6 +53,21 @@ def content_list(
     return contents
 
 
+def without_signatures(contents: list[Json]) -> list[Json]:
+    """The contents as if another model had written them."""
+    unsigned = []
+    for content in contents:
+        parts = [
+            {name: value for name, value in part.items() if name != SIGNATURE}
+            for part in content["parts"]
+            if not part.get("thought") and part.get("text") != ""
+        ]
+        _sign_first_call(parts)
+        if parts:
+            unsigned.append({**content, "parts": parts})
+    return unsigned
+
+
 def _calls_to_send(message: Message, origins: Collection[str]) -> list[ToolCall]:
     if message.provider in origins:
         return list(message.tool_calls)

@@ -7,8 +7,8 @@ from urllib.parse import quote
 from arcli.core.model import Request, ToolSpec
 from arcli.models.chunks import Chunks
 from arcli.models.endpoint import Endpoint
-from arcli.models.failures import SHAPE_ERRORS, malformed
-from arcli.models.gemini.contents import content_list, function_name
+from arcli.models.failures import SHAPE_ERRORS, Rejected, malformed
+from arcli.models.gemini.contents import content_list, function_name, without_signatures
 from arcli.models.gemini.events import GeminiReply
 from arcli.models.posting import post
 from arcli.models.watch import RequestWatch
@@ -92,6 +92,19 @@ class GeminiRoute:
         return {"thinkingLevel": effort.upper()}
 
     def send(self, body: Json, watch: RequestWatch) -> Chunks:
+        try:
+            yield from self._respond(body, watch)
+        except Rejected as error:
+            # As after a call was mended, or when the name has come to stand for a newer model.
+            if error.status != 400 or not re.search(
+                "thought.?signature", error.said, re.IGNORECASE
+            ):
+                raise
+            yield from self._respond(
+                {**body, "contents": without_signatures(body["contents"])}, watch
+            )
+
+    def _respond(self, body: Json, watch: RequestWatch) -> Chunks:
         body = dict(body)
         method = "generateContent"
         if body.pop("stream"):

@@ -84,6 +84,14 @@ def test_filtered_text_loses_its_signature(gemini):
     assert "secret" not in str(message)
 
 
+def test_a_refused_signature_does_not_end_the_conversation(gemini):
+    gemini.script([signed(function_call("note<|channel|>json"))], "Done")
+    message = reply_of(NEW).message
+    request = Request([*HI, message, *results_for(message)], [NOTE])
+    assert reply_of(NEW, request).message.content == "Done"
+    assert gemini.refusals.pop() == "Corrupted thought signature."
+
+
 def test_another_models_calls(gemini):
     gemini.script("Done")
     called = Message("assistant", tool_calls=(ToolCall("a", "note"), ToolCall("b", "note")))
