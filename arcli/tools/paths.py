@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Set
+from functools import lru_cache
 from pathlib import Path
 
 from arcli.core.folders import cache_folder, config_folder, data_folder
@@ -13,6 +14,8 @@ from arcli.tools.git_data import git_control_paths
 # Wherever they lie: git runs what its hooks and config name, and these files mark a project
 # and a skill.
 PROTECTED_NAMES = frozenset({".git", "arcli.yaml", "arcli.yml", "skill.md"})
+# `arcli test` finds its files by name, and loads the agents that they point to.
+_TEST_SUFFIXES = (".arcli.yaml", ".recording.yaml")
 
 # In the home folder.
 _CREDENTIALS = """
@@ -32,14 +35,23 @@ _CONFIG_CREDENTIALS = """
 
 def real_path(path: Path) -> Path:
     """Follow every symlink. Unlike `Path.resolve`, this does not fail on a loop."""
-    return Path(os.path.realpath(path))
+    real = os.path.realpath(path)
+    if real == str(path):
+        return path
+    return Path(real)
+
+
+@lru_cache(maxsize=4096)
+def with_parents(path: Path) -> tuple[Path, ...]:
+    """The path, then each folder above it. `Path.parents` is too slow for every command."""
+    return (path, *path.parents)
 
 
 def folder_holding(path: Path, folders: Iterable[Path]) -> Path | None:
     """The outermost of the folders that is, or holds, this path. A set is not searched through."""
     if not isinstance(folders, Set):
         folders = set(folders)
-    return next((each for each in (*reversed(path.parents), path) if each in folders), None)
+    return next((each for each in reversed(with_parents(path)) if each in folders), None)
 
 
 def holds_secrets(path: Path, context: ToolContext) -> bool:
@@ -54,24 +66,26 @@ def project_env(context: ToolContext) -> Path:
 
 def private_places() -> list[Path]:
     """The usual places of credentials, and arcli's own folders."""
-    home = Path.home()
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    credentials = _credential_places(Path.home(), os.environ.get("XDG_CONFIG_HOME"))
+    return [*credentials, config_folder(), data_folder(), cache_folder()]
+
+
+@lru_cache(maxsize=1)
+def _credential_places(home: Path, config_home: str | None) -> list[Path]:
+    config = Path(config_home or home / ".config")
     return [
         *(home / name for name in _CREDENTIALS),
         *(config / name for name in _CONFIG_CREDENTIALS),
         Path("/etc/shadow"),
         Path("/etc/gshadow"),
-        config_folder(),
-        data_folder(),
-        cache_folder(),
     ]
 
 
-def is_hidden(path: Path, context: ToolContext, hide: Iterable[Path] = ()) -> bool:
-    """Whether `--auto` keeps this path from commands. `hide` is the agent's `sandbox.hide`."""
+def is_hidden(path: Path, context: ToolContext) -> bool:
+    """Whether `--auto` keeps this path from commands."""
     real = real_path(path)
     workdir = real_path(context.workdir)
-    places = {real_path(place) for place in (*private_places(), *hide)}
+    places = {real_path(place) for place in (*private_places(), *context.hidden)}
     if real.is_relative_to(workdir):
         # The working folder stays in sight, also where it lies in a hidden one.
         places -= {workdir, *workdir.parents}
@@ -93,7 +107,9 @@ def is_protected(path: Path, context: ToolContext, also: Iterable[Path] = ()) ->
         places += git_control_paths(workdir)
     spellings = {spelling for place in places for spelling in _spellings(place)}
     return holds_secrets(path, context) or any(
-        PROTECTED_NAMES.intersection(each.parts) or folder_holding(each, spellings)
+        PROTECTED_NAMES.intersection(each.parts)
+        or each.name.endswith(_TEST_SUFFIXES)
+        or folder_holding(each, spellings)
         for each in _spellings(path)
     )
 
