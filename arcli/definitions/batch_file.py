@@ -52,7 +52,7 @@ def _rows(
     if file.peek(4).startswith(_ZIP_START):
         raise SetupError("The batch is a workbook or a zip file.", "Save the sheet as CSV (UTF-8).")
     is_named_csv = name.lower().endswith(_CSV_SUFFIXES)
-    encoding = json.detect_encoding(file.peek(4)[:4])
+    encoding: str = json.detect_encoding(file.peek(4)[:4])
     if is_named_csv and file.seekable():
         encoding = _spreadsheet_encoding(file, warn)
     lines = _lines(file, encoding)

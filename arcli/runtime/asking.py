@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import cast
 
-from arcli.core.events import Event, ModelFinished, ModelStarted, Notice, TextDelta
+from arcli.core.events import Event, ModelFinished, ModelStarted, Notice, Retrying, TextDelta
 from arcli.core.messages import Message, Usage
 from arcli.core.model import Model, Reply, Request
 from arcli.runtime.scope import Scope
@@ -42,6 +42,8 @@ def ask_model(
                 else:
                     if shown is not None and isinstance(item, TextDelta):
                         shown.append(item.text)
+                    if shown and isinstance(item, Retrying):
+                        shown.clear()
                     run.emit(item)
     except Exception:
         # Cancelling shuts the connection, which the model may report as any error.

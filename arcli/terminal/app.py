@@ -91,7 +91,7 @@ def _lint(paths: list[str]) -> int:
     from arcli.lint.early_parse import parsing_early
 
     with parsing_early(paths) as parsed_so_far:
-        from arcli.terminal.lint_run import LintOptions, run_lint
+        from arcli.terminal.commands.lint_run import LintOptions, run_lint
 
         return run_lint(LintOptions(paths=paths), parsed_so_far)
 

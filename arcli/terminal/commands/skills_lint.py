@@ -66,7 +66,7 @@ def command(
     from arcli.lint.early_parse import parsing_early
 
     with parsing_early(paths or ()) as parsed_so_far:
-        from arcli.terminal.lint_run import LintOptions, run_lint
+        from arcli.terminal.commands.lint_run import LintOptions, run_lint
 
         options = LintOptions(
             paths=paths or (),

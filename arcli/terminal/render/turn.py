@@ -162,8 +162,10 @@ class TurnView:
                 self._end_passage()
             case _:
                 self._note(activity.remark(event, width), event.depth, "remarks")
-                if isinstance(event, events.Retrying) and not event.depth:
-                    self._answered = False
+                if isinstance(event, events.Retrying):
+                    self._held.clear()
+                    if not event.depth:
+                        self._answered = False
 
     def _show_text(self, text: str, depth: int) -> None:
         if self._shows_answer and not depth:

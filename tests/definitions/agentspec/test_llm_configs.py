@@ -4,8 +4,8 @@ from importlib.machinery import ModuleSpec
 from unittest.mock import MagicMock
 
 import pytest
-from arcli import load_agent
 
+from arcli import load_agent
 from arcli.core.errors import AgentFailed
 from arcli.core.model import RetryPolicy
 from arcli.definitions.agentspec.models import UnusableModel

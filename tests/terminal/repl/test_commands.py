@@ -246,7 +246,7 @@ def test_attachments(open_chat, workspace, server):
 
 def test_an_image_that_was_refused_does_not_spoil_later_turns(open_chat, workspace, server):
     workspace.write("shot.png", PNG)
-    server.script(failure(400, "No images."))
+    server.script(failure(400, "Bad request."))
     talk = open_chat()
     talk("See @shot.png")
     talk("Hello")
