@@ -239,7 +239,8 @@ def test_attachments(open_chat, workspace, server):
     workspace.write("shot.png", PNG)
     shown = open_chat()(r"Compare (@my\ notes.txt) with @shot.png, @gone.txt and me@shot.png")
     text, image = said(server.requests[0])[0]
-    assert text["text"].endswith('<file path="my notes.txt">\nFirst\n[redacted]\n</file>')
+    opening = '<file path="my notes.txt" note="not UTF-8, and read as UTF-16">'
+    assert text["text"].endswith(f"{opening}\nFirst\n[redacted]\n</file>")
     assert image["image_url"]["url"].startswith("data:image/png;base64,iVBOR")
     assert "@gone.txt is not a file" in shown
 
