@@ -59,8 +59,6 @@ def is_in_user_config(node: Node) -> bool:
 def _files_for(folder: Path) -> list[Path]:
     """Those from the agent's folder up to its project's root, the nearest first."""
     root = find_root(folder)
-    if root.name == ".claude":
-        root = root.parent
     folders = [each for each in (folder, *folder.parents) if each.is_relative_to(root)]
     if not folders:
         folders = [folder]

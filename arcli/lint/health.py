@@ -20,6 +20,7 @@ from arcli.core.version import __version__
 from arcli.definitions import trust
 from arcli.definitions.config import Config, user_config_file
 from arcli.definitions.discovery import list_agents
+from arcli.definitions.existing_setup import existing_setup
 from arcli.definitions.loading import Loader
 from arcli.definitions.model_choice import Models
 from arcli.definitions.project import Project, find_root, open_project
@@ -65,6 +66,8 @@ def examine(check_skills: SkillCheck) -> Iterator[Finding]:
         yield from _config(project)
         yield from _model(project)
     yield from _agents(project)
+    for line in existing_setup(project.root):
+        yield Finding("Agents", line.status, line.text, line.remedy)
     yield from _skills(project, check_skills)
 
 

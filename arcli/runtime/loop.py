@@ -11,6 +11,7 @@ from arcli.runtime.asking import ask_model
 from arcli.runtime.compaction import compact, compact_if_due
 from arcli.runtime.plan import Plan
 from arcli.runtime.rounds import run_calls
+from arcli.runtime.toolset import with_server_changes
 
 MAX_REPAIRS = 2
 
@@ -29,6 +30,7 @@ def run_loop(plan: Plan, model: Model) -> Message:
                 reply = replace(reply, content="")
             plan.scope.state.messages.append(reply)
             run_calls(reply.tool_calls, plan)
+            plan = replace(plan, tools=with_server_changes(plan.scope, plan.tools))
             continue
         try:
             return _validated(reply, plan)

@@ -13,6 +13,7 @@ from arcli.core.tool import ToolContext
 from arcli.runtime.repeats import Repeats
 from arcli.runtime.shell_policy import hidden_paths
 from arcli.runtime.state import ConversationState
+from arcli.tools.mcp.offered import ServerTools
 
 # The run and the id of the tool call that this thread or task is working on.
 current_call: ContextVar[tuple[Run | None, str]] = ContextVar("current_call", default=(None, ""))
@@ -33,6 +34,8 @@ class Scope:
     repeats: Repeats = field(default_factory=Repeats)
     # What MCP servers say about using their tools, for the prompt.
     server_instructions: list[str] = field(default_factory=list)
+    # The MCP servers whose tools are offered, as their lists may change during the turn.
+    servers: list[ServerTools] = field(default_factory=list)
     # A tool marked `sensitive` was called.
     sensitive: bool = False
 

@@ -9,6 +9,7 @@ from typing import Any
 from arcli.agent.config import AgentConfig, AgentTool, AnyAgent, folder_of_agent
 from arcli.agent.fields import as_tuple
 from arcli.core.errors import SetupError
+from arcli.core.events import Notice
 from arcli.core.skill_environment import SkillEnvironment
 from arcli.core.text import suggest
 from arcli.core.tool import Tool
@@ -52,6 +53,24 @@ def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
     if scope.auto_approve and scope.host.rate_limited:
         check_sandbox(agent)
     return {tool.name: scope.host.wrap_tool(tool) for tool in tools}
+
+
+def with_server_changes(scope: Scope, tools: Mapping[str, Tool]) -> dict[str, Tool]:
+    """The tools, after any change that an MCP server has made to its list."""
+    current = dict(tools)
+    for server in scope.servers:
+        listed = server.list_again()
+        if listed is None:
+            continue
+        while server:
+            current.pop(server.pop().name, None)
+        for tool in listed:
+            if tool.name in current:
+                scope.run.emit(Notice(f"A server's new tool `{tool.name}` has a name in use."))
+            else:
+                server.append(tool)
+                current[tool.name] = scope.host.wrap_tool(tool)
+    return current
 
 
 def _as_the_assistants(tools: Sequence[Tool]) -> list[Tool]:
@@ -107,8 +126,10 @@ def _expand(entry: Any, scope: Scope) -> Iterator[Tool]:
         yield from _named(entry, scope)
     elif hasattr(entry, "open_tools"):
         tools = scope.host.open_toolbox(entry, scope.tool_context())
-        if isinstance(tools, ServerTools) and tools.instructions:
-            scope.server_instructions.append(tools.instructions)
+        if isinstance(tools, ServerTools):
+            scope.servers.append(tools)
+            if tools.instructions:
+                scope.server_instructions.append(tools.instructions)
         yield from tools
     elif callable(entry):
         yield FunctionTool(entry).as_tool
@@ -120,9 +141,12 @@ def _named(name: str, scope: Scope) -> list[Tool]:
     group = scope.agent.internal.group
     known = dict(built_in_tools())
     if group:
+        followed = len(scope.servers)
         shared = [tool for entry in group.tools for tool in _expand(entry, scope)]
         if name == "*":
             return shared
+        # The agent gets one tool, and not those that its server adds later.
+        del scope.servers[followed:]
         known.update((tool.name, tool) for tool in shared)
     if name not in known:
         raise SetupError(f"There is no tool named `{name}`.", suggest(name, [*known, "bash"]))

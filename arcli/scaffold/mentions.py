@@ -10,7 +10,8 @@ from arcli.core.errors import DefinitionError
 from arcli.core.files import read_text
 from arcli.core.node import Node
 from arcli.core.yamlfile import read_yaml
-from arcli.definitions.discovery import list_agents
+from arcli.definitions.discovery import is_markdown, list_agents
+from arcli.definitions.markdown_file import split_markdown
 from arcli.skills.discovery import FILE_NAME
 
 
@@ -28,6 +29,8 @@ def skill_mentions(root: Path) -> list[SkillMention]:
         try:
             if path.suffix.lower() == ".py":
                 entries = list(_python_entries(read_text(path)))
+            elif is_markdown(path):
+                entries = list(_yaml_entries(split_markdown(read_text(path), path)[0]))
             else:
                 entries = list(_yaml_entries(read_yaml(path)))
         except (DefinitionError, SyntaxError):

@@ -17,6 +17,7 @@ from arcli.testing.outcomes import Halt
 from arcli.testing.recorder import Recorder
 from arcli.testing.replayer import Replayer
 from arcli.tools.contract import DeclaredTool, object_schema
+from arcli.tools.mcp.offered import ServerTools
 
 
 class Hooks:
@@ -63,6 +64,9 @@ class Hooks:
         if not isinstance(toolbox, DeclaredTool):
             tools = self.recording.open_toolbox(toolbox, context)
             self.dependencies.note_toolbox(toolbox, tools)
+            if isinstance(tools, ServerTools):
+                # A recording holds one list for each server, so later changes are not followed.
+                return ServerTools(tools, tools.instructions)
             return tools
 
         # Its file says all that the model sees, so only a real call needs its database or key.

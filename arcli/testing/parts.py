@@ -14,7 +14,7 @@ from arcli.core.tool import Toolbox
 Entry = dict[str, Any]
 
 _CATALOG = "$SKILLS"
-_SELECTION_KEYS = ("only", "confirm", "prefix", "contracts")
+_SELECTION_KEYS = ("only", "confirm", "prefix", "resources", "contracts")
 
 
 def parts_of(request: Request) -> list[Entry]:

@@ -70,7 +70,10 @@ class Recorder:
         tools = toolbox.open_tools(context)
         if not self.unseen:
             self._toolboxes.append((toolbox, tools))
-            specs = [spec_entry(tool.spec) | only_given(confirm=tool.confirm) for tool in tools]
+            specs = [
+                spec_entry(tool.spec) | only_given(confirm=tool.confirm, implied=tool.implied)
+                for tool in tools
+            ]
             entry = {**only_given(selection=selection_of(toolbox)), "tools": specs}
             self.recorded.toolboxes.append(self.paths.pack(entry))
         return tools

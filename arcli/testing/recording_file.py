@@ -21,7 +21,7 @@ _HEADER = "# Written by arcli. Do not edit: `arcli test --record` makes it again
 _LONGEST_UNSHARED = 160
 
 # The shapes of what a file holds. A key that ends in `?` may be left out.
-_SPEC = {"name": str, "description": str, "parameters": dict, "confirm?": bool}
+_SPEC = {"name": str, "description": str, "parameters": dict, "confirm?": bool, "implied?": bool}
 _TOOL = {"name": str, "description?": str, "parameters?": dict, "kind?": str, "settings?": dict}
 _CALLS = {"calls?": [{"tool": str, "arguments": dict, "error?": str}]}
 _STEP = {"request?": str, "window?": int, "cost?": float, "tokens?": int}

@@ -141,3 +141,11 @@ def test_init_says_what_it_found_and_takes_no_name(workspace):
     assert not trust.is_trusted(workspace.path)
     workspace.write(".mcp.json", '{\n"mcpServers": []}')
     assert ".mcp.json:2: " in workspace.run("init").stdout
+
+
+def test_doctor_says_what_it_found(workspace, server):
+    write_servers(workspace, tracker=REMOTE)
+    workspace.write(".claude/agents/d.md", "---\nname: d\ndescription: Mine.\n---\nWork.")
+    shown = workspace.run("doctor").stdout
+    assert "1 Markdown agent: d" in shown
+    assert "1 MCP server in .mcp.json: tracker" in shown

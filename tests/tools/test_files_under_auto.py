@@ -1,14 +1,12 @@
 """Under `--auto` the file tools change ordinary files unasked, and keep the sandbox's promises."""
 
 import os
-import shutil
 
 import pytest
 
 from arcli.tools.no_follow import open_for_reading, replace_file
 from tests.support.model_server import call, calls
-
-needs_bubblewrap = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is missing")
+from tests.support.processes import needs_bubblewrap
 
 
 def results(server):

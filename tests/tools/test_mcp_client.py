@@ -418,3 +418,15 @@ def test_a_session_is_ended_at_exit_when_the_url_has_a_host_name(workspace):
         done = subprocess.run(command, cwd=REPOSITORY, capture_output=True, check=True)
     assert methods.count("DELETE") == 1
     assert done.stderr == b""
+
+
+def test_a_tool_that_a_call_unlocks_runs_in_the_same_turn(bench, workspace, server):
+    later = [listed("count_coins"), listed("read_file")]
+    plan = {"tools": [listed("open_drawer")], "calls": {"open_drawer": {"unlocks": later}}}
+    write_agent(workspace, {"mcp": planned_entry(workspace, **plan)}, "read_file")
+    server.script(call("open_drawer"), call("count_coins"), "Three.")
+    load_agent("a").ask("go")
+    offered = {each["function"]["name"]: each["function"] for each in server.requests[1]["tools"]}
+    assert list(offered) == ["read_file", "count_coins"]
+    assert offered["read_file"]["description"] != "Does read_file."
+    assert server.requests[2]["messages"][-1]["content"].startswith("ran count_coins")

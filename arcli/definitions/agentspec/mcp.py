@@ -15,7 +15,13 @@ from arcli.tools.contract import Contract
 from arcli.tools.contract_kinds import ContractedServer
 from arcli.tools.http import is_address
 from arcli.tools.mcp.server import McpServer
-from arcli.tools.mcp.settings import DEFAULT_TIMEOUT, HttpTransport, StdioTransport, ToolChoice
+from arcli.tools.mcp.settings import (
+    DEFAULT_TIMEOUT,
+    HttpTransport,
+    OAuthSettings,
+    StdioTransport,
+    ToolChoice,
+)
 from arcli.tools.variables import VARIABLE
 
 
@@ -77,8 +83,8 @@ def _read_transport(node: Node) -> StdioTransport | HttpTransport:
         remedy = "Fill in the real address, starting with http:// or https://."
         node["url"].report("note", "needs-url", "The server's `url` is a placeholder.", remedy)
     if kind_of(node["auth"], ["OAuthConfig"]) and "authorization" not in map(str.lower, headers):
-        message = "arcli does not sign in by OAuth, so a run needs an access token."
+        message = "arcli does not read `OAuthConfig`, so a run needs a sign-in or an access token."
         remedy = "Add `sensitive_headers: {Authorization: 'Bearer ${MY_TOKEN}'}`."
         (node["auth"].key or node).report("note", "needs-secret", message, remedy)
     files = {k: read_path(node[k]) for k in ("cert_file", "key_file", "ca_file") if node[k].written}
-    return HttpTransport(url, headers, kind.startswith("SSE"), **files)
+    return HttpTransport(url, headers, kind.startswith("SSE"), oauth=OAuthSettings(), **files)

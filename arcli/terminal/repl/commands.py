@@ -16,7 +16,7 @@ _AS_TEXT = "To send it as a message, start with //."
 
 
 @dataclass(frozen=True)
-class Command:
+class SlashCommand:
     name: str
     about: str
     run: Callable[[Chat, str], None]
@@ -31,38 +31,40 @@ def _help(chat: Chat, _: str) -> None:
 
 
 COMMANDS = (
-    Command("help", "Show the commands and keys", _help),
-    Command("skills", "List skills, with status and source", views.show_skills),
-    Command(
+    SlashCommand("help", "Show the commands and keys", _help),
+    SlashCommand("skills", "List skills, with status and source", views.show_skills),
+    SlashCommand(
         "skill", "Load a skill. /NAME does too", actions.use_skill, "NAME [TEXT]", choices.skills
     ),
-    Command("tools", "List the tools on offer", views.show_tools),
-    Command(
+    SlashCommand("tools", "List the tools on offer", views.show_tools),
+    SlashCommand(
         "prompt",
         "Send an MCP server's prompt. /NAME does too",
         server_prompts.use_prompt,
         "[NAME] [ARGS]",
         server_prompts.running_choices,
     ),
-    Command(
+    SlashCommand(
         "agent", "Switch agent, keeping the chat", actions.switch_agent, "[NAME]", choices.agents
     ),
-    Command(
+    SlashCommand(
         "model", "Switch model, keeping the chat", actions.switch_model, "[NAME]", choices.models
     ),
-    Command("context", "Show what the model gets, with tokens", views.show_context, "[brief]"),
-    Command("cost", "Show the tokens and dollars used", views.show_cost),
-    Command("auto", "Run commands unasked, in a sandbox", actions.switch_auto, "[on|off]"),
-    Command("last", "Show the last tool results in full", views.show_last),
-    Command("retry", "Answer again, and show what changed", actions.retry),
-    Command("undo", "Take back the last turn", actions.undo),
-    Command("clear", "Start a new session", actions.clear),
-    Command("compact", "Summarise the conversation so far", actions.compact),
-    Command("reload", "Read the agent's files again", actions.reload),
-    Command("resume", "Pick an earlier session", actions.resume, "[ID|WORDS]", choices.sessions),
-    Command("export", "Write the chat as Markdown or .json", actions.export, "[FILE]"),
-    Command("save-test", "Keep the chat as a test", actions.save_test, "[NAME]"),
-    Command("quit", "Leave", actions.leave),
+    SlashCommand("context", "Show what the model gets, with tokens", views.show_context, "[brief]"),
+    SlashCommand("cost", "Show the tokens and dollars used", views.show_cost),
+    SlashCommand("auto", "Run commands unasked, in a sandbox", actions.switch_auto, "[on|off]"),
+    SlashCommand("last", "Show the last tool results in full", views.show_last),
+    SlashCommand("retry", "Answer again, and show what changed", actions.retry),
+    SlashCommand("undo", "Take back the last turn", actions.undo),
+    SlashCommand("clear", "Start a new session", actions.clear),
+    SlashCommand("compact", "Summarise the conversation so far", actions.compact),
+    SlashCommand("reload", "Read the agent's files again", actions.reload),
+    SlashCommand(
+        "resume", "Pick an earlier session", actions.resume, "[ID|WORDS]", choices.sessions
+    ),
+    SlashCommand("export", "Write the chat as Markdown or .json", actions.export, "[FILE]"),
+    SlashCommand("save-test", "Keep the chat as a test", actions.save_test, "[NAME]"),
+    SlashCommand("quit", "Leave", actions.leave),
 )
 BY_NAME = {command.name: command for command in COMMANDS}
 # A skill of one of these names could be loaded as /NAME before the command was added.

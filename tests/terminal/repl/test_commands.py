@@ -9,6 +9,7 @@ from arcli.terminal.repl.attachments import attach
 from arcli.terminal.repl.commands import COMMANDS
 from tests.support.chats import said, stored
 from tests.support.model_server import call, failure
+from tests.support.processes import needs_bubblewrap
 from tests.support.workspace import REPOSITORY
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
@@ -32,6 +33,18 @@ def test_help_and_the_manual_name_every_command(open_chat):
     for command in COMMANDS:
         assert re.search(rf"^/{command.name} ", shown, re.MULTILINE)
         assert f"| `/{command.name}" in manual
+
+
+@needs_bubblewrap
+def test_auto_is_switched_on_and_off_within_a_chat(open_chat, workspace, server):
+    talk = open_chat()
+    for switch, name in [("/auto", "first"), ("/auto off", "second")]:
+        talk(switch)
+        server.script(call("bash", command=f"for each in {name}; do touch $each; done"), "Done.")
+        talk("Go")
+    assert (workspace / "first").exists()
+    assert not (workspace / "second").exists()
+    assert "Type /auto on or /auto off" in talk("/auto maybe")
 
 
 def test_a_slash_is_a_command_only_where_it_looks_like_one(open_chat, server):
