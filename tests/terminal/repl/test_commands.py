@@ -37,7 +37,7 @@ def test_help_and_the_manual_name_every_command(open_chat):
 
 @needs_bubblewrap
 def test_auto_is_switched_on_and_off_within_a_chat(open_chat, workspace, server):
-    talk = open_chat()
+    talk = open_chat("assistant")
     for switch, name in [("/auto", "first"), ("/auto off", "second")]:
         talk(switch)
         server.script(call("bash", command=f"for each in {name}; do touch $each; done"), "Done.")
