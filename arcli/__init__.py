@@ -27,11 +27,14 @@ if TYPE_CHECKING:
     )
     from arcli.core.events import (
         AgentFinished,
+        AgentSpeaking,
         AgentStarted,
         Compacted,
         Event,
         FilterApplied,
         HandedOver,
+        MemoryRead,
+        MemoryStored,
         ModelFinished,
         ModelRetrying,
         ModelStarted,
@@ -49,6 +52,7 @@ if TYPE_CHECKING:
         ToolStarted,
     )
     from arcli.core.images import Image
+    from arcli.core.memory import MemoryStore
     from arcli.core.messages import Message, Usage
     from arcli.core.questions import ApprovalRequested, ClientToolCalled, InputRequested, Question
     from arcli.skills.skill import Skill, SkillInfo, SkillProvider
@@ -59,6 +63,7 @@ __all__ = [
     "Agent",
     "AgentFailed",
     "AgentFinished",
+    "AgentSpeaking",
     "AgentStarted",
     "Agents",
     "ApprovalRequested",
@@ -75,6 +80,9 @@ __all__ = [
     "Image",
     "InputRequested",
     "Limit",
+    "MemoryRead",
+    "MemoryStore",
+    "MemoryStored",
     "Message",
     "ModelError",
     "ModelFinished",
@@ -110,6 +118,7 @@ _MODULES = (
     "core.errors",
     "core.messages",
     "core.events",
+    "core.memory",
     "core.questions",
     "skills.skill",
     "skills.sources",

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
+from arcli.agent.memory import Memory
 from arcli.core.messages import Message
 from arcli.core.tool import RequestContext
 
@@ -38,12 +39,35 @@ class Retry(Signal):
     keep_results: bool = False
 
 
+@dataclass(frozen=True)
+class HandOver:
+    """A wish to pass the conversation on."""
+
+    agent: "str | AnyAgent"
+    # Without a reply.
+    now: bool = False
+    # The target keeps later turns too.
+    lasting: bool = False
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.agent, str):
+            return self.agent
+        return self.agent.name
+
+
+@dataclass
+class HandOverNow(Signal):
+    hand_over: HandOver
+
+
 @dataclass
 class Additions:
     """What an author's functions add to one request."""
 
     tools: list[Any] = field(default_factory=list)
     history_maps: list[Callable[[str], str | None]] = field(default_factory=list)
+    hand_over: HandOver | None = None
 
 
 class Context(RequestContext):
@@ -61,6 +85,7 @@ class Context(RequestContext):
         env: Mapping[str, str],
         additions: Additions,
         ask_agent: Callable[["str | AnyAgent", str, Mapping[str, Any], Iterable[Message]], str],
+        memory: Memory,
     ) -> None:
         # Every agent that runs was made as an `Agent`, and authors may call its methods.
         self.agent = cast("Agent", agent)
@@ -74,6 +99,8 @@ class Context(RequestContext):
         self.skills = ""
         #: The real environment over this project's `.env`.
         self.env = env
+        #: Values that are kept between requests.
+        self.memory = memory
         self._objects = (*objects, agent)
         if agent.internal.group:
             self._objects += tuple(agent.internal.group.context)
@@ -114,6 +141,17 @@ class Context(RequestContext):
         if self.attempt.count == 0 or self.attempt.count < max:
             merged = {**self.attempt.details, **(details or {})}
             raise Retry(Attempt(self.attempt.count + 1, reason, merged))
+
+    def hand_over(self, agent: "str | AnyAgent", *, now: bool = False) -> None:
+        """Pass the conversation on after the reply or, with `now`, at once and without one.
+
+        The last call counts. The next request starts with the same agent as this one did.
+        """
+        if not isinstance(agent, str) and not hasattr(agent, "handoffs"):
+            raise TypeError(f"`hand_over` takes an agent or its name, not {agent!r}.")
+        if now:
+            raise HandOverNow(HandOver(agent, now=True))
+        self._additions.hand_over = HandOver(agent)
 
     def ask_agent(
         self,

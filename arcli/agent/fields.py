@@ -94,8 +94,18 @@ def check_fields(agent: "AnyAgent", **choices: Collection[str]) -> None:
     if agent.max_cost is not None and not agent.max_cost > 0:
         raise SetupError(f"`max_cost` cannot be {agent.max_cost}.", "Give dollars, above zero.")
     _check_functions(agent)
+    _check_hand_overs(agent)
     as_sandbox(agent.sandbox)
     _check_prompt(agent)
+
+
+def _check_hand_overs(agent: "AnyAgent") -> None:
+    entries = [("handoffs", entry) for entry in agent.handoffs]
+    if agent.next_agent is not None:
+        entries.append(("next_agent", agent.next_agent))
+    for name, entry in entries:
+        if not isinstance(entry, str) and not hasattr(entry, "handoffs"):
+            raise SetupError(f"`{name}` cannot hold {entry!r}.", "Give an agent or its name.")
 
 
 def _check_functions(agent: "AnyAgent") -> None:

@@ -1,12 +1,15 @@
 """Several agents that share skills, tools and context."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar, cast
 
+from arcli.agent.config import AgentConfig, Internal
 from arcli.agent.group import Group, GroupHolder
 from arcli.api.agent import Agent
+from arcli.core.text import suggest
 from arcli.skills.skill import Skill, SkillProvider
 
 In = TypeVar("In")
@@ -31,6 +34,11 @@ class Agents(GroupHolder):
         for name, count in Counter(skill.name for skill in group.skills).items():
             if count > 1:
                 raise ValueError(f"Two inline skills are named {name!r}. Rename one.")
+        for name, count in Counter(agent.name for agent in dict.fromkeys(agents)).items():
+            # Typed agents need no name, as `get` finds them by their types.
+            if count > 1 and name != AgentConfig.name:
+                text = f"{count} agents are named {name!r}, and that name finds only the first."
+                warnings.warn(text, stacklevel=2)
         for agent in agents:
             group.members[agent] = replace(agent, internal=replace(agent.internal, group=group))
         self.internal = group
@@ -44,6 +52,32 @@ class Agents(GroupHolder):
         if agent is None:
             raise KeyError(name)
         return cast("Agent", agent)
+
+    def chain(self, *names: str, fallback: str | None = None, name: str = "chain") -> Agent:
+        """An agent that lets these answer in turn, each after reading the others' replies.
+
+        If one fails, `fallback` gets what that one was given, and its reply is the answer.
+        """
+        from arcli.teams.chain import Chain
+
+        if not names:
+            raise ValueError("A chain needs at least one agent.")
+        steps = [self._member(each) for each in names]
+        team = Chain(steps, None if fallback is None else self._member(fallback))
+        return Agent(
+            name=name,
+            prompt="",
+            inputs=steps[0].inputs,
+            output=steps[-1].output,
+            path=steps[0].path,
+            internal=Internal(group=self.internal, team=team),
+        )
+
+    def _member(self, name: str) -> Agent:
+        if self.internal.named(name) is None:
+            remedy = suggest(str(name), [agent.name for agent in self])
+            raise ValueError(f"There is no agent named {name!r}. {remedy}".rstrip())
+        return self[name]
 
     def get(self, inputs: type[In], output: type[Out], name: str | None = None) -> Agent[In, Out]:
         """The one agent that declares exactly these types. An undeclared type counts as `str`."""

@@ -60,7 +60,7 @@ class Conversation:
 
     @property
     def waiting(self) -> bool:
-        """Whether a flow has asked something, which the next message answers."""
+        """Whether a flow or a remote agent has asked something, which the next message answers."""
         return any(message.team_state.get("waiting") for message in self._state.messages[-1:])
 
     def ask(
@@ -192,12 +192,14 @@ class Conversation:
 
     @contextmanager
     def _set_up(self, request: TurnRequest) -> Iterator[Host]:
-        """Put the request's own inputs, model and key in force, and give the turn's host."""
+        """Put the request's own inputs, model, key and user in force, and give the turn's host."""
         state = self._state
         host = state.host
         override = ModelOverride(request.options.get("model"), request.options.get("api_key"))
         if override != ModelOverride():
             host = replace(host, open_model=partial(host.open_model, override=override))
+        if "user" in request.options:
+            host = replace(host, user=request.options["user"])
         with ExitStack() as undo:
             if self._one_turn:
                 undo.callback(self.close)

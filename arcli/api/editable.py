@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from arcli.api.conversation import Conversation, TurnRequest
+from arcli.api.options import checked
 from arcli.core.events import AgentFinished, SkillLoaded
 from arcli.core.images import Image
 from arcli.core.run import Listener, Run
@@ -20,10 +21,16 @@ class EditableConversation(Conversation):
         return self._state
 
     def send(
-        self, text: str, listeners: Iterable[Listener], *, images: Sequence[Image] = ()
+        self,
+        text: str,
+        listeners: Iterable[Listener],
+        *,
+        images: Sequence[Image] = (),
+        user: str | None = None,
     ) -> AgentFinished:
         """As `ask`. Unlike `on_event`, a listener that raises stops the turn with its error."""
-        return self._answer(TurnRequest(text, images), Run(listeners))
+        request = TurnRequest(text, images, options=checked({"user": user}))
+        return self._answer(request, Run(listeners))
 
     def preview(self, text: str | None = None, images: Sequence[Image] = ()) -> Plan:
         """What the model would get for this message, or for the conversation as it stands."""

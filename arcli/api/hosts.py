@@ -9,6 +9,7 @@ from typing import Any
 from arcli.agent.config import AnyAgent
 from arcli.core.folders import config_folder, data_folder
 from arcli.core.host import Host
+from arcli.core.memory import MemoryStore
 from arcli.definitions.config import FILE_NAME
 from arcli.definitions.loading import Loader
 from arcli.definitions.model_choice import Models
@@ -51,8 +52,14 @@ def project_host(
     """`model` overrides every agent's own. A model may not write `protect` unasked."""
 
     @cache
-    def find_agent(name: str) -> AnyAgent:
-        return Loader(project, agent_class).load(name).agent
+    def find_agent(name: str, folder: Path | None = None) -> AnyAgent:
+        return Loader(project, agent_class).load(name, folder).agent
+
+    @cache
+    def open_memory() -> MemoryStore:
+        from arcli.sessions.memory import SqliteMemory
+
+        return SqliteMemory(project.root)
 
     def read_tool(entry: Any, folder: Path) -> Any:
         return Loader(project, agent_class).read_tool(entry, folder)
@@ -69,6 +76,7 @@ def project_host(
         open_model=Models(project.config, project.env, model).open,
         find_agent=find_agent,
         read_tool=read_tool,
+        open_memory=open_memory,
     )
 
 

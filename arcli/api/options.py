@@ -28,6 +28,8 @@ class Options(TypedDict, total=False):
     on_event: Callable[[Event], object] | None
     approve: Approve | None
     client_tool: ClientTool | None
+    # Whose long-term memory the agent has.
+    user: str | None
 
 
 def checked(options: Options) -> Options:
@@ -45,6 +47,9 @@ def checked(options: Options) -> Options:
     if "api_key" in given and not (isinstance(given["api_key"], str) and given["api_key"].strip()):
         # Going on would spend the project's own key.
         raise SetupError("`api_key` is empty, or is not text.", "Give a key, or leave it out.")
+    if "user" in given and not (isinstance(given["user"], str) and given["user"].strip()):
+        # Everybody whose id is missing would share one memory.
+        raise SetupError("`user` is empty, or is not text.", "Give an id, or leave it out.")
     result: Options = given
     return result
 

@@ -38,6 +38,7 @@ class SessionSaver:
         self._state = state
         self._setup = setup
         self._report = report
+        state.id = self.writer.id
 
     def __call__(self, event: Event) -> None:
         # A store that has failed may be slow to, so it is left alone until the turn ends.
@@ -70,6 +71,7 @@ class SessionSaver:
         session, messages = stored
         state = self._state
         self.writer = SessionWriter(self.writer.store, session, messages)
+        state.id = self.writer.id
         # A process that was killed may have left a call unanswered.
         state.messages = list(fill_missing_results(messages))
         state.summary = session.summary
@@ -81,3 +83,4 @@ class SessionSaver:
         """Leave the stored session as it is, and empty the conversation."""
         self.writer = SessionWriter(self.writer.store)
         self._state.clear()
+        self._state.id = self.writer.id

@@ -182,6 +182,34 @@ class HandedOver(Event):
 
 
 @dataclass(frozen=True)
+class AgentSpeaking(Event):
+    """In a team, or where agents hand over: the events that follow at this depth are `agent`'s.
+
+    Without `final`, another agent's reply is expected to follow or replace this one's.
+    """
+
+    type = "agent_speaking"
+    agent: str
+    final: bool = True
+
+
+@dataclass(frozen=True)
+class MemoryRead(Event):
+    type = "memory_read"
+    key: str
+
+
+@dataclass(frozen=True)
+class MemoryStored(Event):
+    """`value` is None where the key was deleted, and `****` where it is not loggable."""
+
+    type = "memory_stored"
+    key: str
+    value: Any
+    long_term: bool
+
+
+@dataclass(frozen=True)
 class FilterApplied(Event):
     type = "filter_applied"
     stage: Literal["input", "output"]

@@ -8,12 +8,17 @@ from typing import Any
 from arcli.core.budget import Budget
 from arcli.core.environment import Environment
 from arcli.core.errors import SetupError
+from arcli.core.memory import MemoryStore
 from arcli.core.model import OpenModel
 from arcli.core.tool import Tool, Toolbox, ToolContext
 
 
 def _unavailable(wanted: Any, *details: Any, **options: Any) -> Any:
     raise SetupError(f"This host cannot provide {wanted!r}.")
+
+
+def _no_memory() -> MemoryStore:
+    raise SetupError("This host keeps no memory.", "Pass a `MemoryStore` with `context=[...]`.")
 
 
 def _open(toolbox: Toolbox, context: ToolContext) -> Sequence[Tool]:
@@ -38,8 +43,8 @@ class Host:
     protected: Sequence[Path] = ()
     # Takes the agent's own choice, and applies the flag, the defaults and the aliases.
     open_model: OpenModel = _unavailable
-    # Gives the `Agent` of that name.
-    find_agent: Callable[[str], Any] = _unavailable
+    # Gives the `Agent` of that name. A second argument is the folder of the agent that names it.
+    find_agent: Callable[..., Any] = _unavailable
     # Reads an entry of `tools` that a Python agent wrote as YAML would, from the agent's folder.
     read_tool: Callable[[Any, Path], Any] = _unavailable
     # Every toolbox and every tool passes through these, which lets a test record or replay them.
@@ -50,5 +55,11 @@ class Host:
     writable: Sequence[Path] = ()
     # `--max-cost`, and within a turn the `max_cost` of the agents that are running.
     budget: Budget | None = None
+    # Where `ctx.memory` and the `memory` tool keep values, and whose those are.
+    open_memory: Callable[[], MemoryStore] = _no_memory
+    user: str | None = None
+    conversation_id: str = ""
+    # The turn is recorded or replayed. A recording is a sequence, so nothing runs side by side.
+    in_order: bool = False
     # False where no provider is called, so that an agent's `limit` has nothing to protect.
     rate_limited: bool = True

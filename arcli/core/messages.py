@@ -44,7 +44,8 @@ class Message:
     provider: str = ""
     reasoning: str = ""
     extra: Mapping[str, Any] = field(default_factory=dict)
-    # In a flow or a team: the agent or the node that said it.
+    # In a flow or a team: the agent or the node that said it. A message in the user's role that
+    # has one is not the user's: it tells the next agent that this one has handed over.
     author: str = ""
     # In the answer of a flow or a team: plain data that its next turn goes on from. With the key
     # `waiting` true, it has asked something, and the next message answers that.

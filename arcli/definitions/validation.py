@@ -1,17 +1,21 @@
 """What would fail an agent's first request, found as it is loaded."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from arcli.agent.config import AgentConfig, AgentTool, AnyAgent
+from arcli.agent.config import AgentConfig, AgentTool, AnyAgent, folder_of_agent
 from arcli.agent.shapes import input_shape, output_shape
 from arcli.core.errors import SetupError
 from arcli.core.text import suggest
+from arcli.definitions.discovery import ASSISTANT, locate
 from arcli.definitions.places import Places
-from arcli.definitions.project import Project
+from arcli.definitions.project import Project, find_root
 from arcli.definitions.python_files import is_reading_only
 from arcli.definitions.tool_entries import reporting_at
 from arcli.runtime.delegation import tool_name
+from arcli.runtime.handover import HANDOFF_TOOL
+from arcli.runtime.notes import MEMORY_TOOL
 from arcli.runtime.skillset import find_skills, skill_search
 from arcli.runtime.toolset import TOOL_NAME, built_in_tools, has_shell
 from arcli.skills.skill import Skill
@@ -42,12 +46,30 @@ def check_skills(agent: AnyAgent, project: Project, places: Places) -> tuple[Ski
 
 
 def check_declarations(agent: AnyAgent, places: Places) -> None:
-    """What a Python agent declares with types, which only a request would read."""
+    """What only a request would read: a Python agent's types, and the agents to hand over to."""
+    hand_over_targets(agent, places)
     for key, read in (("inputs", input_shape), ("output", output_shape)):
         try:
             read(getattr(agent, key))
         except SetupError as error:
             places.of(key, None).error("wrong-type", error.message, error.remedy)
+
+
+def hand_over_targets(agent: AnyAgent, places: Places) -> list[tuple[Path, str]]:
+    """The file and member of each agent that `handoffs` and `next_agent` name. Reports the rest."""
+    entries = [("handoffs", entry) for entry in agent.handoffs]
+    entries.append(("next_agent", agent.next_agent or agent))
+    group = agent.internal.group
+    targets = []
+    for key, entry in entries:
+        if not isinstance(entry, str) or entry in (agent.name, ASSISTANT):
+            continue
+        if group and group.named(entry):
+            continue
+        folder = folder_of_agent(agent)
+        with reporting_at(places.of(key, entry), "agent-not-found"):
+            targets.append(locate(entry, find_root(folder), folder))
+    return targets
 
 
 def check_tool_names(agent: AnyAgent, has_skills: bool, places: Places) -> None:
@@ -58,6 +80,8 @@ def check_tool_names(agent: AnyAgent, has_skills: bool, places: Places) -> None:
         reserved[agent.skill_tool] = "the skill loader"
     if has_shell(agent, has_skills):
         reserved["bash"] = "the shell"
+    if agent.handoffs:
+        reserved[HANDOFF_TOOL] = "`handoffs`"
     for entry in agent.tools:
         # A user's own tool replaces one of the assistant's that has its name.
         if entry == "bash" or (agent.internal.built_in and isinstance(entry, str)):
@@ -79,8 +103,9 @@ def check_tool_names(agent: AnyAgent, has_skills: bool, places: Places) -> None:
 def _tool_name(entry: Any, agent: AnyAgent) -> str | None:
     """None where only a request can tell, as with an MCP server."""
     if isinstance(entry, str):
-        if not agent.internal.group and entry not in built_in_tools():
-            raise SetupError(f"There is no tool named `{entry}`.", suggest(entry, built_in_tools()))
+        names = [*built_in_tools(), MEMORY_TOOL]
+        if not agent.internal.group and entry not in names:
+            raise SetupError(f"There is no tool named `{entry}`.", suggest(entry, names))
         return None if entry == "*" else entry
     if isinstance(entry, AgentConfig):
         return tool_name(entry)

@@ -4,7 +4,7 @@ import json
 import time
 from dataclasses import dataclass, replace
 
-from arcli.agent.context import Signal
+from arcli.agent.context import HandOverNow, Signal
 from arcli.core.errors import (
     InvalidArguments,
     NotApproved,
@@ -83,6 +83,9 @@ def _end_of(call: ToolCall, plan: Plan) -> _Ending:
     token = current_call.set((plan.scope.run, call.id))
     try:
         result = _run(call, plan)
+    except HandOverNow as signal:
+        text = f"The conversation is now with {signal.hand_over.name}, who answers the user."
+        return _Ending(ToolResult(text, bare=""), "ok", signal)
     except Signal as signal:
         return _Ending(ToolResult("The tool ended the request.", bare=""), "ok", signal)
     except Terminated:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from arcli.agent.config import AgentTool, AnyAgent
 from arcli.agent.shapes import input_shape
 from arcli.core.errors import ToolError
+from arcli.core.events import AgentFinished
+from arcli.core.host import Host
 from arcli.core.messages import Message
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.runtime.scope import Scope, current_call
@@ -18,15 +21,18 @@ MAX_DEPTH = 8
 _MESSAGE = {"type": "string", "description": "The whole request: it sees nothing else."}
 
 
-def find_agent(wanted: str | AnyAgent, scope: Scope) -> AnyAgent:
-    """A member of the asking agent's group comes before any other agent."""
-    group = scope.agent.internal.group
-    if isinstance(wanted, str):
-        member = group.named(wanted) if group else None
-        return member or scope.host.find_agent(wanted)
-    if group:
-        return group.members.get(wanted, wanted)
-    return wanted
+def find_agent(
+    wanted: str | AnyAgent, asking: AnyAgent, host: Host, folder: Path | None = None
+) -> AnyAgent:
+    """A member of the asking agent's group comes first. A path starts at `folder`."""
+    group = asking.internal.group
+    if not isinstance(wanted, str):
+        return group.members.get(wanted, wanted) if group else wanted
+    member = group.named(wanted) if group else None
+    if member:
+        return member
+    found: AnyAgent = host.find_agent(wanted, folder) if folder else host.find_agent(wanted)
+    return found
 
 
 def ask_agent(
@@ -41,15 +47,21 @@ def ask_agent(
         from arcli.core.background import refuse_to_block
 
         refuse_to_block(scope.run.event_loop)
-    other = find_agent(wanted, scope)
-    callers = (*scope.state.callers, scope.agent)
-    _check_nesting(callers, other)
-    state = ConversationState(other, scope.host, list(messages), inputs, callers=callers)
-    with scope.run.child(_current_call_id(scope)) as child, closing(state.resources):
+    other = find_agent(wanted, scope.agent, scope.host)
+    state = ConversationState(other, scope.host, list(messages), inputs)
+    with closing(state.resources):
+        return run_nested(scope, state, text).text
+
+
+def run_nested(scope: Scope, state: ConversationState, text: str) -> AgentFinished:
+    """Take a turn of another conversation, in a child run."""
+    state.callers = (*scope.state.callers, scope.agent)
+    _check_nesting(state.callers, state.agent)
+    with scope.run.child(_current_call_id(scope)) as child:
         finished = scope.run_turn(state, child, text)
     if finished.sensitive:
         scope.sensitive = True
-    return finished.text
+    return finished
 
 
 def _current_call_id(scope: Scope) -> str:
@@ -60,13 +72,13 @@ def _current_call_id(scope: Scope) -> str:
 
 def _check_nesting(callers: Sequence[AnyAgent], other: AnyAgent) -> None:
     route = " > ".join(agent.name for agent in (*callers, other))
-    if _identity(other) in map(_identity, callers):
+    if agent_identity(other) in map(agent_identity, callers):
         raise ToolError(f"Agents may not call each other in a circle: {route}.")
     if len(callers) >= MAX_DEPTH:
         raise ToolError(f"Agents may be nested at most {MAX_DEPTH} deep: {route}.")
 
 
-def _identity(agent: AnyAgent) -> tuple[object, ...]:
+def agent_identity(agent: AnyAgent) -> tuple[object, ...]:
     """An agent that is looked up by name is a fresh value each time, so `is` will not do."""
     return agent.name, agent.path, agent.prompt
 
@@ -76,7 +88,7 @@ def tool_name(agent: AnyAgent) -> str:
 
 
 def agent_tool(entry: AgentTool, scope: Scope) -> Tool:
-    other = find_agent(entry.agent, scope)
+    other = find_agent(entry.agent, scope.agent, scope.host)
     shape = input_shape(other.inputs)
     takes_message = not shape.missing({}) and "message" not in shape.properties
     parameters = shape.schema

@@ -27,7 +27,18 @@ class Summary:
 
 
 def is_turn_start(message: Message) -> bool:
-    return message.role == "user" and not message.skill
+    return message.role == "user" and not (message.skill or message.author)
+
+
+def is_hand_over(message: Message) -> bool:
+    """Whether it stands between one agent's reply and the next agent's, in the user's place."""
+    return message.role == "user" and bool(message.author)
+
+
+def answer_text(messages: Sequence[Message]) -> str:
+    """The answer that ends a transcript. A flow's may be several messages."""
+    count = messages[-1].team_state.get("answer_messages", 1)
+    return "\n\n".join(message.content for message in messages[-count:] if message.content)
 
 
 def last_turn_start(messages: Sequence[Message]) -> int | None:
@@ -80,6 +91,9 @@ def for_the_model(message: Message) -> Message:
     if message.skill and message.role == "user":
         lead = f"Follow the skill `{message.skill}`, which is already loaded:"
         return replace(message, content=f"{lead}\n\n{message.content}")
+    if is_hand_over(message):
+        lead = "Go on from there as your instructions say, and answer the user."
+        return replace(message, content=f"({message.content} {lead})", bare="")
     if message.inputs:
         parts = [json.dumps(message.inputs, ensure_ascii=False)]
         # A message that filled an input is sent once, as that input.

@@ -5,20 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
-from arcli.agent.context import Break, Retry
+from arcli.agent.context import Break, HandOverNow, Retry
 from arcli.core.diagnostics import has_errors
 from arcli.core.errors import AgentFailed, ArcliError, DefinitionError, SetupError, describe
 from arcli.core.events import Event, ModelFinished, SkillLoaded
 from arcli.core.images import Image
+from arcli.core.memory import TERMINAL_USER
 from arcli.core.messages import Message
 from arcli.core.model import Request
 from arcli.core.run import Run
 from arcli.core.text import estimate_tokens
 from arcli.runtime.compaction import compact, tool_tokens
+from arcli.runtime.handover import next_speaker
 from arcli.runtime.history import message_tokens
 from arcli.runtime.intake import check_inputs, message_input, take_in
 from arcli.runtime.loaded_skills import takes_arguments
 from arcli.runtime.plan import Plan, make_plan
+from arcli.runtime.scope import Scope
 from arcli.runtime.skillset import find_skills, request_skills, skill_search
 from arcli.runtime.state import ConversationState
 from arcli.runtime.turn import choose_model, new_scope
@@ -43,7 +46,9 @@ def preview(
     With no `text`, the plan is for the conversation as it stands.
     """
     draft = replace(state, messages=list(state.messages))
-    host = draft.host
+    draft.id = state.id
+    # Only the person at the terminal looks at a request.
+    host = replace(draft.host, user=draft.host.user or TERMINAL_USER)
     message = text or ""
     if text is not None:
         host = replace(host, open_model=_refuse_model)
@@ -57,7 +62,9 @@ def preview(
         user_message = take_in(scope, images)
         if text is not None:
             draft.messages.append(user_message)
-        return make_plan(scope)
+        return make_plan(_speakers_scope(scope))
+    except HandOverNow as signal:
+        raise ArcliError(f"The agent would hand over to `{signal.hand_over.name}`.") from None
     except Break as signal:
         raise ArcliError(f"The agent would answer without a model: {signal.text}") from None
     except Retry:
@@ -66,6 +73,26 @@ def preview(
         raise
     except Exception as error:
         raise AgentFailed(describe(error)) from error
+
+
+def _speakers_scope(scope: Scope) -> Scope:
+    """The scope of the agent that has the conversation: in a team, or after a handoff."""
+    while True:
+        speaker = next_speaker(scope)
+        if speaker is None:
+            return scope
+        ctx = scope.ctx
+        state = scope.state.for_speaker(speaker, ctx.inputs)
+        scope = new_scope(
+            state,
+            scope.run,
+            scope.host,
+            history=ctx.messages,
+            message=ctx.message,
+            inputs=check_inputs(state, ctx.message or "(the next message)"),
+        )
+        if not speaker.internal.team:
+            return scope
 
 
 def request_parts(request: Request, catalog: str) -> list[RequestPart]:
@@ -125,10 +152,11 @@ def compact_now(state: ConversationState, run: Run) -> bool:
             state.usage += event.usage
 
     plan = preview(state)
-    plan.scope.state = state
     plan.scope.run = run
     run.listen(count_usage)
-    return compact(plan, choose_model(plan.scope), keep=0)
+    compacted = compact(plan, choose_model(plan.scope), keep=0)
+    state.summary = plan.scope.state.summary
+    return compacted
 
 
 def _refuse_model(*choice: object, **options: object) -> NoReturn:

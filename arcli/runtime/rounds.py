@@ -4,15 +4,31 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 
+from arcli.agent.context import HandOverNow
 from arcli.core.events import ToolStarted
-from arcli.core.messages import ToolCall
+from arcli.core.messages import Message, ToolCall
 from arcli.runtime.calls import FinishedCall, run_call
 from arcli.runtime.plan import Plan
 
 
 def run_calls(calls: Sequence[ToolCall], plan: Plan) -> None:
     """Add each call's result to the transcript, in the order of the calls."""
+    messages = plan.scope.state.messages
+    first_result = len(messages)
+    try:
+        _run_in_groups(calls, plan)
+    except HandOverNow:
+        answered = {message.call_id for message in messages[first_result:]}
+        messages.extend(_cancelled(call) for call in calls if call.id not in answered)
+        raise
 
+
+def _cancelled(call: ToolCall) -> Message:
+    text = "The call was not run: the conversation was handed over first."
+    return Message("tool", text, call_id=call.id, tool=call.name, is_error=True, bare="")
+
+
+def _run_in_groups(calls: Sequence[ToolCall], plan: Plan) -> None:
     def is_parallel(call: ToolCall) -> bool:
         return call.name in plan.tools and plan.tools[call.name].parallel
 

@@ -2,19 +2,36 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
 
 from arcli.agent.config import AnyAgent
-from arcli.agent.context import Additions, Context
+from arcli.agent.context import Additions, Context, HandOver
+from arcli.agent.fields import as_tuple
 from arcli.core.events import AgentFinished
 from arcli.core.host import Host
 from arcli.core.run import Run
-from arcli.core.tool import ToolContext
+from arcli.core.tool import Tool, ToolContext
 from arcli.runtime.repeats import Repeats
 from arcli.runtime.state import ConversationState
 
 # The run and the id of the tool call that this thread or task is working on.
 current_call: ContextVar[tuple[Run | None, str]] = ContextVar("current_call", default=(None, ""))
+
+
+@dataclass(frozen=True)
+class Spoken:
+    """How one agent's part of a turn ended. Its messages are in the transcript."""
+
+    output: Any
+    hand_over: HandOver | None
+    # `break_with` or `on_fail` gave the reply.
+    was_overruled: bool
+
+
+class Speak(Protocol):
+    def __call__(self, agent: AnyAgent, *, final: bool = True) -> Spoken:
+        """Let an agent answer the user in this turn. Without `final`, another will follow it."""
 
 
 @dataclass
@@ -28,9 +45,13 @@ class Scope:
     # Runs a nested agent. It is handed in, as the turn's module imports those that need it.
     run_turn: Callable[[ConversationState, Run, str], AgentFinished]
     ctx: Context = field(init=False)
+    # Set within a turn only.
+    speak: Speak = field(init=False)
+    # Nothing is known that would follow or replace this agent's reply.
+    final: bool = True
     additions: Additions = field(default_factory=Additions)
     repeats: Repeats = field(default_factory=Repeats)
-    # What MCP servers say about using their tools, for the prompt.
+    # What tools add to the prompt: MCP servers' instructions, and the notes of `memory`.
     server_instructions: list[str] = field(default_factory=list)
     # A tool marked `sensitive` was called.
     sensitive: bool = False
@@ -55,3 +76,17 @@ class Scope:
             auto_approve=self.auto_approve,
             resources=self.state.resources,
         )
+
+
+@dataclass(frozen=True)
+class ScopedTool:
+    """An entry of `tools` that is made anew for each request."""
+
+    make: Callable[[Scope], Tool]
+
+
+def with_tool(agent: AnyAgent, entry: ScopedTool) -> AnyAgent:
+    own = agent.tools
+    if callable(own):
+        return replace(agent, tools=lambda ctx: [*as_tuple(own(ctx)), entry])
+    return replace(agent, tools=[*own, entry])

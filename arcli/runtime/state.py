@@ -1,10 +1,12 @@
 """Everything about a conversation that changes, and that front ends read and store."""
 
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from arcli.agent.config import AnyAgent
+from arcli.agent.shapes import input_shape
 from arcli.core.host import Host
 from arcli.core.messages import Message, Usage
 from arcli.core.resources import Resources
@@ -30,6 +32,20 @@ class ConversationState:
     callers: tuple[AnyAgent, ...] = ()
     # Not shared with a copy that `replace` makes.
     resources: Resources = field(default_factory=Resources, init=False)
+    # Owns the short-term memory. A copy has its own, and a saved conversation has its session's.
+    id: str = field(default_factory=lambda: os.urandom(8).hex(), init=False)
+
+    def for_speaker(self, agent: AnyAgent, inputs: Mapping[str, Any]) -> "ConversationState":
+        """The same transcript under another agent, which gets the inputs that it declares."""
+        declared = input_shape(agent.inputs).properties
+        state = replace(self, agent=agent)
+        state.id = self.id
+        state.inputs = {name: value for name, value in inputs.items() if name in declared}
+        # One agent's background commands are not another's to read or stop.
+        state.resources = self.resources
+        if agent.name != self.agent.name:
+            state.resources = self.resources.get(("speaker", agent.name), Resources)
+        return state
 
     def loaded_skills(self) -> list[str]:
         """Their names, the latest first."""

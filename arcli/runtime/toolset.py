@@ -15,7 +15,8 @@ from arcli.core.skill_environment import SkillEnvironment
 from arcli.core.text import suggest
 from arcli.core.tool import Tool
 from arcli.runtime.delegation import agent_tool
-from arcli.runtime.scope import Scope
+from arcli.runtime.notes import MEMORY_TOOL, memory_tool
+from arcli.runtime.scope import Scope, ScopedTool
 from arcli.skills.disclosure import skill_tool
 from arcli.skills.skill import Skill
 from arcli.tools.function import FunctionTool
@@ -96,6 +97,8 @@ def has_shell(agent: AnyAgent, has_skills: bool) -> bool:
 def _expand(entry: Any, scope: Scope) -> Iterator[Tool]:
     if isinstance(entry, Tool):
         yield entry
+    elif isinstance(entry, ScopedTool):
+        yield entry.make(scope)
     elif isinstance(entry, FunctionTool):
         yield entry.as_tool
     elif isinstance(entry, AgentTool):
@@ -125,9 +128,12 @@ def _named(name: str, scope: Scope) -> list[Tool]:
         if name == "*":
             return shared
         known.update((tool.name, tool) for tool in shared)
-    if name not in known:
-        raise SetupError(f"There is no tool named `{name}`.", suggest(name, [*known, "bash"]))
-    return [known[name]]
+    if name in known:
+        return [known[name]]
+    if name == MEMORY_TOOL:
+        return [memory_tool(scope)]
+    names = [*known, "bash", MEMORY_TOOL]
+    raise SetupError(f"There is no tool named `{name}`.", suggest(name, names))
 
 
 def _shell_tools(scope: Scope, skills: Sequence[Skill], taken: Collection[str]) -> list[Tool]:

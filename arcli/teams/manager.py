@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from arcli.agent.config import AnyAgent
+from arcli.runtime.handover import Lineup
 from arcli.runtime.scope import Scope
+from arcli.teams.members import Members
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,4 +18,10 @@ class ManagerWorkers:
     workers: Sequence[AnyAgent]
 
     def take_turn(self, scope: Scope) -> Any:
-        raise NotImplementedError
+        return self._members(scope).take_turn()
+
+    def lineup(self, scope: Scope) -> Lineup:
+        return self._members(scope).lineup
+
+    def _members(self, scope: Scope) -> Members:
+        return Members(scope, self.manager, messages={self.manager.name: self.workers}, handoffs={})

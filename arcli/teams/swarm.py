@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from arcli.agent.config import AnyAgent
+from arcli.runtime.handover import Lineup
 from arcli.runtime.scope import Scope
+from arcli.teams.members import Members
 
 Handoff = Literal["never", "optional", "always"]
 
@@ -21,4 +23,15 @@ class Swarm:
     handoff: Handoff = "optional"
 
     def take_turn(self, scope: Scope) -> Any:
-        raise NotImplementedError
+        return self._members(scope).take_turn()
+
+    def lineup(self, scope: Scope) -> Lineup:
+        return self._members(scope).lineup
+
+    def _members(self, scope: Scope) -> Members:
+        recipients: dict[str, list[AnyAgent]] = {}
+        for caller, recipient in self.relationships:
+            recipients.setdefault(caller.name, []).append(recipient)
+        messages = {} if self.handoff == "always" else recipients
+        handoffs = {} if self.handoff == "never" else recipients
+        return Members(scope, self.first_agent, messages=messages, handoffs=handoffs)

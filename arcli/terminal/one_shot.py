@@ -7,8 +7,19 @@ from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict
 from typing import Any, Literal, TextIO
 
-from arcli.core.events import AgentFinished, Event, ModelStarted, RunFailed, TextDelta
+from arcli.core.events import (
+    AgentFinished,
+    AgentSpeaking,
+    AgentStarted,
+    Event,
+    ModelStarted,
+    RunFailed,
+    TextDelta,
+    with_fields,
+)
 from arcli.core.images import Image
+from arcli.core.memory import TERMINAL_USER
+from arcli.core.questions import ApprovalRequested
 from arcli.core.run import Listener
 from arcli.core.secrets import redact_data
 from arcli.terminal.ci_logs import json_without_ci_commands, may_be_a_ci_log, without_ci_commands
@@ -46,9 +57,11 @@ def answer(
             launch.saver if launch.flags.save else None,
             view.show if form != "events" else None,
             _writer(launch, form, stdout, denials) if not on_screen else None,
-            launch.prompter.answer,
+            _Questions(launch.prompter.answer, launch.state.agent.name),
         ]
-        launch.conversation.send(message, filter(None, listeners), images=images)
+        launch.conversation.send(
+            message, filter(None, listeners), images=images, user=TERMINAL_USER
+        )
     return denials.calls
 
 
@@ -72,25 +85,50 @@ def _writer(launch: Launch, form: Form, stdout: TextIO, denials: Denials) -> Lis
         return lambda event: _write_json(event.to_json(), stdout)
     if form == "json":
         return write_result
-    return _PipedAnswer(stdout, may_stream=not launch.state.agent.on_fail)
+    agent = launch.state.agent
+    return _PipedAnswer(stdout, may_stream=not agent.on_fail, is_team=bool(agent.internal.team))
+
+
+class _Questions:
+    """Passes questions on so that an "always" for one agent's calls covers no other agent's."""
+
+    def __init__(self, answer: Listener, asked: str) -> None:
+        self._answer = answer
+        self._asked = asked
+        # By run.
+        self._agents: dict[str, str] = {}
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, AgentStarted | AgentSpeaking):
+            self._agents[event.run_id] = event.agent
+        elif isinstance(event, ApprovalRequested):
+            agent = self._agents.get(event.run_id, self._asked)
+            if agent != self._asked:
+                event = with_fields(event, scope=f"for {agent}, {event.scope}")
+        self._answer(event)
 
 
 class _PipedAnswer:
-    """Text is held while it may yet introduce a tool call, or be replaced after a failure."""
+    """Text is held while it may yet introduce a tool call, or be replaced by a later reply."""
 
-    def __init__(self, stdout: TextIO, *, may_stream: bool) -> None:
+    def __init__(self, stdout: TextIO, *, may_stream: bool, is_team: bool) -> None:
         self._stdout = stdout
         self._is_log = may_be_a_ci_log(stdout)
         # A command to the CI service could be split between two fragments.
         self._may_stream = may_stream and not self._is_log
+        # Whether the text of whoever is speaking is to be the answer.
+        self._is_final = not is_team
         self._streams = False
         self._ends_line = False
 
     def __call__(self, event: Event) -> None:
         if event.depth:
             return
-        if isinstance(event, ModelStarted):
-            self._streams = self._may_stream and not event.tools
+        if isinstance(event, AgentSpeaking):
+            self._is_final = event.final
+            self._streams = False
+        elif isinstance(event, ModelStarted):
+            self._streams = self._may_stream and self._is_final and not event.tools
         elif isinstance(event, TextDelta) and self._streams:
             self._write(event.text)
         elif isinstance(event, AgentFinished):

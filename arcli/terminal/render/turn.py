@@ -1,9 +1,10 @@
 """One turn on the screen: the answer on stdout, and the activity around it on stderr."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, Self
 
 from arcli.core import events
@@ -14,8 +15,10 @@ from arcli.terminal.render.blocks import MarkdownStream
 from arcli.terminal.render.call_order import CallOrder
 from arcli.terminal.render.lines import Line, restyled
 from arcli.terminal.render.surface import Surface
+from arcli.terminal.render.team_lines import TeamLines
 
-_SKILL_TOOLS = ("load_skill", "activate_skill")
+# A call that loads a skill or hands over is shown as just that, unless it fails.
+_SHOWN_BY_OUTCOME = ("load_skill", "activate_skill", "handoff_conversation")
 _INDENT = "  "
 # A spinner that shows for less than this is only a flash.
 _SPINNER_DELAY = 0.2
@@ -63,6 +66,10 @@ class TurnView:
         self._ending: list[Line] = []
         self._usage = Usage()
         self._started = time.monotonic()
+        self._team_lines = TeamLines()
+        # The node that is running, for the spinner. Empty outside a flow.
+        self._node = ""
+        self._is_flow = False
         self._order = CallOrder(self._show_now)
 
     def __enter__(self) -> Self:
@@ -134,8 +141,24 @@ class TurnView:
             case events.ModelStarted():
                 self._end_passage()
                 self._held.clear()
-                self._answered = self._answered and event.depth > 0
-                self._waiting = (event.model if event.round else "summarising", time.monotonic())
+                # A flow's answer is what it has said, whichever models it asks afterwards.
+                if not event.depth and not self._is_flow:
+                    self._answered = False
+                awaited = event.model if event.round else "summarising"
+                self._waiting = (" · ".join(filter(None, (self._node, awaited))), time.monotonic())
+            case events.AgentSpeaking() | events.HandedOver():
+                self._note(self._team_lines.lines(event), event.depth, "speaker")
+                if not event.depth:
+                    self._is_flow = False
+                    self._answered = False
+            case events.NodeStarted():
+                self._note(self._team_lines.lines(event), event.depth, "nodes")
+                self._node = self._team_lines.label(event)
+                self._waiting = (self._node, time.monotonic())
+                self._is_flow |= not event.depth
+            case events.NodeFinished():
+                self._node = ""
+                self._note(self._team_lines.lines(event), event.depth, "nodes")
             case events.ModelFinished():
                 if event.tool_calls and self._held:
                     self._continue_passage("aside", "".join(self._held), event.depth)
@@ -143,8 +166,9 @@ class TurnView:
                 self._end_passage()
             case events.ToolStarted():
                 self._end_passage()
-                call = self._calls[event.depth, event.call_id] = _Call(event)
-                if event.tool not in _SKILL_TOOLS:  # That one is shown once its outcome is known.
+                call = _Call(event)
+                self._calls[event.depth, event.call_id] = call
+                if event.tool not in _SHOWN_BY_OUTCOME:
                     self._show_call(call)
             case events.SkillLoaded():
                 self._calls.pop((event.depth, event.call_id), None)
@@ -181,11 +205,12 @@ class TurnView:
         if passage is None or (passage.kind, passage.depth) != (kind, depth):
             self._end_passage()
             self._passages += 1
-            width = (
-                self._surface.answer_width if kind == "answer" else lambda: self._width(depth + 1)
-            )
+            width: Callable[[], int] = partial(self._width, depth + 1)
+            if kind == "answer":
+                width = self._surface.answer_width
             group = self._group(f"passage {self._passages}")
-            passage = self._passage = _Passage(kind, depth, group, MarkdownStream(width))
+            passage = _Passage(kind, depth, group, MarkdownStream(width))
+            self._passage = passage
         if kind == "answer" and not self._surface.draws_markdown:
             self._surface.raw_answer(text, passage.group)
         else:
@@ -212,8 +237,11 @@ class TurnView:
 
     def _show_result(self, event: events.ToolFinished) -> None:
         call = self._calls.get((event.depth, event.call_id))
-        if call is None and event.tool in _SKILL_TOOLS and event.status == "ok":
+        if call is None and event.tool in _SHOWN_BY_OUTCOME and event.status == "ok":
             return  # It has been shown as a skill.
+        if call and event.tool == "handoff_conversation" and event.status == "ok":
+            del self._calls[event.depth, event.call_id]
+            return
         started = events.ToolStarted(event.call_id, event.tool, event.arguments, depth=event.depth)
         call = call or _Call(started)
         if not call.shown:
@@ -259,11 +287,14 @@ class TurnView:
         return surface.gap(group) + lines if lines else []
 
     def _spinner(self, patience: float) -> list[Line]:
-        if not self._waiting or (elapsed := time.monotonic() - self._waiting[1]) < patience:
+        if not self._waiting:
+            return []
+        awaited, since = self._waiting
+        elapsed = time.monotonic() - since
+        if elapsed < patience:
             return []
         shown = [call.started.depth + 1 for call in self._calls.values() if call.shown]
         depth = max(shown, default=self._depth)
-        awaited = self._waiting[0]
         if self._order.waiting:
             awaited = f"{awaited} (and {plural(self._order.waiting, 'more call')})".lstrip()
         line = activity.waiting(awaited, self._progress, elapsed, self._width(depth))
