@@ -65,11 +65,11 @@ class Shape:
 
     def parse(self, reply: str) -> Any:
         """A model's reply as the declared type. Raises `ValueError`."""
-        return self.load(self._json_in(reply))
+        return self.load(self._answer_in(reply))
 
     def tidy(self, reply: str) -> str:
         """A valid reply as bare JSON, which `parse` reads as the same value."""
-        data = self._json_in(reply)
+        data = self._answer_in(reply)
         value = self.load(data)
         # With its defaults and no unknown keys, unless an alias or a validator is one-way.
         with suppress(ValueError):
@@ -132,6 +132,34 @@ class Shape:
                 f"Write it as JSON, such as {example}.",
             ) from None
 
+    def _answer_in(self, reply: str) -> Any:
+        """The reply's data or, if that does not fit, another reading of it that does."""
+        data = self._json_in(reply)
+        for reading in self._readings(data):
+            with suppress(ValueError):
+                self.load(reading)
+                return reading
+        return data
+
+    def _readings(self, data: Any) -> list[Any]:
+        """Models put JSON inside a string, and leave off the object around a lone value."""
+        decoded = _decoded(data, self.schema, self.schema)
+        if isinstance(decoded, dict):
+            decoded = {
+                name: _decoded(value, self.properties.get(name), self.schema)
+                for name, value in decoded.items()
+            }
+        others = [decoded] if decoded != data else []
+        if len(self.properties) == 1:
+            ((name, schema),) = self.properties.items()
+            is_wrapped = isinstance(decoded, dict) and name in decoded
+            # To a text output, any stray JSON would do.
+            if not is_wrapped and not _takes_text(schema, self.schema):
+                others.append({name: decoded})
+        if not others:
+            return []
+        return [data, *others]
+
     def _json_in(self, reply: str) -> Any:
         """A model may have fenced its JSON, or talked around it."""
         pairs = ("[]", "{}") if self.schema.get("type") == "array" else ("{}", "[]")
@@ -179,6 +207,21 @@ def json_types(schema: Schema, root: Schema) -> list[str]:
     return kinds or list(dict.fromkeys(listed))
 
 
+def _takes_text(schema: Any, root: Schema) -> bool:
+    if not isinstance(schema, Mapping):
+        return True
+    kinds = json_types(schema, root)
+    return not kinds or "string" in kinds
+
+
+def _decoded(value: Any, schema: Any, root: Schema) -> Any:
+    """The JSON that a string holds, where the schema wants something other than text."""
+    if isinstance(value, str) and not _takes_text(schema, root):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value, parse_constant=_refuse_constant)
+    return value
+
+
 def input_shape(declared: Any) -> Shape:
     """From a class, or from a mapping of names to schemas, type names or simple Python types."""
     if declared is None or declared is str:
@@ -198,6 +241,8 @@ def output_shape(declared: Any) -> Shape | None:
     """None where the answer is free text."""
     if declared is None or declared is str:
         return None
+    if isinstance(declared, Shape):
+        return declared
     if isinstance(declared, str):
         declared = _as_schema(declared)
     if not isinstance(declared, Mapping):

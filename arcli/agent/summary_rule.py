@@ -4,15 +4,44 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from arcli.core.messages import Message
+from arcli.core.model import ModelChoice
+from arcli.core.text import PLACEHOLDER
+
+
+@dataclass(frozen=True)
+class Summariser:
+    """How an author wants a summary written. What is left unset is arcli's choice."""
+
+    model: ModelChoice = None
+    instructions: str = ""
+    # What the agent's model reads, with `{{summary}}` for the summary.
+    template: str = ""
+
+    def word(self, summary: str) -> str:
+        return PLACEHOLDER.sub(lambda match: summary, self.template)
+
+
+@dataclass(frozen=True)
+class LongMessageRule:
+    """A message of more than `max_characters` reaches the model as a summary."""
+
+    max_characters: int
+    summariser: Summariser
+
+    def applies_to(self, message: Message) -> bool:
+        # A skill's instructions are no use in summary.
+        return len(message.content) > self.max_characters and not message.skill
 
 
 @dataclass(frozen=True)
 class SummaryRule:
     """Summarise once either figure is passed, and `keep` the newest messages as they are."""
 
-    max_messages: int | None
-    max_characters: int | None
-    keep: int
+    max_messages: int | None = None
+    max_characters: int | None = None
+    keep: int = 1
+    summariser: Summariser = Summariser()
+    long_messages: LongMessageRule | None = None
 
     def is_due(self, messages: Sequence[Message]) -> bool:
         if self.max_messages is not None and len(messages) > self.max_messages:

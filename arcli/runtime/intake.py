@@ -35,10 +35,18 @@ def placed_inputs(agent: AnyAgent) -> list[str]:
 def check_inputs(state: ConversationState, text: str) -> dict[str, Any]:
     """Every input of this request, with the message and the defaults filled in."""
     inputs = dict(state.inputs)
+    if _answers_a_question(state):
+        # The flow took its inputs when it started.
+        return input_shape(state.agent.inputs).with_defaults(inputs)
     filled = message_input(state.agent, inputs)
     if text and filled:
         inputs[filled] = text
     return input_shape(state.agent.inputs).check_inputs(inputs)
+
+
+def _answers_a_question(state: ConversationState) -> bool:
+    """Whether a paused flow waits for the next message."""
+    return any("progress" in message.team_state for message in state.messages[-1:])
 
 
 def take_in(scope: Scope, images: Sequence[Image]) -> Message:
@@ -46,7 +54,8 @@ def take_in(scope: Scope, images: Sequence[Image]) -> Message:
     ctx = scope.ctx
     filled = None
     if ctx.message:
-        filled = message_input(scope.agent, scope.state.inputs)
+        if not _answers_a_question(scope.state):
+            filled = message_input(scope.agent, scope.state.inputs)
         text = apply_filters(scope.agent.filter_input, ctx.message, "input", scope)
         if not text:
             raise ArcliError("The input filters left nothing to send, so no model was called.")
@@ -76,6 +85,8 @@ def _filter_inputs(scope: Scope, filled: str | None) -> Mapping[str, Any]:
 def _user_message(scope: Scope, filled: str | None, images: tuple[Image, ...]) -> Message:
     """The inputs that the prompt does not show go with the message."""
     ctx = scope.ctx
+    if _answers_a_question(scope.state):
+        return Message("user", ctx.message, images)
     placed = placed_inputs(scope.agent)
     unplaced = {name: value for name, value in ctx.inputs.items() if name not in placed}
     is_typed = input_shape(scope.agent.inputs).adapter is not None

@@ -14,6 +14,7 @@ from arcli.runtime.history import (
     fill_missing_results,
     for_the_model,
     is_blank,
+    is_turn_start,
     last_turn_start,
     with_summary,
     without_old_images,
@@ -21,6 +22,7 @@ from arcli.runtime.history import (
 from arcli.runtime.instructions import agent_instructions, project_notes
 from arcli.runtime.intake import message_input, placed_inputs
 from arcli.runtime.loaded_skills import with_current_skills
+from arcli.runtime.long_messages import with_long_messages_summarised
 from arcli.runtime.prompt import ENVIRONMENT_MARK, output_instruction, with_catalog, write_prompt
 from arcli.runtime.scope import Scope
 from arcli.runtime.skillset import request_skills
@@ -39,7 +41,7 @@ class Plan:
     ingredients: Ingredients
     # What the skills that earlier turns loaded say today.
     skill_texts: Mapping[str, str]
-    # The user's message filled an input that the prompt shows, so it is not sent again.
+    # The user's message filled an input that the prompt shows, so a first turn does not send it.
     message_in_prompt: bool
 
     def request(self, *repair: Message) -> Request:
@@ -60,9 +62,14 @@ class Plan:
     def _history(self) -> list[Message]:
         state = self.scope.state
         transcript = with_current_skills(state.messages, self.skill_texts)
+        transcript = list(with_long_messages_summarised(transcript, state))
         history = list(fill_missing_results(with_summary(transcript, state.summary)))
+        rule = state.agent.internal.summary_rule
+        if state.summary and rule and rule.summariser.template:
+            history[0] = replace(history[0], content=rule.summariser.word(state.summary.text))
         current = last_turn_start(history) or 0
-        if self.message_in_prompt:
+        # After earlier turns it is sent all the same, as the prompt comes before those.
+        if self.message_in_prompt and not any(map(is_turn_start, history[:current])):
             history[current] = replace(history[current], content="")
         messages = [for_the_model(message) for message in history]
         changes = self.scope.additions.history_maps

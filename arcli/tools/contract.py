@@ -9,6 +9,7 @@ from arcli.core.errors import InvalidArguments, SetupError, ToolError
 from arcli.core.schema import Schema, violations
 from arcli.core.text import as_text
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
+from arcli.tools.conversion import convert, fits
 
 Properties = Mapping[str, Schema]
 
@@ -25,7 +26,8 @@ class Contract:
 
     def check_arguments(self, arguments: Arguments) -> Arguments:
         """The arguments with their defaults. Raises `InvalidArguments`."""
-        if problems := violations(dict(arguments), object_schema(self.inputs)):
+        problems = violations(dict(arguments), object_schema(self.inputs))
+        if problems:
             raise InvalidArguments("; ".join(problems))
         return {
             name: _whole(arguments.get(name, schema.get("default")), schema)
@@ -38,12 +40,10 @@ class Contract:
             return value
         if len(self.outputs) == 1:
             ((name, schema),) = self.outputs.items()
-            if isinstance(value, dict) and name in value and violations(value, schema):
-                value = value[name]
-            return self._output(name, value)
+            return self.check_output(name, self._unwrapped(value, name, schema))
         if not isinstance(value, dict):
             raise self._breach(f"it must be an object with {', '.join(self.outputs)}")
-        return {name: self._output(name, value.get(name)) for name in self.outputs}
+        return {name: self.check_output(name, value.get(name)) for name in self.outputs}
 
     def check_text(self, text: str) -> Any:
         """The same for a result that came as text, which may be JSON."""
@@ -66,14 +66,25 @@ class Contract:
             return ToolResult("Done.")
         return ToolResult(as_text(value))
 
-    def _output(self, name: str, value: Any) -> Any:
+    def _unwrapped(self, value: Any, name: str, schema: Schema) -> Any:
+        """A lone output may come in an object, under its title."""
+        if not isinstance(value, dict) or name not in value:
+            return value
+        if not fits(value, schema) or (len(value) == 1 and fits(value[name], schema)):
+            return value[name]
+        return value
+
+    def check_output(self, name: str, value: Any) -> Any:
+        """One output's value, or its default. Raises `ToolError`."""
         schema = self.outputs[name]
-        if not violations(value, schema):
+        if fits(value, schema):
             return _whole(value, schema)
         if value is None and "default" in schema:
             return schema["default"]
         # The value is left out, or the error would hand the model what the contract keeps back.
-        found = "missing" if value is None else f"a Python {type(value).__name__} that does not fit"
+        found = "missing"
+        if value is not None:
+            found = f"a Python {type(value).__name__} that does not fit"
         raise self._breach(f"`{name}` must fit {json.dumps(schema)}, and is {found}")
 
     def _breach(self, problem: str) -> ToolError:
@@ -87,6 +98,23 @@ class DeclaredTool(Contract):
     timeout: float | None = None
     sensitive: bool = False
     parallel: bool = False
+    # A flow's node calls it. Its outputs are converted to their types, and keep them in the result.
+    in_flow: bool = False
+
+    @property
+    def gives_plain_text(self) -> bool:
+        """Whether its one output is always text. In a flow, any other result is JSON."""
+        return [schema.get("type") for schema in self.outputs.values()] == ["string"]
+
+    def check_output(self, name: str, value: Any) -> Any:
+        if self.in_flow and value is not None:
+            value = convert(value, self.outputs[name])
+        return super().check_output(name, value)
+
+    def as_result(self, value: Any) -> ToolResult:
+        if self.in_flow and self.outputs and not self.gives_plain_text:
+            return ToolResult(json.dumps(value, ensure_ascii=False))
+        return super().as_result(value)
 
     def call(self, arguments: Arguments, context: ToolContext) -> Any:
         """Do the work, and give its result once that has passed `check_result`."""
@@ -117,7 +145,7 @@ class DeclaredTool(Contract):
 def object_schema(properties: Properties) -> Schema:
     # A `$ref` starts at the root, so the definitions that it names move there.
     definitions = {k: v for each in properties.values() for k, v in each.get("$defs", {}).items()}
-    return {
+    schema = {
         "type": "object",
         "properties": {
             name: {keyword: value for keyword, value in schema.items() if keyword != "$defs"}
@@ -125,8 +153,10 @@ def object_schema(properties: Properties) -> Schema:
         },
         "required": [name for name, schema in properties.items() if "default" not in schema],
         "additionalProperties": False,
-        **({"$defs": definitions} if definitions else {}),
     }
+    if definitions:
+        schema["$defs"] = definitions
+    return schema
 
 
 def _whole(value: Any, schema: Schema) -> Any:

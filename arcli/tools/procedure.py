@@ -55,9 +55,16 @@ class ProcedureTool(DeclaredTool):
         timeout = self.timeout or context.timeout or DEFAULT_TIMEOUT
         with driver.transaction(self, url, arguments, timeout) as values:
             # Checked before the commit, so that a call reported as failed has changed nothing.
-            if len(values) == 1:
-                return self.check_result(values.popitem()[1])
-            return self.check_result(values or None)
+            outputs = {name: self.check_output(name, values[name]) for name in self.outputs}
+        if len(outputs) == 1:
+            return outputs.popitem()[1]
+        return outputs or None
+
+    def check_output(self, name: str, value: Any) -> Any:
+        """In SQL any parameter may be NULL, as when a procedure finds no row."""
+        if value is None:
+            return self.outputs[name].get("default")
+        return super().check_output(name, value)
 
 
 def _database(env: Mapping[str, str]) -> tuple[str, str]:

@@ -16,6 +16,11 @@ _LLM = "provider api_provider api_type url api_key default_generation_parameters
 _TLS = "key_file cert_file ca_file"
 _REMOTE = "url! auth headers sensitive_headers retry_policy session_parameters"
 _MUTUAL = f"{_REMOTE} key_file! cert_file! ca_file!"
+_REQUEST = (
+    "url! http_method! api_spec_uri data query_params headers sensitive_headers url_allow_list "
+    "retry_policy"
+)
+_NODE = "inputs outputs branches"
 _OCI = "service_endpoint! auth_type"
 _OCI_FILE = f"{_OCI} auth_profile! auth_file_location!"
 
@@ -45,8 +50,7 @@ OCI_CLIENTS = {
 TOOLS = {
     "ServerTool": _IO,
     "ClientTool": _IO,
-    "RemoteTool": f"{_IO} url! http_method! api_spec_uri data query_params headers "
-    "sensitive_headers url_allow_list retry_policy",
+    "RemoteTool": f"{_IO} {_REQUEST}",
     "BuiltinTool": f"{_IO} tool_type! configuration executor_name tool_version",
     "MCPTool": f"{_IO} client_transport! retry_policy",
 }
@@ -58,10 +62,41 @@ TRANSPORTS = {
     "StreamableHTTPmTLSTransport": _MUTUAL,
 }
 TRANSFORMS = ("MessageSummarizationTransform", "ConversationSummarizationTransform")
-
-_FIELDS = {
+# What can answer a user, and so be a whole file.
+AGENTS = {
     "Agent": "id! llm_config! system_prompt! inputs outputs tools toolboxes human_in_the_loop "
     "transforms",
+    "Flow": "start_node! nodes! control_flow_connections! data_flow_connections inputs outputs",
+    "Swarm": "first_agent! relationships! handoff inputs outputs",
+    "ManagerWorkers": "group_manager! workers! inputs outputs",
+    "SpecializedAgent": "agent! agent_specialization_parameters! inputs outputs",
+    "A2AAgent": "agent_url! connection_config! session_parameters inputs outputs",
+    "OciAgent": "agent_endpoint_id! client_config! retry_policy inputs outputs",
+}
+NODES = {
+    "StartNode": _NODE,
+    "EndNode": f"{_NODE} branch_name",
+    "LlmNode": f"{_NODE} llm_config! prompt_template!",
+    "ToolNode": f"{_NODE} tool!",
+    "ApiNode": f"{_NODE} {_REQUEST}",
+    "AgentNode": f"{_NODE} agent!",
+    "BranchingNode": f"{_NODE} mapping!",
+    "FlowNode": f"{_NODE} subflow!",
+    "CatchExceptionNode": f"{_NODE} subflow!",
+    "MapNode": f"{_NODE} subflow! reducers",
+    "ParallelMapNode": f"{_NODE} subflow! reducers",
+    "ParallelFlowNode": f"{_NODE} subflows",
+    "InputMessageNode": f"{_NODE} message",
+    "OutputMessageNode": f"{_NODE} message!",
+}
+
+_FIELDS = {
+    **AGENTS,
+    **NODES,
+    "ControlFlowEdge": "from_node! from_branch to_node!",
+    "DataFlowEdge": "source_node! source_output! destination_node! destination_input!",
+    "AgentSpecializationParameters": "additional_instructions additional_tools "
+    "human_in_the_loop inputs outputs",
     "MCPToolBox": "client_transport! tool_filter retry_policy requires_confirmation",
     "MCPToolSpec": _IO,
     **MODELS,
@@ -73,13 +108,28 @@ _FIELDS = {
 # What `metadata.arcli` may hold. An agent's takes the keys of arcli's own YAML.
 _OWN_SETTINGS = {
     **dict.fromkeys(MODELS, "api_key_env context_window"),
-    **dict.fromkeys(("RemoteTool", "BuiltinTool"), "timeout sensitive"),
+    **dict.fromkeys(("RemoteTool", "BuiltinTool", "ApiNode"), "timeout sensitive parallel"),
     **dict.fromkeys(("MCPTool", "MCPToolBox"), "prefix confirm"),
-    "ServerTool": "timeout sensitive function",
+    "ServerTool": "timeout sensitive parallel function",
 }
-_NOT_RUN = ("Flow", "Swarm", "ManagerWorkers", "SpecializedAgent", "A2AAgent", "OciAgent")
+# The version that brought each kind, where that is not the first.
+_KIND_SINCE = {
+    **dict.fromkeys(("BuiltinTool", "ParallelMapNode", "ParallelFlowNode"), "25.4.2"),
+    **dict.fromkeys(("Swarm", "ManagerWorkers", "A2AAgent"), "25.4.2"),
+    "CatchExceptionNode": "26.1.2",
+    "DbmsVectorChainLlmConfig": "26.3.1",
+}
 # These hold the author's own data, in which a `component_type` means nothing.
 DATA_FIELDS = ("metadata", "data", "configuration", "query_params", "inputs", "outputs")
+# These point at components that are listed elsewhere too, or many times over.
+LINK_FIELDS = (
+    "start_node",
+    "from_node",
+    "to_node",
+    "source_node",
+    "destination_node",
+    "relationships",
+)
 
 
 def kind_of(node: Node, kinds: Collection[str]) -> str | None:
@@ -90,9 +140,10 @@ def kind_of(node: Node, kinds: Collection[str]) -> str | None:
         node.expected("a component", f'Write one here, or {{"{REFERENCE}": ID}}.')
         return None
     kind = node["component_type"].text()
-    if not kind and len(node.children) == 1 and "ref" in str(key := next(iter(node.children))):
-        message, remedy = f"`{key}` makes no reference.", f"Write `{REFERENCE}`."
-        (node[key].key or node).error("unknown-key", message, remedy)
+    key = next(iter(node.children), "")
+    if not kind and len(node.children) == 1 and "ref" in str(key):
+        message = f"`{key}` makes no reference."
+        (node[key].key or node).error("unknown-key", message, f"Write `{REFERENCE}`.")
         return None
     if kind not in kinds:
         _report_kind(node["component_type"], kinds)
@@ -103,19 +154,17 @@ def kind_of(node: Node, kinds: Collection[str]) -> str | None:
         node["metadata"].mapping()
         own_settings(node).mapping()
         warn_of_unknown(node, [name.rstrip("!") for name in fields], "Move it into `metadata`.")
-        if kind != "Agent":
+        if kind not in AGENTS:
             known = _OWN_SETTINGS.get(kind, "").split()
             warn_of_unknown(own_settings(node), known, "Remove it.")
     return kind
 
 
 def _report_kind(node: Node, kinds: Collection[str]) -> None:
-    kind, remedy = node.text(), suggest(node.text(), kinds)
+    kind = node.text()
+    remedy = suggest(kind, kinds)
     if not kind:
         node.error("missing-key", "`component_type` is missing.", remedy)
-    elif kind in _NOT_RUN or kind.endswith(("Node", "Edge")):
-        remedy = "arcli runs an `Agent`. To use one that this holds, give it a file of its own."
-        node.error("unsupported-component", f"arcli does not run `{kind}` components.", remedy)
     elif kind in _FIELDS:
         remedy = f"This place takes: {', '.join(kinds)}."
         if kind == "MCPToolBox" or (kind in TOOLS and "MCPToolBox" in kinds):
@@ -135,13 +184,23 @@ def warn_of_unknown(node: Node, fields: Collection[str], otherwise: str) -> None
             (child.key or child).report("warning", "unknown-key", message, remedy)
 
 
-def components(node: Node) -> Iterator[Node]:
-    """Every component at or below a node."""
+def identity(component: Node) -> int:
+    """The same for every reference to one component, each of which has a `Node` of its own."""
+    return id(component.children)
+
+
+def components(node: Node, seen: set[int] | None = None) -> Iterator[Node]:
+    """Every component at or below a node, once however many references share it."""
+    if seen is None:
+        seen = set()
     if "component_type" in node.children:
+        if identity(node) in seen:
+            return
+        seen.add(identity(node))
         yield node
     for name, child in node.children.items():
-        if name not in DATA_FIELDS:
-            yield from components(child)
+        if child.children and name not in DATA_FIELDS:
+            yield from components(child, seen)
 
 
 def own_settings(component: Node) -> Node:
@@ -167,8 +226,8 @@ def check_version(declared: Node, agent: Node) -> None:
 
 def _features(component: Node) -> Iterator[tuple[Node, str, str]]:
     kind: Any = component["component_type"].written
-    if since := {"BuiltinTool": "25.4.2", "DbmsVectorChainLlmConfig": "26.3.1"}.get(kind):
-        yield component["component_type"], f"`{kind}`", since
+    if kind in _KIND_SINCE:
+        yield component["component_type"], f"`{kind}`", _KIND_SINCE[kind]
     if component["human_in_the_loop"].value is False:
         yield component["human_in_the_loop"], "`human_in_the_loop: false`", "25.4.2"
     for field, since in (

@@ -8,6 +8,7 @@ from arcli.core.schema import Schema, violations
 from arcli.core.text import suggest
 from arcli.definitions.schema_entry import check_schema
 from arcli.tools.contract import Properties, object_schema
+from arcli.tools.conversion import fits
 from arcli.tools.signature import plain_schema
 
 _TYPING = {"type", "anyOf", "oneOf", "allOf", "enum", "const", "$ref"}
@@ -16,12 +17,13 @@ _TYPES = (*_ANY_TYPE, "integer")
 _BAD_TITLE = re.compile(r"""[\s.,{}'"]""")
 
 
-def read_properties(node: Node) -> dict[str, Schema]:
+def read_properties(node: Node, *, typed: bool = True) -> dict[str, Schema]:
+    """Each schema by its title. Unless `typed`, one may name no type, and then takes any."""
     properties: dict[str, Schema] = {}
     for item in node.items():
         if item["name"].written and not item["title"].given:
-            message, remedy = "An input or output is named by `title`.", "Write `title` for `name`."
-            (item["name"].key or item).error("missing-key", message, remedy)
+            message = "An input or output is named by `title`."
+            (item["name"].key or item).error("missing-key", message, "Write `title` for `name`.")
         elif item is node and not item["title"].given:
             node.expected("a list", "Write [{title: NAME, type: string}].")
         else:
@@ -34,19 +36,20 @@ def read_properties(node: Node) -> dict[str, Schema]:
             message = f"The title `{title}` is used twice in this list."
             item["title"].error("duplicate-title", message, "Rename or remove one.")
         if title:
-            properties[title] = _read_schema(item)
+            properties[title] = _read_schema(item, typed)
     return properties
 
 
-def _read_schema(node: Node) -> Schema:
+def _read_schema(node: Node, typed: bool) -> Schema:
     schema = {
         k: v
         for k, v in node.value.items()
         if k != "title" and (v is not None or k in ("default", "const"))
     }
-    if not _TYPING & schema.keys():
+    kind = node["type"].written
+    if typed and not _TYPING & schema.keys():
         node.error("missing-key", "`type` is missing.", "Add `type: string`, or another JSON type.")
-    elif (kind := node["type"].written) and node["type"].given and kind not in _TYPES:
+    elif kind and node["type"].given and kind not in _TYPES:
         node["type"].error("bad-schema", f"`{kind}` is not a JSON type.", suggest(kind, _TYPES))
         return {}
     if "default" in schema and schema["default"] is None:
@@ -56,8 +59,8 @@ def _read_schema(node: Node) -> Schema:
         return schema
     if not check_schema(schema, node):
         return {}
-    if node["default"].given and (problems := violations(schema["default"], schema)):
-        message = f"The default does not fit: {problems[0]}."
+    if node["default"].given and not fits(schema["default"], schema):
+        message = f"The default does not fit: {violations(schema['default'], schema)[0]}."
         node["default"].error("bad-default", message, "Change the default or the type.")
     return schema
 
@@ -73,8 +76,8 @@ def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
 
 def answer_schema(outputs: Properties) -> Schema | None:
     """What an agent's answer must fit. A lone text output is the answer itself."""
-    if len(outputs) == 1 and (only := next(iter(outputs.values()))).get("type") == "string":
-        return only
+    if [schema.get("type") for schema in outputs.values()] == ["string"]:
+        return next(iter(outputs.values()))
     return object_schema(outputs) if outputs else None
 
 

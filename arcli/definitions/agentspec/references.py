@@ -7,7 +7,7 @@ from arcli.core.files import shown_path
 from arcli.core.node import Node
 from arcli.core.text import nearest
 from arcli.core.yamlfile import MAX_DEPTH, MAX_VALUES
-from arcli.definitions.agentspec.kinds import COMPONENTS, DATA_FIELDS, REFERENCE, components
+from arcli.definitions.agentspec.kinds import (COMPONENTS, DATA_FIELDS, LINK_FIELDS, REFERENCE, components)
 from arcli.definitions.agentspec.sensitive import MAY_BE_WITHHELD
 
 # Looking for the nearest spelling takes time in proportion to the number of components.
@@ -19,7 +19,7 @@ _CHARACTERS_A_VALUE = 50
 @dataclass(frozen=True)
 class _Resolved:
     node: Node
-    # As if every shared reference were written out, which is what later readers walk through.
+    # As if every shared reference were written out, other than the links within a graph.
     size: int = 1
     height: int = 0
 
@@ -69,7 +69,9 @@ class Resolver:
             for name, child in node.children.items()
             if name != COMPONENTS
         }
-        size = 1 + sum(part.size for part in parts.values())
+        is_component = "component_type" in node.children
+        links = LINK_FIELDS if is_component else ()
+        size = 1 + sum(part.size for name, part in parts.items() if name not in links)
         if size > MAX_VALUES:
             raise _too_large(node, f"References expand to more than {MAX_VALUES:,} values.")
         height = 1 + max((part.height for part in parts.values()), default=0)
@@ -107,8 +109,10 @@ class Resolver:
             code = "needs-key" if of_model else "needs-secret"
             node[REFERENCE].report("note", code, f"A run needs the value of `{name}`.", remedy)
             return
-        if len(self.unresolved) < _MOST_SUGGESTIONS and (meant := nearest(name, self._entries)):
-            remedy = f"Did you mean `{meant}`?"
+        if len(self.unresolved) < _MOST_SUGGESTIONS:
+            meant = nearest(name, self._entries)
+            if meant:
+                remedy = f"Did you mean `{meant}`?"
         node[REFERENCE].error("missing-reference", f"There is no component `{name}`.", remedy)
 
 

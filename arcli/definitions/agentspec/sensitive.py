@@ -5,7 +5,7 @@ from typing import Any
 
 from arcli.core.node import Node
 from arcli.core.secrets import declare_secret_value
-from arcli.definitions.agentspec.kinds import DATA_FIELDS, REFERENCE
+from arcli.definitions.agentspec.kinds import DATA_FIELDS, REFERENCE, identity
 from arcli.definitions.written_secrets import FREE_FIELDS, SECRET_FIELDS, written_secrets
 
 # These only say who signs in or where a secret lies. They are too ordinary to redact everywhere.
@@ -39,20 +39,25 @@ def secrets_in(field: str, value: Any) -> Iterator[str]:
     yield from written_secrets(field, value)
 
 
-def declare_secrets(node: Node) -> set[tuple[str, int]]:
+def declare_secrets(node: Node, seen: set[int] | None = None) -> set[tuple[str, int]]:
     """Have every secret below a node redacted, and give the files and lines that hold one."""
-    lines = set()
+    if seen is None:
+        seen = set()
+    lines: set[tuple[str, int]] = set()
+    if not node.children or identity(node) in seen:
+        return lines
+    seen.add(identity(node))
     for name, child in node.children.items():
         # A supplied value's key is `<id>.<field>`.
         field = str(name).rpartition(".")[2]
         if "component_type" in child.children:
-            lines |= declare_secrets(child)
+            lines |= declare_secrets(child, seen)
         elif is_withheld(field, child.value):
             lines |= _lines(child)
             for secret in secrets_in(field, child.value):
                 declare_secret_value(secret)
         elif field not in (*FREE_FIELDS, *DATA_FIELDS):
-            lines |= declare_secrets(child)
+            lines |= declare_secrets(child, seen)
     return lines
 
 

@@ -9,7 +9,7 @@ from arcli.agent.config import AgentConfig, AnyAgent, SkillEntry, folder_of_agen
 from arcli.agent.limit import Limit
 from arcli.agent.rules import Recovery, Replace
 from arcli.definitions.agentspec.model_writer import Json
-from arcli.definitions.agentspec.reader import OWN_KEYS
+from arcli.definitions.agentspec.agent_reader import OWN_KEYS
 from arcli.definitions.agentspec.tool_writer import ToolWriter
 from arcli.definitions.project import Project
 from arcli.runtime.skillset import find_skills, skill_search

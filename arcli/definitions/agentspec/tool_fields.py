@@ -11,11 +11,12 @@ from arcli.tools.names import provider_name
 def read_contract(node: Node, *, safe_name: bool = True) -> Contract:
     """With `safe_name`, a name such as "Get weather" becomes one that providers accept."""
     name = node["name"].text("tool")
+    typed = node["component_type"].written != "ApiNode"
     return Contract(
         name=provider_name(name) if safe_name else name,
         description=node["description"].text(),
-        inputs=read_properties(node["inputs"]),
-        outputs=read_properties(node["outputs"]),
+        inputs=read_properties(node["inputs"], typed=typed),
+        outputs=read_properties(node["outputs"], typed=typed),
         confirm=node["requires_confirmation"].boolean(),
     )
 
@@ -33,7 +34,8 @@ def read_pairs(node: Node) -> dict[str, str]:
 
 def read_headers(node: Node) -> tuple[dict[str, str], dict[str, str]]:
     """The plain headers and the sensitive ones."""
-    plain, sensitive = read_pairs(node["headers"]), read_pairs(node["sensitive_headers"])
+    plain = read_pairs(node["headers"])
+    sensitive = read_pairs(node["sensitive_headers"])
     taken = {name.lower() for name in sensitive}
     for name in plain:
         if name.lower() in taken:

@@ -39,7 +39,7 @@ def read_tool(node: Node, functions: Mapping[str, Any]) -> Any:
         case "ClientTool":
             return ClientTool(**vars(read_contract(node)))
         case "RemoteTool":
-            return _remote_tool(node)
+            return read_request(node)
         case "BuiltinTool" if node["tool_type"].text() == PROCEDURE_TYPE:
             return _procedure(node)
         case "BuiltinTool" if node["tool_type"].text() == AGENT_TYPE:
@@ -66,7 +66,8 @@ def _server_tool(node: Node, functions: Mapping[str, Any]) -> ServerTool:
     name = tool.name.replace("-", "_")
     function = functions.get(node["name"].text()) or functions.get(name)
     remedy = f"Define `{name}({', '.join(tool.inputs)})` in a file, and give it with --tools."
-    if function is None and (reference := own_settings(node)["function"].text()):
+    reference = own_settings(node)["function"].text()
+    if function is None and reference:
         try:
             function = find_function(reference, folder_of(node))
         except DefinitionError as error:
@@ -74,7 +75,8 @@ def _server_tool(node: Node, functions: Mapping[str, Any]) -> ServerTool:
         except SetupError as error:  # No error in the file, which may come from another machine.
             remedy = f"Its `metadata` names {reference}: {error.message} {remedy}"
     if function is None:
-        if meant := nearest(name, functions):
+        meant = nearest(name, functions)
+        if meant:
             remedy = f"The --tools file has `{meant}`. The names must be the same."
         node["name"].report("note", "needs-function", f"A run needs a function `{name}`.", remedy)
         return tool
@@ -92,7 +94,8 @@ def _server_tool(node: Node, functions: Mapping[str, Any]) -> ServerTool:
     return tool
 
 
-def _remote_tool(node: Node) -> HttpTool:
+def read_request(node: Node) -> HttpTool:
+    """A `RemoteTool` or an `ApiNode`."""
     retry, timeout = read_retry(node["retry_policy"], RetryPolicy(retries=0))
     headers, sensitive_headers = read_headers(node)
     tool = HttpTool(

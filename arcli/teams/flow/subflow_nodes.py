@@ -1,0 +1,92 @@
+"""The nodes that run one other flow, once."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from arcli.core.secrets import redact
+from arcli.teams.flow.context import FlowContext, NodeFailed, Paused
+from arcli.teams.flow.graph import Flow, GraphNode, NodeResult, SavedProgress, Values
+from arcli.teams.flow.walk import run_flow
+
+CAUGHT_BRANCH = "caught_exception_branch"
+CAUGHT_OUTPUT = "caught_exception_info"
+
+_PATH = re.compile(r"""(?<![\w:/.])(?:~|\.{1,2}|[A-Za-z]:)?[/\\][\w.][^\s'"`,;)]*""")
+_LONGEST_INFO = 500
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FlowNode(GraphNode):
+    subflow: Flow
+
+    @property
+    def branches(self) -> Sequence[str]:
+        return self.subflow.exits
+
+    @property
+    def subflows(self) -> Sequence[Flow]:
+        return (self.subflow,)
+
+    def run(self, inputs: Values, context: FlowContext) -> NodeResult:
+        return self.run_subflow(inputs, context, None)
+
+    def resume(self, inputs: Values, context: FlowContext, saved: SavedProgress) -> NodeResult:
+        return self.run_subflow(inputs, context, saved)
+
+    def run_subflow(
+        self, inputs: Values, context: FlowContext, saved: SavedProgress | None
+    ) -> NodeResult:
+        with context.child() as child:
+            return run_flow(self.subflow, inputs, child, saved)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CatchExceptionNode(FlowNode):
+    @property
+    def branches(self) -> Sequence[str]:
+        return [*self.subflow.exits, CAUGHT_BRANCH]
+
+    def run_subflow(
+        self, inputs: Values, context: FlowContext, saved: SavedProgress | None
+    ) -> NodeResult:
+        try:
+            result = super().run_subflow(inputs, context, saved)
+        except NodeFailed as failure:
+            # The other outputs take their defaults.
+            return NodeResult({CAUGHT_OUTPUT: _safe_to_pass_on(failure.message)}, CAUGHT_BRANCH)
+        return NodeResult({**result.outputs, CAUGHT_OUTPUT: None}, result.branch)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FlowAgentNode(FlowNode):
+    """An `AgentNode` that holds a flow, whose agents do not see the earlier conversation."""
+
+    @property
+    def kind(self) -> str:
+        return "AgentNode"
+
+    @property
+    def branches(self) -> Sequence[str]:
+        return (NodeResult().branch,)
+
+    def run_subflow(
+        self, inputs: Values, context: FlowContext, saved: SavedProgress | None
+    ) -> NodeResult:
+        first_visible = len(context.conversation())
+        subflow_progress = None
+        if saved:
+            first_visible = saved["first_visible"]
+            subflow_progress = saved["subflow"]
+        separate = replace(context, first_visible=first_visible)
+        try:
+            return NodeResult(super().run_subflow(inputs, separate, subflow_progress).outputs)
+        except Paused as pause:
+            pause.progress = {"first_visible": first_visible, "subflow": pause.progress}
+            raise
+
+
+def _safe_to_pass_on(message: str) -> str:
+    """A model or the user may read it, so it holds no secret, path or traceback."""
+    first_line = redact(message).partition("\n")[0].partition("Traceback (most recent")[0]
+    return _PATH.sub("[path]", first_line)[:_LONGEST_INFO]
