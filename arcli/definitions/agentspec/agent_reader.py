@@ -47,7 +47,13 @@ OWN_KEYS = (
 )
 
 
-def read_agent(node: Node, path: Path, places: Places, functions: dict[str, Any], more_tools: Sequence[Node] = ()) -> AnyAgent:
+def read_agent(
+    node: Node,
+    path: Path,
+    places: Places,
+    functions: dict[str, Any],
+    more_tools: Sequence[Node] = (),
+) -> AnyAgent:
     own = own_settings(node)
     kinds.warn_of_unknown(own, [*OWN_KEYS, "output", "prompt_suffix"], "Remove it.")
     prompt = node["system_prompt"].text().removesuffix(own["prompt_suffix"].text())
@@ -137,7 +143,9 @@ def _read_output(node: Node) -> Schema | None:
     return answer_schema(declared)
 
 
-def _read_tools(agent: Node, more: Sequence[Node], places: Places, functions: dict[str, Any]) -> list[Any]:
+def _read_tools(
+    agent: Node, more: Sequence[Node], places: Places, functions: dict[str, Any]
+) -> list[Any]:
     found = [(read_tool(node, functions), node) for node in (*agent["tools"].items(), *more)]
     found += [(read_toolbox(node), node) for node in agent["toolboxes"].items()]
     tools: list[Any] = []
@@ -154,5 +162,3 @@ def _read_tools(agent: Node, more: Sequence[Node], places: Places, functions: di
             tools.append(places.note("tools", tool, node["name"]))
         taken.update(names)
     return tools
-
-

@@ -60,7 +60,9 @@ class EdgeReader:
                 continue
             source, destination = ends
             output = self._title(edge["source_output"], source, source.outputs, "output")
-            input_ = self._title(edge["destination_input"], destination, destination.inputs, "input")
+            input_ = self._title(
+                edge["destination_input"], destination, destination.inputs, "input"
+            )
             if not (output and input_):
                 continue
             have = source.outputs[output]

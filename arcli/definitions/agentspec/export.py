@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from arcli.agent.config import AgentConfig, AnyAgent
 from arcli.core.model import ModelConfig
 from arcli.core.node import Node, Source
 from arcli.core.secrets import redact
 from arcli.definitions.agentspec import kinds
 from arcli.definitions.agentspec.kinds import COMPONENTS, DATA_FIELDS, REFERENCE, components
-from arcli.definitions.agentspec.model_writer import Json, write_llm
+from arcli.definitions.agentspec.model_writer import Json, component, write_llm
 from arcli.definitions.agentspec.reader import DOCUMENT
 from arcli.definitions.agentspec.sensitive import is_withheld
 from arcli.definitions.agentspec.settings_writer import SettingsWriter
@@ -21,8 +23,10 @@ from arcli.definitions.agentspec.writer import write_agent
 from arcli.definitions.definition import Definition
 from arcli.definitions.discovery import split_path
 from arcli.definitions.keys import folder_of
+from arcli.definitions.loading import Loader
 from arcli.definitions.model_choice import Models, NoModel
 from arcli.definitions.project import Project
+from arcli.definitions.related_agents import RelatedAgents
 from arcli.skills.credentials import find_credentials
 from arcli.tools.http_template import placeholders
 
@@ -41,23 +45,59 @@ class Export:
 def export(definition: Definition, project: Project, flag: str | None, folder: Path) -> Export:
     """`flag` is the model given with -m, and `folder` is where the document will lie."""
     lost: list[str] = []
-    models, tools = Models(project.config, project.env, flag), ToolWriter(folder, lost)
-    settings = SettingsWriter(definition.agent, project, tools).write()
-    original = definition.places.of(DOCUMENT, DOCUMENT)
-    if original["component_type"].given:
-        # Copying keeps the ids, the metadata and whatever arcli does not use.
-        _move_paths(original, tools)
-        agent = _with_settings(original.value, settings)
-        if flag:
-            agent["llm_config"] = write_llm(_model(None, models, lost), lost)
-    else:
-        model = _model(definition.agent.model, models, lost)
-        agent = write_agent(definition.agent, model, tools, settings)
-    taken = {each["id"].written or "" for each in components(original)}
+    models = Models(project.config, project.env, flag)
+    tools = ToolWriter(folder, lost)
+    first = definition.agent
+    related = RelatedAgents(Loader(project, AgentConfig, checking=True))
+    pairs = related.handoff_pairs(first)
+    definitions = {**related.definitions, first: definition}
+    written: dict[AnyAgent, Json] = {}
+    taken: set[str] = set()
+    for agent in dict.fromkeys([first, *(target for _, target in pairs)]):
+        settings = SettingsWriter(agent, project, tools).write()
+        original = _original(definitions.get(agent))
+        if original is None:
+            written[agent] = write_agent(agent, _model(agent.model, models, lost), tools, settings)
+        else:
+            written[agent] = _copy(original, settings, models, tools)
+            taken.update(each["id"].written or "" for each in components(original))
+    root = _swarm(written, pairs) if pairs else written[first]
     packer = _Packer(taken, lost)
-    document = packer.finish(_with_inputs_placed(agent, lost))
+    document = packer.finish(root)
     document |= {COMPONENTS: packer.entries, "agentspec_version": kinds.VERSIONS[-1]}
     return Export(document, list(dict.fromkeys(lost)))
+
+
+def _original(definition: Definition | None) -> Node | None:
+    """The document that an agent was read from, if that was Agent Spec."""
+    if definition is None:
+        return None
+    document = definition.places.of(DOCUMENT, DOCUMENT)
+    return document if document["component_type"].given else None
+
+
+def _copy(original: Node, settings: Json, models: Models, tools: ToolWriter) -> Json:
+    """Copying keeps the ids, the metadata and whatever arcli does not use."""
+    _move_paths(original, tools)
+    if models.flag:
+        model = write_llm(_model(None, models, tools.lost), tools.lost)
+        for each in components(original):
+            for field in each.value.keys() & {"llm_config", "llm"}:
+                each.value[field] = model
+    return _with_settings(original.value, settings)
+
+
+def _swarm(members: Mapping[AnyAgent, Json], pairs: Sequence[tuple[AnyAgent, AnyAgent]]) -> Json:
+    """Agents with `handoffs` only hand over, and send each other no messages."""
+    first = next(iter(members))
+    return component(
+        "Swarm",
+        first.name,
+        description=first.description or None,
+        first_agent=members[first],
+        relationships=[[members[one], members[other]] for one, other in pairs if one is not other],
+        handoff="always",
+    )
 
 
 def _model(choice: Any, models: Models, lost: list[str]) -> ModelConfig:
@@ -83,12 +123,14 @@ def _move_paths(document: Node, writer: ToolWriter) -> None:
         return path if is_fixed else writer.relative(start / path)
 
     for each in components(document):
-        start, settings = folder_of(each).resolve(), each["configuration"]
+        start = folder_of(each).resolve()
+        settings = each["configuration"]
+        function = kinds.own_settings(each)["function"].text()
         if each["component_type"].value == "StdioTransport":
             each.value["cwd"] = moved(each["cwd"].text("."), start)
         elif each["tool_type"].value == AGENT_TYPE and split_path(settings["agent"].text()):
             settings.value["agent"] = moved(settings["agent"].text(), start)
-        elif ".py:" in (function := kinds.own_settings(each)["function"].text()):
+        elif ".py:" in function:
             kinds.own_settings(each).value["function"] = moved(function, start)
 
 
@@ -99,7 +141,8 @@ def _with_inputs_placed(agent: Json, lost: list[str]) -> Json:
     loose = [title for title in _titles(agent) if title not in placed]
     if not loose:
         return agent
-    if unusable := [title for title in loose if not re.fullmatch(r"\w+", title)]:
+    unusable = [title for title in loose if not re.fullmatch(r"\w+", title)]
+    if unusable:
         lost.append(f"inputs: other runtimes refuse {', '.join(unusable)}; use letters and `_`")
     suffix = "".join(f"\n\n{title}: {{{{{title}}}}}" for title in loose if title not in unusable)
     return _with_settings({**agent, "system_prompt": prompt + suffix}, {"prompt_suffix": suffix})
@@ -116,12 +159,20 @@ class _Packer:
 
     def __init__(self, taken: set[str], lost: list[str]) -> None:
         self.entries: dict[str, Json] = {}
-        self._taken, self._lost = taken, lost
+        self._taken = taken
+        self._lost = lost
+        # The id that each component got, by its `id()`, as several places may share one.
+        self._ids: dict[int, str] = {}
+        self._given: set[str] = set()
         self._numbers: Counter[str] = Counter()
 
     def finish(self, component: Json) -> Json:
         fields = self._as_the_sdk_wants(component)
-        own_id = fields.pop("id", None) or self._new_id(fields)
+        own_id = fields.pop("id", None)
+        # The members of a Swarm may come from files that use the same ids.
+        if not own_id or own_id in self._given:
+            own_id = self._new_id(fields)
+        self._given.add(own_id)
         finished = {"component_type": fields["component_type"], "id": str(own_id)}
         for name, value in fields.items():
             if is_withheld(name, value) or (name in _SENT_WHOLE and _redacted(value) != value):
@@ -136,9 +187,11 @@ class _Packer:
             if isinstance(value, list):
                 return [self._packed(item, field, place) for item in value]
             if isinstance(value, dict) and "component_type" in value:
-                finished = self.finish(value)
-                self.entries[finished["id"]] = finished
-                return {REFERENCE: finished["id"]}
+                if id(value) not in self._ids:
+                    finished = self.finish(value)
+                    self.entries[finished["id"]] = finished
+                    self._ids[id(value)] = finished["id"]
+                return {REFERENCE: self._ids[id(value)]}
         clean = _redacted(value)
         if clean != value:
             self._lost.append(f"{place}: a key in it is replaced by [redacted]")
@@ -146,12 +199,15 @@ class _Packer:
 
     def _as_the_sdk_wants(self, component: Json) -> Json:
         fields = dict(component)
+        if fields["component_type"] == "Agent":
+            fields = _with_inputs_placed(fields, self._lost)
         if fields["component_type"] == "DbmsVectorChainLlmConfig" and "model" in fields:
             model = fields.pop("model")
             fields["model_id"] = fields.get("model_id") or model
         if fields["component_type"] == "RemoteTool" and fields.get("inputs"):
             used = set(placeholders([fields.get(name) for name in _TEMPLATES]))
-            if unused := [title for title in _titles(fields) if title not in used]:
+            unused = [title for title in _titles(fields) if title not in used]
+            if unused:
                 self._lost.append(f"tool {fields['name']}: its request ignores {', '.join(unused)}")
                 inputs = Node.of(fields["inputs"], Source("")).items()
                 fields["inputs"] = [each.value for each in inputs if each["title"].text() in used]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from arcli.core.diagnostics import Severity
 from arcli.core.node import Node
 from arcli.definitions.agentspec.node_properties import title_node
 from arcli.teams.flow.graph import EndNode, Flow, GraphNode
@@ -62,8 +63,8 @@ def _open_branches(flow: Flow, node: GraphNode) -> list[str]:
 def _check_branches(flow: Flow, node: GraphNode, place: Node) -> None:
     for branch in _open_branches(flow, node):
         message = f"No edge leaves `{node.name}` by its branch `{branch}`."
-        remedy = f"Add a ControlFlowEdge with `from_branch: {branch}`, or a run that takes it fails."
-        severity = "error" if node.id == flow.start else "warning"
+        remedy = f"A run that takes it fails. Add a ControlFlowEdge with `from_branch: {branch}`."
+        severity: Severity = "error" if node.id == flow.start else "warning"
         place.report(severity, "open-branch", message, remedy)
 
 

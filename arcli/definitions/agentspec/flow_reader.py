@@ -117,8 +117,12 @@ def _outputs_of_ends(ends: Sequence[EndNode], written: Mapping[str, Node]) -> di
         for title, schema in end.outputs.items():
             earlier = describe_type(outputs.setdefault(title, schema))
             if earlier != describe_type(schema):
-                message = f"`{title}` is {describe_type(schema)} here, but {earlier} at another end."
+                message = (
+                    f"`{title}` is {describe_type(schema)} here, but {earlier} at another end."
+                )
                 node = written[end.id]
-                place = title_node(node["outputs"] if node["outputs"].given else node["inputs"], title)
+                place = title_node(
+                    node["outputs"] if node["outputs"].given else node["inputs"], title
+                )
                 place.error("type-mismatch", message, "Give it one type at every end.")
     return outputs

@@ -1,30 +1,21 @@
 """An Agent Spec document, as the same `Agent` that any other file gives."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from arcli.agent.config import AgentConfig, AnyAgent, Internal
-from arcli.agent.summary_rule import SummaryRule
+from arcli.agent.config import AnyAgent
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import DefinitionError
 from arcli.core.node import Node
-from arcli.core.schema import Schema
-from arcli.core.text import PLACEHOLDER, suggest
 from arcli.core.yamlfile import read_yaml
 from arcli.definitions.agentspec import kinds
 from arcli.definitions.agentspec.component_reader import ComponentReader
-from arcli.definitions.agentspec.kinds import COMPONENTS, REFERENCE, kind_of, own_settings
-from arcli.definitions.agentspec.mcp import read_toolbox
-from arcli.definitions.agentspec.models import read_llm
-from arcli.definitions.agentspec.properties import answer_schema, outputs_of, read_properties
+from arcli.definitions.agentspec.kinds import COMPONENTS, REFERENCE, kind_of
 from arcli.definitions.agentspec.references import Resolver
 from arcli.definitions.agentspec.sensitive import declare_secrets
-from arcli.definitions.agentspec.tools import read_tool
-from arcli.definitions.places import Places, find_text, report_within
-from arcli.definitions.schema_entry import read_schema
-from arcli.definitions.yaml_agent import KEYS
+from arcli.definitions.places import Places
 
 # The key under which `Places` keeps the whole document, with its references resolved.
 DOCUMENT = "agent-spec"

@@ -7,7 +7,13 @@ from arcli.core.files import shown_path
 from arcli.core.node import Node
 from arcli.core.text import nearest
 from arcli.core.yamlfile import MAX_DEPTH, MAX_VALUES
-from arcli.definitions.agentspec.kinds import (COMPONENTS, DATA_FIELDS, LINK_FIELDS, REFERENCE, components)
+from arcli.definitions.agentspec.kinds import (
+    COMPONENTS,
+    DATA_FIELDS,
+    LINK_FIELDS,
+    REFERENCE,
+    components,
+)
 from arcli.definitions.agentspec.sensitive import MAY_BE_WITHHELD
 
 # Looking for the nearest spelling takes time in proportion to the number of components.

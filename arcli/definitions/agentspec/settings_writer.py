@@ -8,8 +8,8 @@ from typing import Any
 from arcli.agent.config import AgentConfig, AnyAgent, SkillEntry, folder_of_agent
 from arcli.agent.limit import Limit
 from arcli.agent.rules import Recovery, Replace
-from arcli.definitions.agentspec.model_writer import Json
 from arcli.definitions.agentspec.agent_reader import OWN_KEYS
+from arcli.definitions.agentspec.model_writer import Json
 from arcli.definitions.agentspec.tool_writer import ToolWriter
 from arcli.definitions.project import Project
 from arcli.runtime.skillset import find_skills, skill_search
@@ -28,6 +28,7 @@ _NOT_METADATA = (
     "output",
     "tools",
     "human_in_the_loop",
+    "handoffs",
     "path",
     "internal",
 )
@@ -96,7 +97,8 @@ class SettingsWriter:
 
     def _findable(self, entry: SkillEntry) -> Sequence[SkillEntry]:
         """The entry, if it finds the same skills from the document's folder. Else those skills."""
-        here, folder = skill_search(self.agent, self.project), self.tools.folder.resolve()
+        here = skill_search(self.agent, self.project)
+        folder = self.tools.folder.resolve()
         there = replace(here, base=folder, inline=(), provider=None)
         if not folder.is_relative_to(here.root.resolve()):
             there = replace(there, root=folder, project_sources=())
@@ -116,7 +118,8 @@ class SettingsWriter:
 
     def _path(self, path: Path) -> str:
         """What is in the project moves with it. Anything else stays where it is."""
-        path, home = path.resolve(), Path.home().resolve()
+        path = path.resolve()
+        home = Path.home().resolve()
         if path.is_relative_to(self.project.root.resolve()):
             return self.tools.relative(path)
         return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)

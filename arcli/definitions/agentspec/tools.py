@@ -149,8 +149,12 @@ def _file_tool(node: Node) -> Tool | None:
     if tool is None:
         if kind:
             message = f"arcli has no built-in tool of the type `{kind}`."
-            remedy = suggest(kind, [PROCEDURE_TYPE, AGENT_TYPE, *built_in_tools()])
-            node["tool_type"].error("unknown-tool", message, remedy)
+            known = [PROCEDURE_TYPE, AGENT_TYPE, *built_in_tools()]
+            if nearest(kind, known):
+                node["tool_type"].error("unknown-tool", message, suggest(kind, known))
+            else:
+                # Each runtime defines its own types, so the file may well be right.
+                node["tool_type"].report("note", "needs-runtime", message, suggest(kind, known))
         return None
     return adjust_built_in(
         kind,

@@ -19,7 +19,7 @@ DEFAULT_MAX_STEPS = 1_000
 DEFAULT_MAX_ITEMS = 100_000
 
 
-class Paused(Exception):  # noqa: N818 - it is no error
+class Paused(Exception):
     """A node asks the user. Each level that this passes wraps `progress` in its own."""
 
     def __init__(self, node: str, question: str, progress: SavedProgress) -> None:

@@ -1,6 +1,8 @@
 """One run of a flow: from its start, or from where it paused, to an end."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 
 from arcli.core.budget import BudgetExceeded
 from arcli.core.errors import AgentFailed, ArcliError, Cancelled, describe
@@ -51,14 +53,13 @@ def _run_node(
     node: GraphNode, given: Values, context: FlowContext, saved: SavedProgress | None
 ) -> NodeResult:
     started = time.monotonic()
+    step: Callable[[Values, FlowContext], NodeResult] = node.run
     if saved is None:
         context.run.emit(NodeStarted(node.name, node.kind))
+    else:
+        step = partial(node.resume, saved=saved)
     try:
-        inputs = as_declared(given, node.inputs, "input")
-        if saved is None:
-            result = node.run(inputs, context)
-        else:
-            result = node.resume(inputs, context, saved)
+        result = step(as_declared(given, node.inputs, "input"), context)
         outputs = as_declared(result.outputs, node.outputs, "output")
     except (Paused, FlowStopped, BudgetExceeded, Cancelled):
         raise

@@ -10,10 +10,10 @@ from arcli.core.errors import SetupError
 from arcli.core.files import shown_path
 from arcli.core.text import plural
 from arcli.terminal import options
-from arcli.terminal.commands import agents_export
+from arcli.terminal.commands import agents_export, agents_graph
 from arcli.terminal.output import console, plain, print_json, say, table
 
-group = typer.Typer(help="List, create, check and export agents.", rich_markup_mode=None)
+group = typer.Typer(help="List, create, check, draw and export agents.", rich_markup_mode=None)
 
 
 @group.command("list")
@@ -92,7 +92,8 @@ def check(
     found = in_reading_order(found)
     print_diagnostics(found)
     severities = [each.severity for each in found]
-    counts = [plural(n, kind) for kind in ("error", "warning") if (n := severities.count(kind))]
+    present = [kind for kind in ("error", "warning") if kind in severities]
+    counts = [plural(severities.count(kind), kind) for kind in present]
     summary = f"Checked {plural(len(references), 'agent')}: {', '.join(counts) or 'no problems'}."
     say(summary, "bold red" if has_errors(found) else "green")
     raise typer.Exit(1 if has_errors(found) else 0)
@@ -119,6 +120,7 @@ def card(
 
 
 group.command("export")(agents_export.command)
+group.command("graph")(agents_graph.command)
 
 
 @group.command()

@@ -1,0 +1,1 @@
+"""Drawing a flow or a team, for `arcli agents graph`."""
