@@ -60,12 +60,15 @@ class Speakers:
         self._route = [lineup.first]
         self._known = [lineup.first, *lineup.members]
         self._count = 0
+        # A route was saved, or has been made since.
+        self._has_route = False
         # Once the author's code has handed over, the rest holds for this turn only.
         self._is_temporary = not lasting
 
     def resume(self) -> AnyAgent:
         """The agent that kept the conversation after the last turn."""
         for name in latest_state(self._scope.state.messages, self._key).get("route", ()):
+            self._has_route = True
             recipients = self._recipients(self._lineup.prepare(self._route[-1]))
             if name not in recipients:
                 holder = self._route[-1].name
@@ -140,15 +143,13 @@ class Speakers:
         if agent_identity(target) in identities:
             del self._route[identities.index(agent_identity(target)) :]
         self._route.append(target)
+        self._has_route = True
 
     def _keep_route(self) -> None:
         messages = self._scope.state.messages
         # A request that got no further must stay as it is, to be recognised when sent again.
-        if not messages or is_turn_start(messages[-1]):
-            return
-        names = [agent.name for agent in self._route[1:]]
-        if names or latest_state(messages, self._key):
-            keep_state(messages, self._key, {"route": names})
+        if self._has_route and not is_turn_start(messages[-1]):
+            keep_state(messages, self._key, {"route": [agent.name for agent in self._route[1:]]})
 
     def _recipients(self, agent: AnyAgent) -> dict[str, AnyAgent]:
         found = [self._find(entry, agent) for entry in agent.handoffs]

@@ -54,7 +54,8 @@ class Chain:
     def _position_of(self, target: AnyAgent, current: int) -> int:
         """The target's next place in the chain, else an earlier one, else past the end."""
         count = len(self.steps)
-        for position in (*range(current + 1, count), *range(current + 1)):
+        places: list[int] = [*range(current + 1, count), *range(current + 1)]
+        for position in places:
             if position < count and self.steps[position].name == target.name:
                 return position
         return count

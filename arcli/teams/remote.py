@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from itertools import zip_longest
 
 from arcli.core.errors import ArcliError
 from arcli.core.events import TextDelta
@@ -12,7 +13,7 @@ from arcli.core.messages import Message
 from arcli.core.secrets import redact
 from arcli.core.text import well_formed
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
-from arcli.runtime.history import for_the_model, is_hand_over
+from arcli.runtime.history import for_the_model, is_hand_over, is_turn_start
 from arcli.runtime.scope import Scope
 from arcli.runtime.team_state import keep_state, latest_state
 from arcli.teams.a2a.settings import RemoteSettings
@@ -71,7 +72,10 @@ def _unseen(messages: Sequence[Message], key: str) -> list[Message]:
     """
     answers = [index for index, message in enumerate(messages) if key in message.team_state]
     unseen = []
-    for message in messages[max(answers, default=-1) + 1 :]:
+    since = messages[max(answers, default=-1) + 1 :]
+    for message, following in zip_longest(since, since[1:]):
+        if following and is_turn_start(message) and is_turn_start(following):
+            continue  # Its turn failed. Sent again, it could fail every later turn too.
         if message.role == "user" and not (message.skill or is_hand_over(message)):
             unseen.append(for_the_model(message))
         elif message.role == "assistant" and message.content and not message.tool_calls:
