@@ -46,7 +46,7 @@ def _flow(node: Node, reader: "ComponentReader") -> AnyAgent | None:
         max_steps=own["max_steps"].integer(DEFAULT_MAX_STEPS, least=1),
         max_items=own["max_items"].integer(DEFAULT_MAX_ITEMS, least=1),
     )
-    models = [each.model for each in flow.all_nodes() if isinstance(each, LlmNode)]
+    models: list[Any] = [each.model for each in flow.all_nodes() if isinstance(each, LlmNode)]
     models += [each.agent.model for each in flow.all_nodes() if isinstance(each, AgentNode)]
     return _as_agent(node, reader, team, flow.inputs, flow.outputs, models, _FLOW_KEYS)
 

@@ -7,7 +7,6 @@ from hashlib import sha256
 from typing import Any
 
 from arcli.core.errors import ArcliError
-from arcli.core.events import Notice
 from arcli.core.messages import Message
 from arcli.core.questions import InputRequested
 from arcli.runtime.history import last_turn_start
@@ -50,13 +49,11 @@ class FlowTeam:
             return None
         except BaseException:
             if saved:
-                # The question stands, so that a failure does not lose what was done before it.
-                asked_again = {**previous.team_state, "answer_messages": 1}
-                messages.append(replace(previous, is_error=True, team_state=asked_again))
+                _ask_again(previous, scope)
             raise
         if outputs or len(messages) == first:
             text = self._as_answer(outputs)
-            if messages[first:][-1:] and messages[-1].content == text:
+            if len(messages) > first and messages[-1].content == text:
                 first = len(messages) - 1  # The flow has just said it.
             else:
                 first = len(messages)
@@ -83,10 +80,12 @@ class FlowTeam:
         if not (state.get("waiting") and "progress" in state):
             return None
         if state.get("version") != PROGRESS_VERSION:
+            _ask_again(previous, scope)
             raise ArcliError("A newer arcli paused this flow.", "Upgrade arcli to go on with it.")
         if state["graph"] != _fingerprint(self.flow):
-            scope.run.emit(Notice("The flow's nodes changed while it waited, so it starts again."))
-            return None
+            problem = "The flow's nodes changed while it waited, so it cannot go on."
+            scope.state.messages.append(Message("assistant", problem, is_error=True))
+            raise ArcliError(problem, "Your next message starts it again.")
         progress: SavedProgress = state["progress"]
         return progress
 
@@ -119,6 +118,12 @@ def _previous_answer(messages: Sequence[Message]) -> Message:
         if not messages[index].skill:
             return messages[index]
     return Message("assistant")
+
+
+def _ask_again(question: Message, scope: Scope) -> None:
+    """Let the question stand, so that a failure does not lose what was done before it."""
+    state = {**question.team_state, "answer_messages": 1}
+    scope.state.messages.append(replace(question, is_error=True, team_state=state))
 
 
 def _has_later_turns(scope: Scope) -> bool:

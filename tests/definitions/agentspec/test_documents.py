@@ -360,3 +360,56 @@ def test_a_conversation_is_summarised_at_the_transforms_threshold(server, thresh
     assert [chat.ask(text) for text in ("One...", "Two...", "Three?")][-1] == "Third"
     sent = str(server.requests[-1]["messages"])
     assert ("They counted." in sent, "Two..." in sent, "Three?" in sent) == (True, False, True)
+
+
+def _contents(request):
+    return [message["content"] for message in request["messages"]]
+
+
+def test_a_conversation_summary_follows_the_transforms_instructions_model_and_template(server):
+    transform = part(
+        "ConversationSummarizationTransform",
+        llm=part("OpenAiCompatibleConfig", model_id="small", url=server.url),
+        max_num_messages=2,
+        min_num_messages=1,
+        summarization_instructions="List the numbers.",
+        summarized_conversation_template="So far: {{summary}}",
+    )
+    chat = load(spec(transforms=[transform])).agent.conversation()
+    server.script("First", "1", "Second")
+    chat.ask("One")
+    chat.ask("Two")
+    assert server.requests[1]["model"] == "small"
+    assert _contents(server.requests[1])[-1].startswith("List the numbers.\n\nUser: One")
+    assert _contents(server.requests[2]) == ["Help.", "So far: 1", "Two"]
+
+
+def test_a_long_message_is_summarised_once_and_kept_whole_in_the_transcript(server):
+    transform = part(
+        "MessageSummarizationTransform",
+        max_message_size=20,
+        summarization_instructions="Shorten: ",
+        summarized_message_template="In short: {{summary}}",
+    )
+    chat = load(spec(transforms=[transform])).agent.conversation()
+    server.script("la", "First", "Second")
+    chat.ask("la " * 20)
+    chat.ask("And?")
+    assert _contents(server.requests[0])[-1] == "Shorten: " + "la " * 20
+    assert _contents(server.requests[2]) == ["Help.", "In short: la", "First", "And?"]
+    assert chat.messages[0].content == "la " * 20
+
+
+def test_a_later_message_that_the_prompt_shows_still_comes_last(server):
+    chat = load(spec(system_prompt="Answer: {{request}}")).agent.conversation()
+    server.script("First", "Second")
+    chat.ask("One?")
+    chat.ask("Two?")
+    assert "One?" not in _contents(server.requests[0])[1:]
+    assert _contents(server.requests[1])[1:] == ["One?", "First", "Two?"]
+
+
+@pytest.mark.parametrize("reply", ['{"ids": "[1, 2]"}', '"{\\"ids\\": [1, 2]}"', "[1, 2]"])
+def test_an_agents_typed_output_may_come_inside_a_string(server, reply):
+    server.script(reply)
+    assert load(spec(outputs=typed(ids="array"))).agent.call("Which?") == {"ids": [1, 2]}
