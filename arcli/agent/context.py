@@ -163,3 +163,8 @@ class Context(RequestContext):
     ) -> str:
         """Get another agent's answer. It sees none of this request's context."""
         return self._ask_agent(agent, text, inputs or {}, messages)
+
+
+def pending_hand_over(ctx: Context) -> HandOver | None:
+    """The hand-over that is to follow the reply."""
+    return ctx._additions.hand_over  # noqa: SLF001 - kept off the public class

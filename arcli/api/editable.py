@@ -1,6 +1,7 @@
 """A conversation as arcli's own front ends hold it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from arcli.api.conversation import Conversation, TurnRequest
 from arcli.api.options import checked
@@ -8,6 +9,8 @@ from arcli.core.events import AgentFinished, SkillLoaded
 from arcli.core.images import Image
 from arcli.core.run import Listener, Run
 from arcli.runtime import inspection
+from arcli.runtime.exchanges import Exchanges
+from arcli.runtime.handover import HasLineup
 from arcli.runtime.plan import Plan
 from arcli.runtime.state import ConversationState
 from arcli.runtime.turn import choose_model
@@ -31,6 +34,24 @@ class EditableConversation(Conversation):
         """As `ask`. Unlike `on_event`, a listener that raises stops the turn with its error."""
         request = TurnRequest(text, images, options=checked({"user": user}))
         return self._answer(request, Run(listeners))
+
+    @contextmanager
+    def noting_exchanges(self) -> Iterator[None]:
+        """Around a turn: if it is a flow's, note what its models and tools give."""
+        state = self._state
+        team = state.agent.internal.team
+        if team is None or isinstance(team, HasLineup):
+            yield
+            return
+        exchanges = Exchanges()
+        host = state.host
+        state.host = exchanges.watching(host)
+        try:
+            yield
+        finally:
+            state.host = host
+        exchanges.answer = state.messages[-1]
+        state.exchanges.append(exchanges)
 
     def preview(self, text: str | None = None, images: Sequence[Image] = ()) -> Plan:
         """What the model would get for this message, or for the conversation as it stands."""

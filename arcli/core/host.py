@@ -59,7 +59,8 @@ class Host:
     open_memory: Callable[[], MemoryStore] = _no_memory
     user: str | None = None
     conversation_id: str = ""
-    # The turn is recorded or replayed. A recording is a sequence, so nothing runs side by side.
-    in_order: bool = False
+    # An author's test plays the turn. It needs no sandbox, and as its recording is a sequence,
+    # nothing runs side by side.
+    under_test: bool = False
     # False where no provider is called, so that an agent's `limit` has nothing to protect.
     rate_limited: bool = True

@@ -58,3 +58,12 @@ def conversation_owner(conversation: str, user: str | None) -> str:
     if user is None:
         return f"conversation:{conversation}"
     return f"conversation:{conversation}:{user}"
+
+
+def read_owner(owner: str) -> tuple[str | None, str | None]:
+    """The conversation and the user that an owner names."""
+    kind, _, rest = owner.partition(":")
+    if kind == "user":
+        return None, rest
+    conversation, _, user = rest.partition(":")
+    return conversation, user or None

@@ -15,7 +15,6 @@ from arcli.definitions.python_files import is_reading_only
 from arcli.definitions.tool_entries import reporting_at
 from arcli.runtime.delegation import tool_name
 from arcli.runtime.handover import HANDOFF_TOOL
-from arcli.runtime.notes import MEMORY_TOOL
 from arcli.runtime.skillset import find_skills, skill_search
 from arcli.runtime.toolset import TOOL_NAME, built_in_tools, has_shell
 from arcli.skills.skill import Skill
@@ -103,9 +102,8 @@ def check_tool_names(agent: AnyAgent, has_skills: bool, places: Places) -> None:
 def _tool_name(entry: Any, agent: AnyAgent) -> str | None:
     """None where only a request can tell, as with an MCP server."""
     if isinstance(entry, str):
-        names = [*built_in_tools(), MEMORY_TOOL]
-        if not agent.internal.group and entry not in names:
-            raise SetupError(f"There is no tool named `{entry}`.", suggest(entry, names))
+        if not agent.internal.group and entry not in built_in_tools():
+            raise SetupError(f"There is no tool named `{entry}`.", suggest(entry, built_in_tools()))
         return None if entry == "*" else entry
     if isinstance(entry, AgentConfig):
         return tool_name(entry)

@@ -26,6 +26,9 @@ from arcli.runtime.plan import Plan
 from arcli.runtime.scope import current_call
 from arcli.tools.redacted import refuse_overwriting_secrets
 
+# The result of a call that hands over is this and the target's name.
+HANDED_OVER = "The conversation has been handed over. The user is now answered by: "
+
 
 @dataclass(frozen=True)
 class FinishedCall:
@@ -84,7 +87,7 @@ def _end_of(call: ToolCall, plan: Plan) -> _Ending:
     try:
         result = _run(call, plan)
     except HandOverNow as signal:
-        text = f"The conversation is now with {signal.hand_over.name}, who answers the user."
+        text = HANDED_OVER + signal.hand_over.name
         return _Ending(ToolResult(text, bare=""), "ok", signal)
     except Signal as signal:
         return _Ending(ToolResult("The tool ended the request.", bare=""), "ok", signal)

@@ -10,6 +10,7 @@ from arcli.agent.shapes import input_shape
 from arcli.core.host import Host
 from arcli.core.messages import Message, Usage
 from arcli.core.resources import Resources
+from arcli.runtime.exchanges import Exchanges
 from arcli.runtime.history import Summary, last_turn_start
 
 
@@ -32,6 +33,8 @@ class ConversationState:
     callers: tuple[AnyAgent, ...] = ()
     # Not shared with a copy that `replace` makes.
     resources: Resources = field(default_factory=Resources, init=False)
+    # One for each turn of a flow that the terminal has shown.
+    exchanges: list[Exchanges] = field(default_factory=list, init=False)
     # Owns the short-term memory. A copy has its own, and a saved conversation has its session's.
     id: str = field(default_factory=lambda: os.urandom(8).hex(), init=False)
 
@@ -61,6 +64,7 @@ class ConversationState:
         self.messages = []
         self.summary = None
         self.usage = Usage()
+        self.exchanges = []
         self.resources.close()
 
     def undo(self) -> Message | None:

@@ -27,12 +27,17 @@ TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 @cache
-def built_in_tools() -> Mapping[str, Tool]:
+def built_in_tools() -> Mapping[str, Tool | ScopedTool]:
     from arcli.tools.ask_user import ASK_USER
     from arcli.tools.fetch_url import WEB_TOOLS
     from arcli.tools.files import FILE_TOOLS
 
-    return {**FILE_TOOLS, **WEB_TOOLS, ASK_USER.name: ASK_USER}
+    return {
+        **FILE_TOOLS,
+        **WEB_TOOLS,
+        ASK_USER.name: ASK_USER,
+        MEMORY_TOOL: ScopedTool(memory_tool),
+    }
 
 
 def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
@@ -51,7 +56,7 @@ def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
         tools = _as_the_assistants(tools)
     _check_names(tools, agent)
     # A replay runs no command, and must pass on a machine without the sandbox.
-    if scope.auto_approve and scope.host.rate_limited:
+    if scope.auto_approve and not scope.host.under_test:
         check_sandbox(agent)
     return {tool.name: scope.host.wrap_tool(tool) for tool in tools}
 
@@ -128,12 +133,9 @@ def _named(name: str, scope: Scope) -> list[Tool]:
         if name == "*":
             return shared
         known.update((tool.name, tool) for tool in shared)
-    if name in known:
-        return [known[name]]
-    if name == MEMORY_TOOL:
-        return [memory_tool(scope)]
-    names = [*known, "bash", MEMORY_TOOL]
-    raise SetupError(f"There is no tool named `{name}`.", suggest(name, names))
+    if name not in known:
+        raise SetupError(f"There is no tool named `{name}`.", suggest(name, [*known, "bash"]))
+    return list(_expand(known[name], scope))
 
 
 def _shell_tools(scope: Scope, skills: Sequence[Skill], taken: Collection[str]) -> list[Tool]:

@@ -3,15 +3,16 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from arcli.core.errors import ArcliError
 from arcli.sessions.in_place import overwrite_database
 
-VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"arcl")
+# Format 2 has format 1's tables. A message's details may also hold `author` and `team_state`,
+# which a reader of format 1 would take for damage.
+VERSION = 2
 _BUSY_TIMEOUT = 30.0
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 # A full disk shows as an I/O error where the log's index cannot grow, or under a quota.
@@ -42,13 +43,11 @@ _SCHEMA = (
         PRIMARY KEY (session, position)
     )""",
     "CREATE TABLE prompts (id INTEGER PRIMARY KEY, session TEXT NOT NULL, text TEXT NOT NULL)",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {VERSION}",
 )
 
 
 class StoreError(ArcliError):
-    """The sessions cannot be read or written. The file is left as it was."""
+    """The file cannot be read or written, and is left as it was."""
 
 
 class NoSpace(StoreError):
@@ -56,7 +55,15 @@ class NoSpace(StoreError):
 
 
 class Database:
-    """Opens the file on first use, and creates it only to write."""
+    """Opens the file on first use, and creates it only to write.
+
+    An earlier format is read as it is, and becomes the current one with the first write.
+    """
+
+    # A subclass for another file has its own.
+    version = VERSION
+    application_id = int.from_bytes(b"arcl")
+    schema: Sequence[str] = _SCHEMA
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -70,9 +77,13 @@ class Database:
                 with connection:
                     connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                     # Each time, as a newer arcli may upgrade the file while a chat is open.
-                    if not self._has_schema(connection):
-                        for statement in _SCHEMA:
+                    version = self._stored_version(connection)
+                    if not version:
+                        for statement in self.schema:
                             connection.execute(statement)
+                        connection.execute(f"PRAGMA application_id = {self.application_id}")
+                    if write and version < self.version:
+                        connection.execute(f"PRAGMA user_version = {self.version}")
                     yield connection
             finally:
                 if connection is not self._connection:
@@ -93,7 +104,7 @@ class Database:
         try:
             with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
                 with closing(self._open_exclusively()) as original:
-                    self._has_schema(original)
+                    self._stored_version(original)
                     original.backup(copy)
                 _configure(copy)
                 yield copy
@@ -137,29 +148,29 @@ class Database:
         connection = sqlite3.connect(self.path, timeout=_BUSY_TIMEOUT, isolation_level=None)
         self._connection = connection
         _configure(connection)
-        if not self._has_schema(connection):
+        if not self._stored_version(connection):
             if not write:  # Another process is creating it.
                 self.close()
                 return sqlite3.connect(":memory:", isolation_level=None)
             _prepare(connection)
         return connection
 
-    def _has_schema(self, connection: sqlite3.Connection) -> bool:
-        """False for an empty file. Raises for one that is not ours to touch."""
+    def _stored_version(self, connection: sqlite3.Connection) -> int:
+        """0 for an empty file. Raises for one that is not ours to touch."""
         owner, version, tables = connection.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if (owner, version, tables) == (0, 0, 0):
-            return False
-        if owner == _APPLICATION_ID and version > VERSION:
+            return 0
+        if owner == self.application_id and version > self.version:
             raise StoreError(
-                f"{self.path} was written by a newer arcli (format {version}, not {VERSION}).",
+                f"{self.path} was written by a newer arcli (format {version}, not {self.version}).",
                 "Upgrade arcli to use it.",
             )
-        if (owner, version) != (_APPLICATION_ID, VERSION):
+        if owner != self.application_id or version < 1:
             raise sqlite3.DatabaseError("it is not arcli's")
-        return True
+        return int(version)
 
     def _explained(self, error: Exception) -> StoreError:
         if _is_busy(error):

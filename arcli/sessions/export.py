@@ -8,6 +8,7 @@ from typing import Any
 
 from arcli.core.messages import Message, to_json
 from arcli.core.secrets import redact
+from arcli.runtime.history import is_hand_over
 from arcli.sessions.markdown import contained, fenced
 from arcli.sessions.session import Session, SessionSummary
 from arcli.sessions.store import storable
@@ -48,10 +49,12 @@ def as_markdown(session: Session, messages: Sequence[Message]) -> str:
         contained(f"# {overview.title}"),
         contained("\n".join(f"- {name}: {value}" for name, value in facts.items() if value)),
     ]
-    speakers = (_USER, overview.agent)
+    speakers = list({_USER, overview.agent, *(each.author for each in messages if each.author)})
     last_speaker = ""
     for message in messages:
-        speaker = _USER if message.role == "user" else overview.agent
+        if is_hand_over(message):
+            continue  # The next heading shows it.
+        speaker = _USER if message.role == "user" else message.author or overview.agent
         if speaker != last_speaker:
             blocks.append(contained(f"## {speaker}"))
         last_speaker = speaker

@@ -19,6 +19,7 @@ from arcli.api.editable import EditableConversation
 from arcli.core.budget import BudgetExceeded
 from arcli.core.errors import AgentFailed, describe
 from arcli.core.events import AgentFinished, Event, RunFailed
+from arcli.core.memory import TERMINAL_USER
 from arcli.core.messages import Usage
 from arcli.core.questions import ApprovalRequested
 from arcli.core.secrets import redact, redact_data
@@ -109,7 +110,7 @@ class Batch:
     def __init__(self, launch: Launch, path: Path, message: str, *, resume: bool) -> None:
         self._template = _template(launch)
         agent = self._template.agent
-        if not callable(agent.model):
+        if not callable(agent.model) and not agent.internal.team:
             # A missing key or price fails once, and not for each row.
             host = with_turn_budget(self._template.host, agent)
             require_prices(host.open_model(agent.model), agent, host)
@@ -197,7 +198,8 @@ class Batch:
         inputs = {**template.inputs, **row.inputs}
         state = replace(template, messages=list(template.messages), inputs=inputs)
         try:
-            EditableConversation(state, one_turn=True).send(text, [listen, denials])
+            conversation = EditableConversation(state, one_turn=True)
+            conversation.send(text, [listen, denials], user=TERMINAL_USER)
         except AgentFailed as error:
             # Its `RunFailed` has filled in the result.
             if self._concerns_every_row(error.__cause__):

@@ -51,6 +51,7 @@ def answer(
         cleanup.callback(launch.save)
         view = cleanup.enter_context(TurnView(answer=on_screen))
         cleanup.enter_context(launch.prompter.showing(view))
+        cleanup.enter_context(launch.conversation.noting_exchanges())
         listeners = [
             watch,
             denials,

@@ -11,11 +11,12 @@ from arcli.core.events import SkillLoaded, ToolFinished, ToolStarted, ToolStatus
 from arcli.core.messages import Message, ToolCall
 from arcli.core.secrets import redact
 from arcli.core.text import keep_ends, plural, printable
-from arcli.runtime.history import is_turn_start
+from arcli.runtime.history import is_hand_over, is_turn_start
 from arcli.sessions.session import SessionSummary
 from arcli.terminal.render import activity
 from arcli.terminal.render.lines import MEASURE, Line, cells, crop, print_lines, split, window
 from arcli.terminal.render.markdown import print_markdown
+from arcli.terminal.render.team_lines import speaker_line
 
 _LONGEST_RECALLED = 1_000
 _WIDEST_COLUMN = 20
@@ -31,7 +32,13 @@ def print_transcript(
         _print([[(f"… {plural(len(starts) - last, 'earlier turn')}", "dim")]])
         messages = messages[starts[-last] :]
     calls: dict[str, ToolCall] = {}
+    speaker = ""
     for message in messages:
+        if is_hand_over(message):
+            continue  # The next speaker's name shows it.
+        if message.author and message.author != speaker:
+            _print([speaker_line(message.author)])
+        speaker = message.author
         calls.update((call.id, call) for call in message.tool_calls)
         if message.role == "tool" and (full or not message.skill):
             print_call(calls.get(message.call_id), message, full=full)

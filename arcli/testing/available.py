@@ -37,6 +37,9 @@ class AvailableTools:
         agent = self.agent
         has_code = any(map(callable, (agent.prompt, agent.tools, agent.skills)))
         has_code |= not all(isinstance(each, Replace) for each in agent.filter_input)
+        # Another run may reach other members or nodes.
+        if agent.internal.team or agent.handoffs or agent.next_agent:
+            return False
         answered = {call.tool for call in seen.calls if call.status == "ok"}
         return not has_code and self.agents <= answered
 

@@ -3,13 +3,17 @@
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from arcli.agent.config import SKILL_TOOLS, AnyAgent
 from arcli.core.messages import Message, ToolCall
-from arcli.runtime.history import INTERRUPTED, is_turn_start
+from arcli.runtime.exchanges import Exchanges
+from arcli.runtime.handover import HANDOFF_TOOL
+from arcli.runtime.history import INTERRUPTED, is_hand_over, is_turn_start
 from arcli.runtime.intake import placed_inputs
+from arcli.teams.messaging import SEND_TOOL
+from arcli.testing.expectations import Observed
 from arcli.testing.placeholders import PLACEHOLDER, PathPlaceholders
 
 _REFUSALS = ("Not approved: ", "Command rejected: ")
@@ -27,6 +31,8 @@ class SavedTurn:
     loads: Sequence[Message]
     request: Message
     rest: list[Message]
+    # Of a flow, where they are known.
+    exchanges: Exchanges | None = None
 
     @property
     def messages(self) -> list[Message]:
@@ -47,8 +53,19 @@ class SavedTurn:
         pairs = zip(calls, results, strict=False)
         return [(call, result) for call, result in pairs if not result.content.startswith(_NOT_RUN)]
 
+    @property
+    def node_calls(self) -> list[tuple[ToolCall, Message]]:
+        """The calls within a flow, which its transcript does not hold."""
+        pairs = []
+        for call, outcome in self.exchanges.calls if self.exchanges else ():
+            if isinstance(outcome, Exception):
+                pairs.append((call, Message("tool", str(outcome), is_error=True)))
+            else:
+                pairs.append((call, Message("tool", outcome.text, is_error=outcome.is_error)))
+        return pairs
 
-def turns_of(messages: Sequence[Message]) -> list[SavedTurn]:
+
+def turns_of(messages: Sequence[Message], exchanges: Sequence[Exchanges] = ()) -> list[SavedTurn]:
     """Split a transcript into its turns."""
     turns: list[SavedTurn] = []
     loads: list[Message] = []
@@ -59,11 +76,12 @@ def turns_of(messages: Sequence[Message]) -> list[SavedTurn]:
                 loads = [*turns[-1].loads, *loads]
             turns.append(SavedTurn(loads, message, []))
             loads = []
-        elif message.role == "user":
+        elif message.role == "user" and not is_hand_over(message):
             loads.append(message)
         elif turns:
             turns[-1].rest.append(message)
-    return turns
+    by_answer = {id(each.answer): each for each in exchanges}
+    return [replace(turn, exchanges=by_answer.get(id(turn.messages[-1]))) for turn in turns]
 
 
 def was_refused(result: Message) -> bool:
@@ -83,11 +101,18 @@ def draft_turn(
     # With no message, a lone input is sent in its place.
     is_an_input = unplaced == [text] and not saved.request.inputs
     guarded = [(call, result) for call, result in saved.calls if call.name in confirmed]
+    results = [_stubbed_result(call, result) for call, result in guarded]
+    for call, result in saved.node_calls:
+        if call.name in confirmed:
+            guarded.append((call, result))
+            # Nodes may have run side by side, so only its arguments tell a result's call.
+            results.append({"tool": call.name, "with": dict(call.arguments)})
+            results[-1] |= _stubbed_result(call, result)
     turn = {
         "load": [message.skill for message in saved.loads],
         "say": "" if is_an_input else text,
         "approve": list(dict.fromkeys(call.name for call, _ in guarded)),
-        "results": [_stubbed_result(call, result) for call, result in guarded],
+        "results": results,
         "expect": _expectations(saved, agent, paths.pack(saved.rest[-1].content)),
     }
     return {key: value for key, value in turn.items() if value}
@@ -103,7 +128,7 @@ def _stubbed_result(call: ToolCall, result: Message) -> dict[str, Any]:
 
 
 def _expectations(saved: SavedTurn, agent: AnyAgent, answer: str) -> dict[str, Any]:
-    calls = [(call, result) for call, result in saved.calls if call.name not in SKILL_TOOLS]
+    calls = [pair for pair in saved.calls if pair[0].name not in (*SKILL_TOOLS, HANDOFF_TOOL)]
     found = {
         "skills": [message.skill for message in saved.rest if message.skill],
         "tools": [call.name for call, result in calls if not result.is_error],
@@ -116,13 +141,22 @@ def _expectations(saved: SavedTurn, agent: AnyAgent, answer: str) -> dict[str, A
     if facts and isinstance(facts, dict):
         expect["output"] = facts
     else:
-        results = [result.content for _, result in calls]
+        results = [result.content for _, result in (*calls, *saved.node_calls)]
         words = _key_words(answer, saved.request.content, results)
         if words:
             expect["contains"] = words
-    rounds = sum(message.role == "assistant" for message in saved.rest)
-    # A model that takes a longer way is fine; one that wanders is not.
-    return expect | {"max_rounds": rounds + 2}
+    return expect
+
+
+def observed_expectations(seen: Observed, saved: SavedTurn) -> dict[str, Any]:
+    """Those that only running the turn again shows."""
+    route = {"path": list(dict.fromkeys(seen.path)), "handed_over": seen.handed_over}
+    expect: dict[str, Any] = {key: names for key, names in route.items() if names}
+    # A saved chat does not show the rounds of a team's other members.
+    if not any(call.name == SEND_TOOL for call, _ in saved.calls):
+        # A model that takes a longer way is fine; one that wanders is not.
+        expect["max_rounds"] = seen.rounds + 2
+    return expect
 
 
 def _parsed(answer: str) -> Any:

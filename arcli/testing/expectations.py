@@ -5,8 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from arcli.core.events import AgentFinished, Event, RunFailed, SkillLoaded, ToolFinished
+from arcli.core.events import (
+    AgentFinished,
+    Event,
+    HandedOver,
+    NodeStarted,
+    RunFailed,
+    SkillLoaded,
+    ToolFinished,
+)
 from arcli.core.node import Node
+from arcli.core.text import keep_ends
 from arcli.testing.matching import (
     CallPattern,
     fits,
@@ -16,6 +25,8 @@ from arcli.testing.matching import (
     show,
     show_call,
 )
+
+_LONGEST_ROUTE = 1_000
 
 
 @dataclass
@@ -28,6 +39,9 @@ class Observed:
     broke: bool = False
     skills: list[str] = field(default_factory=list)
     calls: list[ToolFinished] = field(default_factory=list)
+    # The nodes that ran, and the agents that were handed the conversation, in order.
+    path: list[str] = field(default_factory=list)
+    handed_over: list[str] = field(default_factory=list)
     rounds: int = 0
     tokens: int = 0
 
@@ -37,6 +51,10 @@ class Observed:
             self.skills.append(event.skill)
         elif isinstance(event, ToolFinished):
             self.calls.append(event)
+        elif isinstance(event, NodeStarted):
+            self.path.append(event.node)
+        elif isinstance(event, HandedOver):
+            self.handed_over.append(event.to)
         elif isinstance(event, AgentFinished) and not event.depth:
             self.answer = event.text
             self.output = event.output
@@ -66,6 +84,8 @@ class Expect:
     in_order: bool = False
     no_tools: Sequence[CallPattern] = ()
     refused: bool | Sequence[CallPattern] | None = None
+    path: Sequence[str] | None = None
+    handed_over: Sequence[str] | None = None
     contains: Sequence[str] = ()
     not_contains: Sequence[str] = ()
     matches: Sequence[re.Pattern[str]] = ()
@@ -87,7 +107,15 @@ class Expect:
 
     def failed_checks(self, seen: Observed) -> Iterator[FailedCheck]:
         # Each yields a key of `expect`, what it expected, and what there was.
-        checks = self._ending, self._skills, self._tools, self._refusals, self._answer, self._limits
+        checks = (
+            self._ending,
+            self._route,
+            self._skills,
+            self._tools,
+            self._refusals,
+            self._answer,
+            self._limits,
+        )
         for check in checks:
             for key, expected, actual in check(seen):
                 yield FailedCheck(key, self.lines.get(key, 0), expected, actual)
@@ -96,6 +124,15 @@ class Expect:
         if self.fails is not None and not (seen.error and self.fails in seen.error):
             wanted = f"an error with {show(self.fails)}" if self.fails else "an error"
             yield "fails", wanted, seen.error or f"the answer {show(seen.answer)}"
+
+    def _route(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
+        if self.path is not None:
+            rest = iter(seen.path)
+            is_met = all(node in rest for node in self.path) if self.path else not seen.path
+            if not is_met:
+                yield "path", _as_route(self.path), _as_route(seen.path)
+        if self.handed_over is not None and list(self.handed_over) != seen.handed_over:
+            yield "handed_over", _as_route(self.handed_over), _as_route(seen.handed_over)
 
     def _skills(self, seen: Observed) -> Iterator[tuple[str, str, str]]:
         loaded = ", ".join(dict.fromkeys(seen.skills)) or "none"
@@ -164,6 +201,10 @@ class Expect:
                 yield key, f"at most {most:,}", f"{spent:,}"
 
 
+def _as_route(names: Sequence[str]) -> str:
+    return keep_ends(" > ".join(names), _LONGEST_ROUTE) or "none"
+
+
 def _fitting(pattern: CallPattern, calls: Sequence[ToolFinished]) -> list[ToolFinished]:
     return [call for call in calls if pattern.fits(call.tool, call.arguments)]
 
@@ -229,6 +270,8 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "in_order": Node.boolean,
     "no_tools": _read_calls,
     "refused": _read_refused,
+    "path": Node.texts,
+    "handed_over": Node.texts,
     "contains": Node.texts,
     "not_contains": Node.texts,
     "matches": lambda node: tuple(each for each in read_patterns(node) if each.pattern),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from arcli.core.errors import Refused, SetupError, ToolError
 from arcli.core.events import Event
 from arcli.core.host import Host
+from arcli.core.memory import TemporaryMemory
 from arcli.core.model import Model, ModelChoice, ModelOverride
 from arcli.core.questions import ApprovalRequested
 from arcli.core.text import nearest
@@ -17,6 +18,14 @@ from arcli.testing.outcomes import Halt
 from arcli.testing.recorder import Recorder
 from arcli.testing.replayer import Replayer
 from arcli.tools.contract import DeclaredTool, object_schema
+
+
+def for_a_test(host: Host) -> Host:
+    """The host with no rate limit, and with a user of its own whose memory starts empty."""
+    memory = TemporaryMemory()
+    return replace(
+        host, under_test=True, rate_limited=False, user="test", open_memory=lambda: memory
+    )
 
 
 class Hooks:
@@ -41,9 +50,8 @@ class Hooks:
     def installed_in(self, host: Host) -> Host:
         """The host with these hooks, working in the project's root."""
         return replace(
-            host,
+            for_a_test(host),
             workdir=host.root,
-            rate_limited=False,
             open_model=self.open_model,
             open_toolbox=self.open_toolbox,
             wrap_tool=self.wrap_tool,

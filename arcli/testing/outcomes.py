@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from arcli.agent.context import Attempt, Break, Retry, Signal
+from arcli.agent.context import Attempt, Break, HandOver, HandOverNow, Retry, Signal
 from arcli.core.errors import ArcliError, InvalidArguments, Refused
 from arcli.core.images import Image
 from arcli.core.messages import to_json
@@ -55,6 +55,8 @@ def error_entry(error: BaseException, tool: Tool) -> Entry:
         error = error.__cause__
     if isinstance(error, Break):
         return {"result": error.text, "status": "break"}
+    if isinstance(error, HandOverNow):
+        return {"result": error.hand_over.name, "status": "hand_over"}
     if isinstance(error, Retry):
         attempt = error.attempt
         return {"result": attempt.reason or "", "status": "retry", "details": attempt.details}
@@ -71,7 +73,11 @@ def error_entry(error: BaseException, tool: Tool) -> Entry:
 def replay_result(entry: Entry, context: ToolContext) -> ToolResult:
     """Give or raise what `result_entry` or `error_entry` wrote down."""
     text = entry["result"]
+    if "hand_over" in entry:
+        context.request.hand_over(entry["hand_over"])
     match entry.get("status"):
+        case "hand_over":
+            raise HandOverNow(HandOver(text, now=True))
         case "break":
             raise Break(text)
         case "retry":

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 
-from arcli.agent.context import Signal
+from arcli.agent.context import Signal, pending_hand_over
 from arcli.core.errors import InvalidArguments, NotApproved, SetupError
 from arcli.core.events import Event
 from arcli.core.messages import ToolCall
@@ -90,6 +90,7 @@ class Recorder:
             watched = _ApprovalWatcher(**vars(context))
             outcome: Entry = {}
             tokens_before = self.tokens
+            hand_over_before = pending_hand_over(context.request)
             self.unseen = not always_runs
             try:
                 result = run_tool(tool, arguments, watched)
@@ -104,6 +105,9 @@ class Recorder:
                 if self.unseen and self.tokens > tokens_before:
                     watched.notes["tokens"] = self.tokens - tokens_before
                 self.unseen = False
+                hand_over = pending_hand_over(context.request)
+                if hand_over and hand_over is not hand_over_before:
+                    watched.notes["hand_over"] = hand_over.name
                 self._add({"ran": tool.name, **outcome, **watched.notes})
 
         return replace(tool, validate=validate, run=run)

@@ -36,6 +36,7 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "images?": [{"media_type": str, "base64": str, "name?": str}],
         "status?": str,
         "approval?": str,
+        "hand_over?": str,
         "tokens?": int,
         "raised?": [str],
         "details?": dict,

@@ -67,6 +67,8 @@ class CaseRunner:
         self.state = ConversationState(agent, self.hooks.installed_in(host), inputs=inputs)
         self._conversation = EditableConversation(self.state)
         self._whole = Observed()
+        # What each turn did.
+        self.observed: list[Observed] = []
 
     def play(self, watch: Watch = lambda event: None, *, began: float | None = None) -> Result:
         """`began` is the time at which a conversation that is being repeated was begun."""
@@ -115,6 +117,7 @@ class CaseRunner:
         self._check_inputs()
         for number, turn in enumerate(self.case.turns, 1):
             seen = self._play_turn(turn, watch)
+            self.observed.append(seen)
             expectations = [turn.expect]
             if number == len(self.case.turns):
                 expectations.append(self.case.expect)

@@ -21,14 +21,15 @@ from arcli.definitions.config import config_file, read_config
 from arcli.definitions.discovery import ASSISTANT, locate, split_path
 from arcli.definitions.project import Project
 from arcli.definitions.trust import is_trusted
+from arcli.runtime.handover import HANDOFF_TOOL
 from arcli.runtime.skillset import find_skills, skill_search
 from arcli.runtime.state import ConversationState
 from arcli.skills.skill import Skill
 from arcli.testing.cases import SUFFIX, CaseFile, cases_in, recording_path
-from arcli.testing.drafting import SavedTurn, draft_turn, turns_of
+from arcli.testing.drafting import SavedTurn, draft_turn, observed_expectations, turns_of
 from arcli.testing.placeholders import PathPlaceholders
 from arcli.testing.recording_file import write_recording
-from arcli.testing.repeating import BY_HAND, NOT_KEPT, repeat_conversation
+from arcli.testing.repeating import BY_HAND, NOT_KEPT, NeedsApproval, repeat_conversation
 from arcli.testing.suite import Suite, open_suite
 
 _NAME = re.compile(r"\w[\w.-]{0,99}")
@@ -53,7 +54,7 @@ def save_test(
     skill_folders = _skill_folders(state)
     for skill, folder in skill_folders.items():
         paths.learn_skill(skill, folder)
-    saved_turns = turns_of(state.messages)
+    saved_turns = turns_of(state.messages, state.exchanges)
     kept = [saved_turn for saved_turn in saved_turns if saved_turn.is_finished]
     _check_turns(kept, state)
     header: dict[str, Any] = {"agent": _written_reference(reference, project.root, path.parent)}
@@ -73,19 +74,31 @@ def save_test(
     if suite.definition.agent.filter_input:
         inputs.update(state.filtered_inputs)
     confirmed = _confirmed_tools(suite, inputs)
-    turns = [draft_turn(each, suite.definition.agent, inputs, confirmed, paths) for each in kept]
     case: dict[str, Any] = {"name": path.name.removesuffix(SUFFIX)}
     if inputs:
         case["inputs"] = inputs
-    images = _name_images(kept, turns, path)
-    if len(turns) == 1:
-        case |= turns[0]
-    else:
-        case["turns"] = turns
-    text, file = read(paths.pack(case))
-    recorded = repeat_conversation(replace(suite, file=file), kept, paths, started)
 
-    write_recording(recording_path(path), {file.cases[0].name: recorded})
+    def read_with(turns: Sequence[dict[str, Any]]) -> tuple[str, CaseFile]:
+        said = turns[0] if len(turns) == 1 else {"turns": turns}
+        return read(paths.pack(case | said))
+
+    agent = suite.definition.agent
+    while True:
+        turns = [draft_turn(each, agent, inputs, confirmed, paths) for each in kept]
+        images = _name_images(kept, turns, path)
+        _, file = read_with(turns)
+        try:
+            repeated = repeat_conversation(
+                replace(suite, file=file), kept, paths, started, confirmed
+            )
+            break
+        except NeedsApproval as needed:
+            confirmed.add(needed.tool)
+    for turn, saved, seen in zip(turns, kept, repeated.observed, strict=True):
+        turn["expect"] = turn.pop("expect", {}) | observed_expectations(seen, saved)
+    text, file = read_with(turns)
+
+    write_recording(recording_path(path), {file.cases[0].name: repeated.recorded})
     for image_path, image in images.items():
         write_atomically(image_path, b64decode(image.base64))
     write_atomically(path, _comments(kept, len(saved_turns) - len(kept), confirmed) + text)
@@ -97,8 +110,8 @@ def _comments(kept: Sequence[SavedTurn], left_out: int, confirmed: set[str]) -> 
     lines = ["Saved from a conversation. Edit `expect` to say what matters."]
     if left_out:
         lines.append(f"Left out: {plural(left_out, 'turn')} that the model did not finish.")
-    called = {call.name for turn in kept for call, _ in turn.calls}
-    real = ", ".join(sorted(called - confirmed - set(SKILL_TOOLS)))
+    called = {call.name for turn in kept for call, _ in (*turn.calls, *turn.node_calls)}
+    real = ", ".join(sorted(called - confirmed - {*SKILL_TOOLS, HANDOFF_TOOL}))
     if real:
         flags = "`--record`, `--live` and `--run-tools`"
         lines.append(f"{flags} really run {real}, unless given `results`.")
@@ -118,7 +131,7 @@ def _name_images(
             images[_unused(test.with_name(names[-1]))] = image
         if names:
             draft["attach"] = names
-            draft["expect"] = draft.pop("expect")  # It reads best last.
+            draft["expect"] = draft.pop("expect", {})  # It reads best last.
     return images
 
 

@@ -13,6 +13,7 @@ from typing import Any, Self
 from arcli.core.errors import SetupError
 from arcli.core.events import Event, TextDelta
 from arcli.core.host import Host
+from arcli.core.memory import TemporaryMemory
 from arcli.core.messages import Message, ToolCall
 from arcli.core.model import Reply, Request
 from arcli.core.text import plural
@@ -68,8 +69,11 @@ class ScriptedModel:
         from arcli.api.hosts import override_default_host, project_host
         from arcli.definitions.project import open_project
 
+        memory = TemporaryMemory()
+
         def make_host(folder: Path) -> Host:
             host = project_host(open_project(folder, user_config=False), Agent)
+            host = replace(host, open_memory=lambda: memory)
             return replace(host, open_model=lambda choice, override=None: self)
 
         self._exits.enter_context(override_default_host(make_host))

@@ -17,6 +17,7 @@ from arcli.core.threads import map_in_order
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.core.yamlfile import read_yaml
 from arcli.runtime.state import ConversationState
+from arcli.testing.hooks import for_a_test
 
 # A model may look around, or load another skill, before it loads this one.
 ROUNDS_WATCHED = 4
@@ -117,7 +118,7 @@ def measure(
 ) -> Iterator[QueryRun]:
     """Fill the tallies, yielding each run. A missing model or key ends it with an error."""
     agent = replace(template.agent, on_fail=None, max_rounds=ROUNDS_WATCHED + 1)
-    host = replace(template.host, wrap_tool=_disabled_unless_skill_tool, rate_limited=False)
+    host = replace(for_a_test(template.host), wrap_tool=_disabled_unless_skill_tool)
     stop = threading.Event()
 
     def run_query(tally: Tally) -> QueryRun:

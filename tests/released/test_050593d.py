@@ -82,6 +82,26 @@ def test_its_session_opens_whole_and_goes_on(bench, workspace, server):
     assert listed["turns"] == 3
 
 
+def test_its_session_store_becomes_format_2_only_once_written_to(bench, workspace, server):
+    database = data_folder() / "sessions.db"
+    restore("sessions.sql", database, workspace)
+
+    def stored(query):
+        with closing(sqlite3.connect(database)) as connection:
+            return connection.execute(query).fetchall()
+
+    before = stored("SELECT * FROM messages")
+    workspace.run("sessions", "list")
+    assert stored("PRAGMA user_version") == [(1,)]
+    bench.edit("agents/clerk.yaml", "prompt:", "next_agent: forgetful\nprompt:")
+    server.fallback = lambda request: "An answer."
+    workspace.run("run", "clerk", "--continue", "And now?")
+    assert stored("PRAGMA user_version") == [(2,)]
+    *_, last = after = stored("SELECT * FROM messages")
+    assert after[: len(before)] == before
+    assert json.loads(last[-1])["author"] == "forgetful"
+
+
 def test_its_batch_journal_is_continued(bench, workspace, server):
     identity = [str(workspace / "agents/forgetful.yaml"), str(workspace / "rows.jsonl"), "", {}]
     name = sha256(json.dumps(identity).encode()).hexdigest()[:32]

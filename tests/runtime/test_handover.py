@@ -223,7 +223,7 @@ def test_exactly_twenty_hand_overs_and_then_the_reply_stands(server):
 
 def test_models_that_pass_the_conversation_back_and_forth_are_stopped(server):
     server.fallback = lambda request: handoff(offered(request)["handoff_conversation"][0])
-    with pytest.raises(AgentFailed, match="`a` may not hand over to `b`.* at most 20"):
+    with pytest.raises(AgentFailed, match=r"`a` may not hand over to `b`.* at most 20"):
         agent("a", handoffs=[agent("b", handoffs=["a"])]).ask("hi")
 
 
@@ -246,7 +246,9 @@ def test_a_speakers_settings_hold_only_while_it_speaks(server):
     heard = []
     pay = tool(lambda: "paid", name="pay", description="Pay.", confirm=True)
     third = agent("c", tools=[pay])
-    second = agent("b", tools=[pay], human_in_the_loop=False, on_event=heard.append, next_agent=third)
+    second = agent(
+        "b", tools=[pay], human_in_the_loop=False, on_event=heard.append, next_agent=third
+    )
     server.script("A.", call("pay"), "B.", call("pay"), "C.")
     events = list(agent("a", next_agent=second).stream("hi", approve=lambda request: True))
     assert [e.status for e in events if e.type == "tool_finished"] == ["refused", "ok"]
@@ -279,7 +281,9 @@ def test_yaml_names_agents_beside_it(server, workspace):
 
 def test_names_are_checked_on_loading(workspace):
     workspace.write("agents/billing.yaml", "prompt: p")
-    text = "prompt: Send biling questions on.\nhandoffs:\n  - billing\n  - biling\nnext_agent: nobody"
+    text = (
+        "prompt: Send biling questions on.\nhandoffs:\n  - billing\n  - biling\nnext_agent: nobody"
+    )
     with pytest.raises(DefinitionError) as caught:
         load_agent(workspace.write("agents/triage.yaml", text))
     problems = caught.value.diagnostics

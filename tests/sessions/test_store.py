@@ -198,7 +198,7 @@ def test_a_file_that_cannot_be_used_is_left_alone(store, harm):
     elif harm == "cut short":
         store.path.write_bytes(store.path.read_bytes()[:9_000])
     else:
-        run_sql(store.path, f"PRAGMA {'user_version' if harm == 'newer' else 'application_id'} = 2")
+        run_sql(store.path, f"PRAGMA {'user_version' if harm == 'newer' else 'application_id'} = 3")
     before = store.path.read_bytes()
     for action in (store.summaries, lambda: saved(store, "More")):
         with pytest.raises(StoreError, match="newer arcli" if harm == "newer" else "damaged"):

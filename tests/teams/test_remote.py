@@ -198,8 +198,10 @@ def test_after_a_handoff_it_gets_what_was_said_and_no_tool_result(server, puppet
 
 
 KEYS = st.sampled_from(
-    "task message parts status state id artifacts history role text data file".split()
-    + ["supportedInterfaces", "protocolBinding"]
+    (
+        *("task", "message", "parts", "status", "state", "id", "artifacts", "history", "role"),
+        *("text", "data", "file", "supportedInterfaces", "protocolBinding"),
+    )
 )
 JSON = st.recursive(
     st.none() | st.integers() | st.text(max_size=3),

@@ -56,7 +56,9 @@ def test_a_thread_is_private_and_lasts_across_calls_turns_and_processes(server, 
 def test_a_recipient_may_message_on_but_neither_back_nor_hand_over(server, start):
     a, b, c = map(member, "abc")
     chat = start(swarm(a, (a, b), (b, a), (b, c), (c, a), (a, c)))
-    server.script(send("b", "ask c"), send("c", "from b"), "C.", "B.", send("c", "from a"), "C.", "A.")
+    server.script(
+        send("b", "ask c"), send("c", "from b"), "C.", "B.", send("c", "from a"), "C.", "A."
+    )
     chat.ask("hi")
     assert speakers(server) == "abcbaca"
     assert [offered(each) for each in server.requests[1:3]] == [{SEND: ["c"]}, {}]

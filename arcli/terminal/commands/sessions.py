@@ -12,12 +12,16 @@ import typer
 
 from arcli.core.errors import SetupError
 from arcli.terminal import options
+from arcli.terminal.commands import sessions_memory
 
 if TYPE_CHECKING:
     from arcli.core.messages import Message
     from arcli.sessions.session import Session
 
-group = typer.Typer(rich_markup_mode=None, help="List, read, export and delete saved chats.")
+group = typer.Typer(
+    rich_markup_mode=None,
+    help="Manage saved chats, and what agents remember.",
+)
 
 _SECONDS = {"m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
@@ -192,6 +196,10 @@ def delete(
         if ids:
             store.delete(ids)
     say(f"Deleted {plural(len(ids), 'session')}.")
+
+
+group.command()(sessions_memory.memory)
+group.command()(sessions_memory.forget)
 
 
 def _load(session_id: str) -> "tuple[Session, list[Message]]":

@@ -25,7 +25,7 @@ class TeamLines:
         match event:
             case AgentSpeaking() if self._speakers.get(event.run_id) != event.agent:
                 self._speakers[event.run_id] = event.agent
-                return [[("▸ ", "blue"), (_name(event.agent), "bold blue")]]
+                return [speaker_line(event.agent)]
             case HandedOver():
                 self._speakers[event.run_id] = event.to
                 return [[(f"▸ {_name(event.agent)} → ", "blue"), (_name(event.to), "bold blue")]]
@@ -52,6 +52,10 @@ class TeamLines:
         if runs > _RUNS_SHOWN:
             detail = "runs again; further runs are not listed"
         return [[("○ ", "blue"), (_name(event.node), "bold"), (f" {detail}", "dim")]]
+
+
+def speaker_line(agent: str) -> Line:
+    return [("▸ ", "blue"), (_name(agent), "bold blue")]
 
 
 def _name(text: str) -> str:
