@@ -56,6 +56,11 @@ class Memory:
         self._run.emit(MemoryStored(key, value if loggable else "****", long_term))
 
 
+def host_of(memory: Memory) -> Host:
+    """For the `memory` tool, which lists the store's keys."""
+    return memory._host  # noqa: SLF001 - kept off the public class
+
+
 def _check_key(key: object) -> None:
     if not isinstance(key, str) or not key.strip() or len(key) > MAX_KEY_CHARS:
         remedy = f"Give text of 1 to {MAX_KEY_CHARS:,} characters."

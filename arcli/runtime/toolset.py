@@ -15,7 +15,7 @@ from arcli.core.skill_environment import SkillEnvironment
 from arcli.core.text import suggest
 from arcli.core.tool import Tool
 from arcli.runtime.delegation import agent_tool
-from arcli.runtime.notes import MEMORY_TOOL, memory_tool
+from arcli.runtime.notes import MEMORY, notes_for_the_prompt
 from arcli.runtime.scope import Scope, ScopedTool
 from arcli.skills.disclosure import skill_tool
 from arcli.skills.skill import Skill
@@ -27,17 +27,12 @@ TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 @cache
-def built_in_tools() -> Mapping[str, Tool | ScopedTool]:
+def built_in_tools() -> Mapping[str, Tool]:
     from arcli.tools.ask_user import ASK_USER
     from arcli.tools.fetch_url import WEB_TOOLS
     from arcli.tools.files import FILE_TOOLS
 
-    return {
-        **FILE_TOOLS,
-        **WEB_TOOLS,
-        ASK_USER.name: ASK_USER,
-        MEMORY_TOOL: ScopedTool(memory_tool),
-    }
+    return {**FILE_TOOLS, **WEB_TOOLS, ASK_USER.name: ASK_USER, MEMORY.name: MEMORY}
 
 
 def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
@@ -55,6 +50,8 @@ def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
     if agent.internal.built_in:
         tools = _as_the_assistants(tools)
     _check_names(tools, agent)
+    if any(tool.run is MEMORY.run for tool in tools):
+        scope.server_instructions += notes_for_the_prompt(scope.ctx)
     # A replay runs no command, and must pass on a machine without the sandbox.
     if scope.auto_approve and not scope.host.under_test:
         check_sandbox(agent)
@@ -135,7 +132,7 @@ def _named(name: str, scope: Scope) -> list[Tool]:
         known.update((tool.name, tool) for tool in shared)
     if name not in known:
         raise SetupError(f"There is no tool named `{name}`.", suggest(name, [*known, "bash"]))
-    return list(_expand(known[name], scope))
+    return [known[name]]
 
 
 def _shell_tools(scope: Scope, skills: Sequence[Skill], taken: Collection[str]) -> list[Tool]:
