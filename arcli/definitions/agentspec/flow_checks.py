@@ -71,8 +71,9 @@ def _check_branches(flow: Flow, node: GraphNode, place: Node) -> None:
 def _check_inputs(flow: Flow, nodes: Iterable[GraphNode], written: Mapping[str, Node]) -> None:
     by_name: defaultdict[str, list[GraphNode]] = defaultdict(list)
     for node in flow.nodes.values():
-        for title in node.outputs:
-            by_name[title].append(node)
+        if not isinstance(node, EndNode):
+            for title in node.outputs:
+                by_name[title].append(node)
     edges = [edge for each in (flow.data_edges or {}).values() for edge in each]
     fed = {(edge.destination, edge.input) for edge in edges}
     for node in nodes:
@@ -82,9 +83,10 @@ def _check_inputs(flow: Flow, nodes: Iterable[GraphNode], written: Mapping[str, 
             if component["inputs"].given:
                 place = title_node(component["inputs"], title)
             if flow.data_edges is None:
-                has_source = any(each is not node for each in by_name[title])
+                sources = [each for each in by_name[title] if each is not node]
+                has_source = bool(sources)
                 remedy = f"Give an earlier node an output named `{title}`, or this a `default`."
-                _check_shared_type(node, title, by_name[title], place)
+                _check_shared_type(node, title, sources, place)
             else:
                 has_source = (node.id, title) in fed
                 remedy = "Add a DataFlowEdge to it, or give it a `default`."

@@ -1,7 +1,7 @@
 """The components that take an agent's turns in place of its loop: flows, teams, remote agents."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from arcli.agent.config import AgentConfig, AnyAgent, Internal
@@ -105,9 +105,6 @@ def _manager_workers(node: Node, reader: "ComponentReader") -> AnyAgent | None:
     if members is None:
         return None
     manager, *workers = members.values()
-    outputs = read_properties(node["outputs"])
-    if outputs:
-        manager = replace(manager, output=answer_schema(outputs))
     team = ManagerWorkers(manager=manager, workers=workers)
     return _team_as_agent(node, reader, team, [manager, *workers])
 

@@ -8,7 +8,18 @@ from hypothesis import strategies as st
 
 from arcli.core.errors import AgentFailed
 from arcli.core.yamlfile import dump_yaml
-from tests.support.agent_spec import codes, load, marked, part, problems, ref, run, spec, typed
+from tests.support.agent_spec import (
+    codes,
+    load,
+    marked,
+    part,
+    problems,
+    ref,
+    run,
+    save,
+    spec,
+    typed,
+)
 from tests.support.model_server import call
 from tests.support.workspace import shared
 
@@ -38,31 +49,26 @@ def test_an_unknown_field_is_only_a_warning():
 
 
 @pytest.mark.parametrize(
-    "kind",
-    [
-        "Flow",
-        "Swarm",
-        "ManagerWorkers",
-        "SpecializedAgent",
-        "A2AAgent",
-        "OciAgent",
-        "LlmNode",
-        "Agnt",
-    ],
+    ("kind", "code"), [("LlmNode", "wrong-component"), ("Agnt", "unsupported-component")]
 )
-def test_other_kinds_are_refused_by_name(kind):
+def test_other_kinds_are_refused_by_name(kind, code):
     whole = part(kind, id="x", nodes=[ref("gone")])
     (problem,) = problems(whole)
-    assert (problem.code, f"`{kind}`" in problem.message) == ("unsupported-component", True)
-    assert "error unsupported-component" in codes(
-        {**ref("x"), "$referenced_components": {"x": whole}}
-    )
+    assert (problem.code, f"`{kind}`" in problem.message) == (code, True)
+    assert f"error {code}" in codes({**ref("x"), "$referenced_components": {"x": whole}})
+
+
+def test_a_missing_version_is_a_warning_only_in_a_check(workspace, server):
+    path = save(spec(agentspec_version=...))
+    assert codes(path, checking=True) == ["warning no-version"]
+    server.script("Hello")
+    assert "version" not in workspace.run("run", path, "Hi").stderr
 
 
 @pytest.mark.parametrize(
     ("fields", "expected"),
     [
-        ({"agentspec_version": ...}, ["warning no-version"]),
+        ({"agentspec_version": ...}, ["note no-version"]),
         ({"agentspec_version": "26.2.0"}, []),
         ({"agentspec_version": "27.1.0"}, ["error unknown-version"]),
         ({"agentspec_version": "25.4.1", "human_in_the_loop": False}, ["warning newer-feature"]),
@@ -71,7 +77,7 @@ def test_other_kinds_are_refused_by_name(kind):
             {"agentspec_version": "25.4.1", "tools": [{**ASK, "requires_confirmation": True}]},
             ["warning newer-feature"],
         ),
-        ({"transforms": [part("MessageSummarizationTransform")]}, ["warning not-applied"]),
+        ({"transforms": [part("MessageSummarizationTransform")] * 2}, ["warning not-applied"]),
         (
             {"transforms": [part("ConversationSummarizationTransform", max_num_messages=5)]},
             ["error conflicting-keys"],
@@ -307,7 +313,7 @@ def test_the_published_agents_pass_check(workspace):
     workspace.run("agents", "check", main, "--components", parts)
     assert codes(main) == ["error missing-reference"] * 2
     assert codes(parts) == ["error no-agent"]
-    assert codes(folder / "howto_swarm.yaml") == ["error unsupported-component"]
+    workspace.run("agents", "check", folder / "howto_swarm.yaml")
 
 
 def _remote(url, *allow):

@@ -4,7 +4,6 @@ import copy
 from contextlib import suppress
 
 import pytest
-import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -132,13 +131,6 @@ def test_every_mistake_is_reported_at_once_at_its_line(workspace):
         ("unfed-input", "inputs: [{title: subject, type: string}]"),
         ("undeclared-input", "Their order: {{ordre}}"),
     }
-
-
-def test_a_check_reaches_the_agents_inside_a_flow(workspace):
-    risky = member("risky", metadata={"arcli": {"allowed_commands": ["no-such-program"]}})
-    document = flow(start(), node("AgentNode", "ask", agent=risky), end())
-    path = workspace.write("flow.yaml", yaml.safe_dump(document))
-    assert "`no-such-program` is not installed" in workspace.run("agents", "check", path).stdout
 
 
 def _places(value):

@@ -7,6 +7,7 @@ from pyagentspec.serialization import AgentSpecDeserializer
 
 from arcli.teams.remote import RemoteAgent
 from tests.support.agent_spec import codes, load, member, part, ref, save, typed
+from tests.support.model_server import call
 from tests.support.workspace import REPOSITORY
 
 pytestmark = pytest.mark.usefixtures("workspace")
@@ -41,11 +42,11 @@ def test_a_swarm_shares_its_members_and_takes_their_inputs(written, mode):
     assert list(agent.inputs) == ["language"]
 
 
-def test_a_manager_fills_the_teams_outputs():
+def test_a_manager_asks_its_workers_and_fills_the_teams_outputs(server):
     document = _team("ManagerWorkers", group_manager=A, workers=[B], outputs=typed(n="integer"))
-    team = load(document).agent.internal.team
-    assert list(team.manager.output["properties"]) == ["n"]
-    assert [worker.name for worker in team.workers] == ["b"]
+    server.script(call("send_message", recipient="b", message="Count."), "Drei", '{"n": 3}')
+    assert load(document).agent.call({"language": "German"}) == {"n": 3}
+    assert server.requests[1]["messages"][0]["content"] == "In German."
 
 
 def test_a_remote_agent_takes_its_settings_and_contacts_nothing(workspace):

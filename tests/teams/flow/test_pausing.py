@@ -57,7 +57,7 @@ def test_a_later_process_resumes_at_any_depth_and_repeats_nothing(workspace, kin
 def test_messages_have_their_authors_and_a_message_after_the_end_starts_anew():
     hello = node("OutputMessageNode", "hello", message="So, {{item}}.")
     chat = load(_simple(hello)).agent.conversation()
-    assert chat.ask("tea").endswith("How many tea?")
+    assert chat.ask("tea") == "So, tea.\n\nHow many tea?"
     assert (chat.ask("3"), chat.waiting) == ("3", False)
     assert chat.ask("cake").endswith("How many cake?")
     assert [(each.author, each.content) for each in chat.messages[:5]] == [

@@ -7,6 +7,8 @@ import pytest
 
 from arcli import AgentFailed, Cancelled
 from arcli.core.events import ToolStarted
+from arcli.core.messages import Message, Usage
+from arcli.core.model import Reply
 from tests.support.agent_spec import (
     end,
     flow,
@@ -14,12 +16,15 @@ from tests.support.agent_spec import (
     member,
     node,
     outputs,
+    part,
+    ref,
     start,
     subflow,
     tool_node,
     typed,
     with_tools,
 )
+from tests.support.model_server import call
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -191,15 +196,37 @@ def test_a_limit_is_not_caught():
         outputs(load(_caught(inner, metadata={"arcli": {"max_steps": 4}})).agent, n=1)
 
 
-def test_a_flows_budget_holds_for_its_agents_and_is_not_caught(server):
+class DollarModel:
+    name = "dear"
+    context_window = None
+    requests = 0
+
+    def stream(self, request):
+        self.requests += 1
+        yield Reply(Message("assistant", "Hi"), Usage(1, 1, cost=1.0))
+
+
+def test_a_flows_budget_holds_for_its_agents_and_is_not_caught():
     speakers = [node("AgentNode", name, agent=member(name)) for name in "abc"]
     inner = subflow("one", *speakers, inputs=N, outputs=N)
     agent = load(_caught(inner, metadata={"arcli": {"max_cost": 0.5}})).agent
-    dear = {"name": "openai/scripted", "price": {"input": 100_000, "output": 0}}
-    server.script("One", "Two", "Three")
+    model = DollarModel()
     with pytest.raises(AgentFailed, match="max_cost"):
-        agent.ask("Go", inputs={"n": 1}, model=dear)
-    assert len(server.requests) == 1
+        agent.ask("Go", inputs={"n": 1}, model=model)
+    assert model.requests == 1
+
+
+def test_a_swarm_in_a_node_keeps_its_speaker_from_pass_to_pass(server):
+    pair = [[ref("front-agent"), member("billing")]]
+    swarm = part("Swarm", "desk", first_agent=ref("front-agent"), relationships=pair)
+    nodes = start(), node("AgentNode", "desk", agent=swarm), node("InputMessageNode", "wait"), end()
+    edges = ["start > desk", "desk > wait", "wait > desk", "wait:never > end"]
+    document = flow(*nodes, edges=edges)
+    document["$referenced_components"]["front-agent"] = member("front")
+    chat = load(document).agent.conversation()
+    server.script(call("handoff_conversation", recipient="billing"), "Billing here.", "Still me.")
+    assert [chat.ask("My bill"), chat.ask("And?")] == ["Billing here.", "Still me."]
+    assert server.requests[2]["messages"][0]["content"] == "You are billing."
 
 
 def test_a_flow_in_an_agent_node_does_not_see_the_conversation(server):
