@@ -6,6 +6,7 @@ Models and tools answer at once, in this process, so all of the time is arcli's.
 """
 
 import json
+import math
 import tempfile
 import time
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from arcli.core.messages import Message
 from arcli.core.model import Reply, Request
 
 CHAIN_LENGTH = 300
-REPEATS = 5
+REPEATS = 3
 NUMBER = [{"title": "n", "type": "integer"}]
 LLM = {"component_type": "LlmConfig", "name": "model", "model_id": "default"}
 TOOL = {"component_type": "ServerTool", "name": "same", "inputs": NUMBER, "outputs": NUMBER}
@@ -70,32 +71,33 @@ def chain_node(kind: str, name: str) -> Json:
     return node(kind, name, **fields[kind])
 
 
-def cpu_seconds(document: Json, inputs: Json, folder: Path) -> float:
-    """The least of several runs, after one that does the imports."""
+def cpu_seconds(document: Json, each_inputs: list[Json], folder: Path) -> list[float]:
+    """For each set of inputs, the least of several runs. They alternate, to share any noise."""
     path = folder / "flow.json"
     path.write_text(json.dumps(document))
     agent = load_agent(path, tools=folder / "tools.py")
-    times = []
-    for _ in range(REPEATS + 1):
-        started = time.process_time()
-        agent.ask("Go", inputs=inputs, model=InstantModel())
-        times.append(time.process_time() - started)
-    return min(times[1:])
+    least = [math.inf] * len(each_inputs)
+    for _ in range(REPEATS):
+        for index, inputs in enumerate(each_inputs):
+            started = time.process_time()
+            agent.ask("Go", inputs=inputs, model=InstantModel())
+            least[index] = min(least[index], time.process_time() - started)
+    return least
 
 
 def main(folder: Path) -> None:
     (folder / "tools.py").write_text("def same(n: int) -> int:\n    return n\n")
     for kind in ("BranchingNode", "OutputMessageNode", "LlmNode", "ToolNode", "AgentNode"):
         nodes = [chain_node(kind, f"n{number}") for number in range(CHAIN_LENGTH)]
-        seconds = cpu_seconds(flow("chain", nodes, NUMBER, NUMBER), {"n": 1}, folder)
+        (seconds,) = cpu_seconds(flow("chain", nodes, NUMBER, NUMBER), [{"n": 1}], folder)
         print(f"{kind:<18} {seconds / CHAIN_LENGTH * 1000:.3f} ms a node")
     for kind in ("MapNode", "ParallelMapNode"):
         subflow = flow("one", [chain_node("ToolNode", "tool")], NUMBER, NUMBER)
         given = [{"title": "iterated_n", "type": "array"}]
         collected = [{"title": "collected_n", "type": "array"}]
         document = flow("map", [node(kind, "each", subflow=subflow)], given, collected)
-        short = cpu_seconds(document, {"iterated_n": list(range(1_000))}, folder)
-        long = cpu_seconds(document, {"iterated_n": list(range(10_000))}, folder)
+        lists = [{"iterated_n": list(range(count))} for count in (1_000, 10_000)]
+        short, long = cpu_seconds(document, lists, folder)
         print(f"{kind:<18} 1,000: {short:.2f} s, 10,000: {long:.2f} s, {long / short:.1f} times")
 
 

@@ -26,13 +26,20 @@ class Contract:
 
     def check_arguments(self, arguments: Arguments) -> Arguments:
         """The arguments with their defaults. Raises `InvalidArguments`."""
-        problems = violations(dict(arguments), object_schema(self.inputs))
-        if problems:
-            raise InvalidArguments("; ".join(problems))
+        if not self._plainly_fit(arguments):
+            problems = violations(dict(arguments), object_schema(self.inputs))
+            if problems:
+                raise InvalidArguments("; ".join(problems))
         return {
             name: _whole(arguments.get(name, schema.get("default")), schema)
             for name, schema in self.inputs.items()
         }
+
+    def _plainly_fit(self, arguments: Arguments) -> bool:
+        """The common case, which is quicker to settle one input at a time."""
+        if arguments.keys() != self.inputs.keys():
+            return False
+        return all(fits(value, self.inputs[name]) for name, value in arguments.items())
 
     def check_result(self, value: Any) -> Any:
         """A lone output's value, or an object of just the declared outputs. Raises `ToolError`."""

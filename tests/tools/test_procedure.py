@@ -59,6 +59,14 @@ def test_every_kind_of_failure_is_rolled_back(database):
     assert database.sql("SELECT * FROM notes.note") == []
 
 
+def test_a_null_output_is_null_and_fails_nothing(database):
+    assert json.loads(call(replace(NOTE, inputs={"Body": {}}), Body=None)) == {
+        "total": 1,
+        "echo": None,
+    }
+    assert database.sql("SELECT * FROM notes.note") == [(None,)]
+
+
 def test_the_database_decides_who_may_call(database):
     role = database.use_new_role()
     database.sql(f"""

@@ -107,7 +107,10 @@ def _call(tool: Tool, arguments: Arguments, scope: Scope) -> str:
         raise finished.escaping
     if finished.event.status != "ok":
         raise ToolError(finished.event.result.removeprefix("The tool failed: "))
-    return redact(well_formed(results[0].text))
+    whole = results[0].text
+    if whole == finished.event.result:
+        return whole
+    return redact(well_formed(whole))
 
 
 def _json_in(text: str) -> Any:
