@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from arcli.core.secrets import redact
 from arcli.teams.flow.context import FlowContext, NodeFailed, Paused
-from arcli.teams.flow.graph import Flow, GraphNode, NodeResult, SavedProgress, Values
+from arcli.teams.flow.graph import NEXT, Flow, GraphNode, NodeResult, SavedProgress, Values
 from arcli.teams.flow.walk import run_flow
 
 CAUGHT_BRANCH = "caught_exception_branch"
@@ -68,7 +68,7 @@ class FlowAgentNode(FlowNode):
 
     @property
     def branches(self) -> Sequence[str]:
-        return (NodeResult().branch,)
+        return (NEXT,)
 
     def run_subflow(
         self, inputs: Values, context: FlowContext, saved: SavedProgress | None

@@ -44,8 +44,11 @@ class FlowTeam:
         try:
             outputs = self._run(turn, saved)
         except Paused as pause:
-            turn.add_message(Message("assistant", pause.question, author=pause.node))
-            self._keep_state(turn, first, waiting=True, progress=pause.progress)
+            try:
+                turn.add_message(Message("assistant", pause.question, author=pause.node))
+            finally:
+                # Also if the turn is cancelled as the question is shown.
+                self._keep_state(turn, first, waiting=True, progress=pause.progress)
             return None
         except BaseException:
             if saved:
@@ -108,7 +111,8 @@ class FlowTeam:
         if not outputs:
             return ""
         if [schema.get("type") for schema in self.flow.outputs.values()] == ["string"]:
-            return str(*outputs.values())
+            (text,) = outputs.values()
+            return str(text)
         return json.dumps(outputs, ensure_ascii=False)
 
 

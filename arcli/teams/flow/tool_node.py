@@ -98,7 +98,16 @@ def _call(tool: Tool, arguments: Arguments, scope: Scope) -> str:
 
     # Repeating a call is no mistake here, and there is no model to tell of it.
     scope.repeats = Repeats()
-    plan = Plan(scope, "", (), {tool.name: replace(tool, run=run)}, None, Ingredients(), {}, False)
+    plan = Plan(
+        scope,
+        system="",
+        skills=(),
+        tools={tool.name: replace(tool, run=run)},
+        output=None,
+        ingredients=Ingredients(),
+        skill_texts={},
+        message_in_prompt=False,
+    )
     call = ToolCall(f"call_{os.urandom(6).hex()}", tool.name, arguments)
     scope.run.emit(ToolStarted(call.id, call.name, arguments))
     finished = run_call(call, plan)
