@@ -19,7 +19,7 @@ from arcli.core.messages import Message
 from arcli.core.model import Reply, Request
 
 CHAIN_LENGTH = 300
-REPEATS = 3
+REPEATS = 2
 NUMBER = [{"title": "n", "type": "integer"}]
 LLM = {"component_type": "LlmConfig", "name": "model", "model_id": "default"}
 TOOL = {"component_type": "ServerTool", "name": "same", "inputs": NUMBER, "outputs": NUMBER}
@@ -71,16 +71,17 @@ def chain_node(kind: str, name: str) -> Json:
     return node(kind, name, **fields[kind])
 
 
-def cpu_seconds(document: Json, each_inputs: list[Json], folder: Path) -> list[float]:
-    """For each set of inputs, the least of several runs. They alternate, to share any noise."""
+def cpu_seconds(document: Json, batches: list[list[Json]], folder: Path) -> list[float]:
+    """For each batch of inputs, the least of several runs. They alternate, to share any noise."""
     path = folder / "flow.json"
     path.write_text(json.dumps(document))
     agent = load_agent(path, tools=folder / "tools.py")
-    least = [math.inf] * len(each_inputs)
+    least = [math.inf] * len(batches)
     for _ in range(REPEATS):
-        for index, inputs in enumerate(each_inputs):
+        for index, batch in enumerate(batches):
             started = time.process_time()
-            agent.ask("Go", inputs=inputs, model=InstantModel())
+            for inputs in batch:
+                agent.ask("Go", inputs=inputs, model=InstantModel())
             least[index] = min(least[index], time.process_time() - started)
     return least
 
@@ -89,15 +90,18 @@ def main(folder: Path) -> None:
     (folder / "tools.py").write_text("def same(n: int) -> int:\n    return n\n")
     for kind in ("BranchingNode", "OutputMessageNode", "LlmNode", "ToolNode", "AgentNode"):
         nodes = [chain_node(kind, f"n{number}") for number in range(CHAIN_LENGTH)]
-        (seconds,) = cpu_seconds(flow("chain", nodes, NUMBER, NUMBER), [{"n": 1}], folder)
+        (seconds,) = cpu_seconds(flow("chain", nodes, NUMBER, NUMBER), [[{"n": 1}]], folder)
         print(f"{kind:<18} {seconds / CHAIN_LENGTH * 1000:.3f} ms a node")
     for kind in ("MapNode", "ParallelMapNode"):
         subflow = flow("one", [chain_node("ToolNode", "tool")], NUMBER, NUMBER)
         given = [{"title": "iterated_n", "type": "array"}]
         collected = [{"title": "collected_n", "type": "array"}]
         document = flow("map", [node(kind, "each", subflow=subflow)], given, collected)
-        lists = [{"iterated_n": list(range(count))} for count in (1_000, 10_000)]
-        short, long = cpu_seconds(document, lists, folder)
+        # Ten short maps take as long as the long one, and so meet as much noise.
+        ten_short = [{"iterated_n": list(range(1_000))}] * 10
+        one_long = [{"iterated_n": list(range(10_000))}]
+        short, long = cpu_seconds(document, [ten_short, one_long], folder)
+        short /= 10
         print(f"{kind:<18} 1,000: {short:.2f} s, 10,000: {long:.2f} s, {long / short:.1f} times")
 
 

@@ -1,17 +1,20 @@
 """The agents that an agent names, such as in `handoffs`, loaded so that they can be followed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from arcli.agent.config import AnyAgent, folder_of_agent
 from arcli.definitions.definition import Definition
-from arcli.definitions.loading import Loader
+from arcli.runtime.delegation import agent_identity
 
 
 @dataclass
 class RelatedAgents:
     """Gives one value for each agent, however often and by whatever name it is reached."""
 
-    loader: Loader
+    # `Loader.load`: takes a name, and the folder of the agent that names it.
+    load: Callable[[str, Path], Definition]
     _known: dict[tuple[object, ...], AnyAgent] = field(default_factory=dict)
     # Of the agents that were found by name.
     definitions: dict[AnyAgent, Definition] = field(default_factory=dict)
@@ -19,12 +22,12 @@ class RelatedAgents:
     def find(self, wanted: str | AnyAgent, owner: AnyAgent) -> AnyAgent:
         """`owner` is the agent that names it."""
         if not isinstance(wanted, str):
-            return self._known.setdefault((wanted.name, wanted.path, wanted.prompt), wanted)
+            return self._known.setdefault(agent_identity(wanted), wanted)
         group = owner.internal.group
         member = group.named(wanted) if group else None
         if member:
             return self.find(member, owner)
-        definition = self.loader.load(wanted, folder_of_agent(owner))
+        definition = self.load(wanted, folder_of_agent(owner))
         agent = self.find(definition.agent, owner)
         self.definitions[agent] = definition
         return agent

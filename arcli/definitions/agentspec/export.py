@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from arcli.agent.config import AgentConfig, AnyAgent
+from arcli.agent.config import AnyAgent
 from arcli.core.model import ModelConfig
 from arcli.core.node import Node, Source
 from arcli.core.secrets import redact
@@ -23,7 +23,6 @@ from arcli.definitions.agentspec.writer import write_agent
 from arcli.definitions.definition import Definition
 from arcli.definitions.discovery import split_path
 from arcli.definitions.keys import folder_of
-from arcli.definitions.loading import Loader
 from arcli.definitions.model_choice import Models, NoModel
 from arcli.definitions.project import Project
 from arcli.definitions.related_agents import RelatedAgents
@@ -42,13 +41,14 @@ class Export:
     lost: list[str]
 
 
-def export(definition: Definition, project: Project, flag: str | None, folder: Path) -> Export:
+def export(
+    definition: Definition, project: Project, flag: str | None, folder: Path, related: RelatedAgents
+) -> Export:
     """`flag` is the model given with -m, and `folder` is where the document will lie."""
     lost: list[str] = []
     models = Models(project.config, project.env, flag)
     tools = ToolWriter(folder, lost)
     first = definition.agent
-    related = RelatedAgents(Loader(project, AgentConfig, checking=True))
     pairs = related.handoff_pairs(first)
     definitions = {**related.definitions, first: definition}
     written: dict[AnyAgent, Json] = {}

@@ -48,17 +48,18 @@ def command(
     from arcli.definitions.agentspec.export import export
     from arcli.definitions.discovery import ASSISTANT
     from arcli.definitions.loading import Loader, project_for
+    from arcli.definitions.related_agents import RelatedAgents
     from arcli.terminal.output import say
 
     if output and output.exists() and not force:
         raise SetupError(f"{output} exists already.", "Name another file, or add --force.")
     project = project_for(agent, trusted=agent != ASSISTANT)
     loader = Loader(project, Agent, components=components and components.absolute(), checking=True)
+    folder = output.absolute().parent if output else Path.cwd()
+    related = RelatedAgents(Loader(project, Agent, checking=True).load)
     # What a user's file prints as it is imported is not part of the document.
     with redirect_stdout(sys.stderr):
-        definition = loader.load(agent)
-    folder = output.absolute().parent if output else Path.cwd()
-    written = export(definition, project, model, folder)
+        written = export(loader.load(agent), project, model, folder, related)
 
     is_yaml = output is not None and output.suffix.lower() in (".yaml", ".yml")
     if form is Format.YAML or (is_yaml and form is None):

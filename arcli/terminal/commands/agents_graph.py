@@ -27,7 +27,7 @@ def command(agent: options.AgentName, components: options.ComponentsFile = None)
     loader = Loader(project, AgentConfig, None, components and components.absolute(), checking=True)
     # What a user's file prints as it is imported is not part of the drawing.
     with redirect_stdout(sys.stderr):
-        diagrams = DiagramBuilder(RelatedAgents(loader)).build(loader.load(agent).agent)
+        diagrams = DiagramBuilder(RelatedAgents(loader.load)).build(loader.load(agent).agent)
     if sys.stdout.isatty():
         print_lines(as_outline(diagrams), sys.stdout)
     else:

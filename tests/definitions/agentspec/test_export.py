@@ -13,6 +13,7 @@ from arcli.core.errors import SetupError
 from arcli.definitions.agentspec.export import export
 from arcli.definitions.loading import Loader, project_for
 from arcli.definitions.project import open_project
+from arcli.definitions.related_agents import RelatedAgents
 from arcli.runtime.toolset import shell_policy
 from tests.support.agent_spec import codes, load, part, ref, results, run, save, spec
 from tests.support.model_server import call, calls
@@ -24,7 +25,8 @@ pytestmark = pytest.mark.usefixtures("workspace")
 
 def exported(source, model=None, folder=None, **options):
     definition = load(source, checking=True, **options)
-    return export(definition, open_project(), model, folder or Path.cwd())
+    related = RelatedAgents(Loader(open_project(), Agent, checking=True).load)
+    return export(definition, open_project(), model, folder or Path.cwd(), related)
 
 
 def sdk_load(text, supplied=None):
