@@ -7,6 +7,7 @@ import argparse
 import json
 import shutil
 import sys
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from corpus import write_skills
@@ -69,7 +70,7 @@ def ask(bench: Bench, message: str, until: str) -> dict:
 
 def short_answer(bench: Bench, runs: int) -> None:
     results = race(ask(bench, "hi", ANSWER), runs)
-    report("run, start to a short answer", results, "llm", 0.4)
+    report("run, start to a short answer", results, "llm", 0.3)
 
 
 def through_litellm(bench: Bench, runs: int) -> None:
@@ -83,10 +84,10 @@ def through_litellm(bench: Bench, runs: int) -> None:
 
 def chat_prompt(bench: Bench, runs: int) -> None:
     bench.write("count.py", "def count_words(text: str) -> int:\n    return len(text.split())")
-    litellm = ["env", "ANTHROPIC_API_KEY=k", f"ANTHROPIC_API_BASE={bench.url}"]
+    litellm = ["env", "GROQ_API_KEY=k", f"GROQ_API_BASE={bench.url}"]
     commands = {
         "arcli": [ARCLI, "chat"],
-        "arcli, litellm model": [*litellm, ARCLI, "chat", "-m", "anthropic/m"],
+        "arcli, litellm model": [*litellm, ARCLI, "chat", "-m", "groq/m"],
         "arcli, function tool": [ARCLI, "chat", "plain", "--tools", "count.py"],
         "llm": ["llm", "chat", "-m", "m"],
     }
@@ -176,9 +177,10 @@ def verdict(value: float, target: float) -> str:
 WORKS = (short_answer, through_litellm, chat_prompt, long_reply, lint, many_skills)
 WORKS += (tool_rounds, batch)
 
-if __name__ == "__main__":
-    by_name = {work.__name__: work for work in WORKS}
-    parser = argparse.ArgumentParser(description=__doc__)
+
+def main(works: Sequence[Callable[[Bench, int], None]], description: str | None) -> None:
+    by_name = {work.__name__: work for work in works}
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("works", nargs="*", metavar="WORK", help=", ".join(by_name))
     parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
@@ -186,3 +188,7 @@ if __name__ == "__main__":
         configure(running)
         for name in arguments.works or by_name:
             by_name[name](running, arguments.runs)
+
+
+if __name__ == "__main__":
+    main(WORKS, __doc__)

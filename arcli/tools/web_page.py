@@ -1,5 +1,6 @@
 """What a model is shown of a download: text in pages, or an image."""
 
+import threading
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,8 +10,9 @@ from arcli.core.images import Image, image_label, media_type_of
 from arcli.core.run import WaitTimeout
 from arcli.core.text import keep_ends, plural
 from arcli.core.tool import ToolContext, ToolResult
-from arcli.tools.files import PAGE_CHARACTERS
 from arcli.tools.web_download import FETCH_SECONDS, WebResponse, download
+
+PAGE_CHARACTERS = 20_000
 
 _MOST_KEPT_TEXTS = 8
 _ERROR_CHARACTERS = 2_000
@@ -109,9 +111,12 @@ def _markdown_of(response: WebResponse, context: ToolContext) -> str:
     from arcli.tools.web_markdown import html_to_markdown
 
     charset = response.head.charset_encoding
-    convert = partial(html_to_markdown, response.body, str(response.url), charset)
+    stop = threading.Event()
+    convert = partial(html_to_markdown, response.body, str(response.url), charset, stop)
     seconds = context.timeout or FETCH_SECONDS
     try:
         return context.run.wait_in_thread(convert, seconds)
     except WaitTimeout:
         raise ToolError(f"The page could not be converted within {seconds:g} s.") from None
+    finally:
+        stop.set()

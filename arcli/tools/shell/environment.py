@@ -78,19 +78,26 @@ def cache_variables(
         if name in environment and is_denied(Path(environment[name])):
             variables[name] = str(private / folder)
     # These two do not start without a profile that they can write.
-    if is_denied(config / "libreoffice"):
+    if is_denied(libreoffice_profile(environment)):
         variables["UserInstallation"] = (private / "libreoffice-profile").as_uri()
     if is_denied(config / "chromium"):
         variables["CHROME_CONFIG_HOME"] = str(private / "chrome-profile")
     return variables
 
 
+def libreoffice_profile(environment: Mapping[str, str]) -> Path:
+    home = Path(environment.get("HOME", "/"))
+    return Path(environment.get("XDG_CONFIG_HOME") or home / ".config") / "libreoffice"
+
+
 def _link_caches(users_cache: Path, private: Path, writable: Sequence[Path]) -> None:
     """Keep what was downloaded earlier within reach, such as Playwright's browsers."""
-    granted = {place.name for place in writable if place.parent == real_path(users_cache)}
+    real_cache = real_path(users_cache)
+    granted = {place.name for place in writable if place.parent == real_cache}
     existing = set()
     with suppress(OSError):
         existing = {entry.name for entry in users_cache.iterdir()}
-    for name in granted | (existing - _WRITTEN_CACHES):
+    linked = {entry.name for entry in private.iterdir()}
+    for name in (granted | (existing - _WRITTEN_CACHES)) - linked:
         with suppress(OSError):
             (private / name).symlink_to(users_cache / name)
