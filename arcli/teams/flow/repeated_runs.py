@@ -69,7 +69,7 @@ def _start_all(runs: Sequence[SubflowRun], context: FlowContext) -> list[dict[st
         for run, held in zip(runs, said, strict=True)
     ]
     # A test's recording is a sequence, so there the runs take turns.
-    if len(jobs) > 1 and not context.turn.scope.host.in_order:
+    if len(jobs) > 1 and not context.turn.scope.host.under_test:
         states = context.run.gather(jobs)
     else:
         states = [job() for job in jobs]
