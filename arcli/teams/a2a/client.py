@@ -15,6 +15,7 @@ from arcli.core.backoff import retry_after, retry_delay, should_retry
 from arcli.core.cancellation import never_cancelled
 from arcli.core.errors import ArcliError, SetupError, describe
 from arcli.core.http import http_client, shown_url, tls_context
+from arcli.core.http_connections import ConnectionPools
 from arcli.core.http_transport import CancellableTransport
 from arcli.core.images import Image
 from arcli.core.proxies import read_proxies
@@ -248,5 +249,5 @@ def _open_http(
     if not settings.verify:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
-    transport = CancellableTransport(context, read_proxies(env), lambda: tls_context(env=env))
-    return http_client(tls=False, env=env, headers=headers, transport=transport)
+    pools = ConnectionPools(context, read_proxies(env), lambda: tls_context(env=env))
+    return http_client(headers=headers, transport=CancellableTransport(pools))
