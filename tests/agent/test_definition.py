@@ -100,15 +100,14 @@ def test_an_undeclared_placeholder_is_refused_at_once():
         Agent(prompt="Help {{Customer}}.", inputs={"customer": str})
 
 
-def test_the_message_fills_the_one_unset_input_and_is_sent_once(server):
+def test_the_message_fills_the_one_unset_input_and_a_first_turn_sends_it_once(server):
     chat = Agent(prompt="Answer: {{request}}", inputs={"request": str}).conversation()
     chat.ask("first question")
     assert str(server.requests[0]).count("first question") == 1
     assert system(server) == "Answer: first question"
     chat.ask("second question")
     assert system(server) == "Answer: second question"
-    assert said(server)[:2] == ["first question", "ok"]
-    assert str(server.requests[1]).count("second question") == 1
+    assert said(server) == ["first question", "ok", "second question"]
 
 
 def test_inputs_that_the_prompt_does_not_use_go_with_the_first_message(server):

@@ -174,7 +174,7 @@ def test_input_filters_see_aliased_and_computed_fields(server, workspace):
 
 
 def test_an_error_does_not_quote_an_answer_that_no_filter_has_seen(server, workspace):
-    server.fallback = lambda request: '"4111"'
+    server.fallback = lambda request: '"card 4111"'
     agent = Agent(prompt="p", output={"type": "integer"}, filter_output=[lambda text, ctx: "x"])
     with pytest.raises(AgentFailed, match=r"declared output\.\n"):
         agent.ask("go")
