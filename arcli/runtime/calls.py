@@ -4,7 +4,7 @@ import json
 import time
 from dataclasses import dataclass, replace
 
-from arcli.agent.context import Signal
+from arcli.agent.context import HandOverNow, Signal
 from arcli.core.errors import (
     InvalidArguments,
     NotApproved,
@@ -25,6 +25,9 @@ from arcli.core.tool import Arguments, Tool, ToolResult
 from arcli.runtime.plan import Plan
 from arcli.runtime.scope import current_call
 from arcli.tools.redacted import refuse_overwriting_secrets
+
+# The result of a call that hands over is this and the target's name.
+HANDED_OVER = "The conversation has been handed over. The user is now answered by: "
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,9 @@ def _end_of(call: ToolCall, plan: Plan) -> _Ending:
     token = current_call.set((plan.scope.run, call.id))
     try:
         result = _run(call, plan)
+    except HandOverNow as signal:
+        text = HANDED_OVER + signal.hand_over.name
+        return _Ending(ToolResult(text, bare=""), "ok", signal)
     except Signal as signal:
         return _Ending(ToolResult("The tool ended the request.", bare=""), "ok", signal)
     except Terminated:

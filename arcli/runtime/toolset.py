@@ -14,7 +14,8 @@ from arcli.core.skill_environment import SkillEnvironment
 from arcli.core.text import suggest
 from arcli.core.tool import Tool
 from arcli.runtime.delegation import agent_tool
-from arcli.runtime.scope import Scope
+from arcli.runtime.notes import MEMORY, notes_for_the_prompt
+from arcli.runtime.scope import Scope, ScopedTool
 from arcli.runtime.shell_policy import shell_policy
 from arcli.skills.disclosure import skill_tool
 from arcli.skills.skill import Skill
@@ -31,7 +32,7 @@ def built_in_tools() -> Mapping[str, Tool]:
     from arcli.tools.fetch_url import WEB_TOOLS
     from arcli.tools.files import FILE_TOOLS
 
-    return {**FILE_TOOLS, **WEB_TOOLS, ASK_USER.name: ASK_USER}
+    return {**FILE_TOOLS, **WEB_TOOLS, ASK_USER.name: ASK_USER, MEMORY.name: MEMORY}
 
 
 def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
@@ -49,8 +50,10 @@ def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
     if agent.internal.built_in:
         tools = _as_the_assistants(tools)
     _check_names(tools, agent)
+    if any(tool.run is MEMORY.run for tool in tools):
+        scope.server_instructions += notes_for_the_prompt(scope.ctx)
     # A replay runs no command, and must pass on a machine without the sandbox.
-    if scope.auto_approve and scope.host.rate_limited:
+    if scope.auto_approve and not scope.host.under_test:
         check_sandbox(agent)
     return {tool.name: scope.host.wrap_tool(tool) for tool in tools}
 
@@ -114,6 +117,8 @@ def has_shell(agent: AnyAgent, has_skills: bool) -> bool:
 def _expand(entry: Any, scope: Scope) -> Iterator[Tool]:
     if isinstance(entry, Tool):
         yield entry
+    elif isinstance(entry, ScopedTool):
+        yield entry.make(scope)
     elif isinstance(entry, FunctionTool):
         yield entry.as_tool
     elif isinstance(entry, AgentTool):

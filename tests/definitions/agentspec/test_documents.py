@@ -8,7 +8,18 @@ from hypothesis import strategies as st
 
 from arcli.core.errors import AgentFailed
 from arcli.core.yamlfile import dump_yaml
-from tests.support.agent_spec import codes, load, marked, part, problems, ref, run, spec, typed
+from tests.support.agent_spec import (
+    codes,
+    load,
+    marked,
+    part,
+    problems,
+    ref,
+    run,
+    save,
+    spec,
+    typed,
+)
 from tests.support.model_server import call
 from tests.support.workspace import shared
 
@@ -38,31 +49,26 @@ def test_an_unknown_field_is_only_a_warning():
 
 
 @pytest.mark.parametrize(
-    "kind",
-    [
-        "Flow",
-        "Swarm",
-        "ManagerWorkers",
-        "SpecializedAgent",
-        "A2AAgent",
-        "OciAgent",
-        "LlmNode",
-        "Agnt",
-    ],
+    ("kind", "code"), [("LlmNode", "wrong-component"), ("Agnt", "unsupported-component")]
 )
-def test_other_kinds_are_refused_by_name(kind):
+def test_other_kinds_are_refused_by_name(kind, code):
     whole = part(kind, id="x", nodes=[ref("gone")])
     (problem,) = problems(whole)
-    assert (problem.code, f"`{kind}`" in problem.message) == ("unsupported-component", True)
-    assert "error unsupported-component" in codes(
-        {**ref("x"), "$referenced_components": {"x": whole}}
-    )
+    assert (problem.code, f"`{kind}`" in problem.message) == (code, True)
+    assert f"error {code}" in codes({**ref("x"), "$referenced_components": {"x": whole}})
+
+
+def test_a_missing_version_is_a_warning_only_in_a_check(workspace, server):
+    path = save(spec(agentspec_version=...))
+    assert codes(path, checking=True) == ["warning no-version"]
+    server.script("Hello")
+    assert "version" not in workspace.run("run", path, "Hi").stderr
 
 
 @pytest.mark.parametrize(
     ("fields", "expected"),
     [
-        ({"agentspec_version": ...}, ["warning no-version"]),
+        ({"agentspec_version": ...}, ["note no-version"]),
         ({"agentspec_version": "26.2.0"}, []),
         ({"agentspec_version": "27.1.0"}, ["error unknown-version"]),
         ({"agentspec_version": "25.4.1", "human_in_the_loop": False}, ["warning newer-feature"]),
@@ -71,7 +77,7 @@ def test_other_kinds_are_refused_by_name(kind):
             {"agentspec_version": "25.4.1", "tools": [{**ASK, "requires_confirmation": True}]},
             ["warning newer-feature"],
         ),
-        ({"transforms": [part("MessageSummarizationTransform")]}, ["warning not-applied"]),
+        ({"transforms": [part("MessageSummarizationTransform")] * 2}, ["warning not-applied"]),
         (
             {"transforms": [part("ConversationSummarizationTransform", max_num_messages=5)]},
             ["error conflicting-keys"],
@@ -307,7 +313,7 @@ def test_the_published_agents_pass_check(workspace):
     workspace.run("agents", "check", main, "--components", parts)
     assert codes(main) == ["error missing-reference"] * 2
     assert codes(parts) == ["error no-agent"]
-    assert codes(folder / "howto_swarm.yaml") == ["error unsupported-component"]
+    workspace.run("agents", "check", folder / "howto_swarm.yaml")
 
 
 def _remote(url, *allow):
@@ -360,3 +366,56 @@ def test_a_conversation_is_summarised_at_the_transforms_threshold(server, thresh
     assert [chat.ask(text) for text in ("One...", "Two...", "Three?")][-1] == "Third"
     sent = str(server.requests[-1]["messages"])
     assert ("They counted." in sent, "Two..." in sent, "Three?" in sent) == (True, False, True)
+
+
+def _contents(request):
+    return [message["content"] for message in request["messages"]]
+
+
+def test_a_conversation_summary_follows_the_transforms_instructions_model_and_template(server):
+    transform = part(
+        "ConversationSummarizationTransform",
+        llm=part("OpenAiCompatibleConfig", model_id="small", url=server.url),
+        max_num_messages=2,
+        min_num_messages=1,
+        summarization_instructions="List the numbers.",
+        summarized_conversation_template="So far: {{summary}}",
+    )
+    chat = load(spec(transforms=[transform])).agent.conversation()
+    server.script("First", "1", "Second")
+    chat.ask("One")
+    chat.ask("Two")
+    assert server.requests[1]["model"] == "small"
+    assert _contents(server.requests[1])[-1].startswith("List the numbers.\n\nUser: One")
+    assert _contents(server.requests[2]) == ["Help.", "So far: 1", "Two"]
+
+
+def test_a_long_message_is_summarised_once_and_kept_whole_in_the_transcript(server):
+    transform = part(
+        "MessageSummarizationTransform",
+        max_message_size=20,
+        summarization_instructions="Shorten: ",
+        summarized_message_template="In short: {{summary}}",
+    )
+    chat = load(spec(transforms=[transform])).agent.conversation()
+    server.script("la", "First", "Second")
+    chat.ask("la " * 20)
+    chat.ask("And?")
+    assert _contents(server.requests[0])[-1] == "Shorten: " + "la " * 20
+    assert _contents(server.requests[2]) == ["Help.", "In short: la", "First", "And?"]
+    assert chat.messages[0].content == "la " * 20
+
+
+def test_a_later_message_that_the_prompt_shows_still_comes_last(server):
+    chat = load(spec(system_prompt="Answer: {{request}}")).agent.conversation()
+    server.script("First", "Second")
+    chat.ask("One?")
+    chat.ask("Two?")
+    assert "One?" not in _contents(server.requests[0])[1:]
+    assert _contents(server.requests[1])[1:] == ["One?", "First", "Two?"]
+
+
+@pytest.mark.parametrize("reply", ['{"ids": "[1, 2]"}', '"{\\"ids\\": [1, 2]}"', "[1, 2]"])
+def test_an_agents_typed_output_may_come_inside_a_string(server, reply):
+    server.script(reply)
+    assert load(spec(outputs=typed(ids="array"))).agent.call("Which?") == {"ids": [1, 2]}
