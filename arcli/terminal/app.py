@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import typer
 
 # Each is a module in `commands` that holds a `command` function or a `group` of them.
-COMMANDS = ("init", "run", "chat", "test", "skills", "agents", "sessions", "doctor")
+COMMANDS = ("init", "run", "chat", "test", "serve", "skills", "agents", "sessions", "doctor")
 
 _EXAMPLES = """\b
 Examples:
@@ -23,6 +23,7 @@ Examples:
   arcli chat -m local             chat with a small model, no key needed
   arcli skills lint --fix         check and repair SKILL.md files
   arcli test                      replay the recorded tests, offline
+  arcli serve mcp                 offer agents and skills to other programs
 """
 
 
