@@ -1,6 +1,5 @@
 """Turns as OpenTelemetry spans. While tracing is off, none of OpenTelemetry is imported."""
 
-import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -54,14 +53,27 @@ def start_tracing(env: Mapping[str, str]) -> str:
     try:
         from arcli.api.span_export import set_up_export
 
-        # A2A's SDK would add a dozen spans of its own internals to each request.
-        os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
         set_up_export(env)
     except ImportError:
         return _once(missing_extra("otel", "Tracing"))
     except SetupError as error:
         return _once(error)
     return ""
+
+
+@contextmanager
+def within_trace(headers: Mapping[str, str]) -> Iterator[None]:
+    """Turns that start in the block join the trace that a request's `traceparent` names."""
+    if not _has_provider():
+        yield
+        return
+    from opentelemetry import context, propagate
+
+    token = context.attach(propagate.extract(headers))
+    try:
+        yield
+    finally:
+        context.detach(token)
 
 
 def _has_provider() -> bool:

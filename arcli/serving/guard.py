@@ -9,6 +9,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from arcli.api.tracing import within_trace
 from arcli.serving import limits
 from arcli.serving.address import TOKEN_VARIABLE, ListeningAddress, is_loopback
 from arcli.serving.service import Service
@@ -59,7 +60,8 @@ class Guard:
         if len(body) > limits.MAX_BODY_BYTES:
             await _too_large()(scope, receive, send)
             return
-        await self._pass_on(scope, body, receive, send)
+        with within_trace(Headers(scope=scope)):
+            await self._pass_on(scope, body, receive, send)
 
     def _early_response(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -101,6 +102,8 @@ def serve_a2a(flags: Flags, host: str | None, port: int | None) -> int:
     _require("serve", "arcli serve a2a", "a2a", *_HTTP_PACKAGES)
     name = flags.agent or serve_agents.default_agent()
     (agent,), address = _prepare_http([name], replace(flags, agent=None), host, port)
+    # The SDK would add spans of its own internals to each request.
+    os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
     from arcli.serving.a2a_server import CARD_PATH, a2a_app
 
     service = Service(yes=flags.yes)

@@ -20,7 +20,7 @@ PNG = (
 # Leaves its process id, and then outlasts any test.
 LONG_COMMAND = "echo $$ > pid.tmp; mv pid.tmp pid; sleep 100"
 
-_TOOLS = '''
+_TOOLS = """
 import os
 from pathlib import Path
 
@@ -40,7 +40,7 @@ def refund(order: str) -> str:
 def crash() -> str:
     "Fail."
     raise RuntimeError("a private detail and " + os.environ["OPENAI_API_KEY"])
-'''
+"""
 
 
 def write_project(folder):
