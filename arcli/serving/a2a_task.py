@@ -127,6 +127,8 @@ class ServedTask:
             self._question = None
 
     def _ask(self, question: ClientQuestion) -> None:
+        if question.answered:
+            return
         self._question = question
         if isinstance(question, InputRequested):
             self._set_state(TaskState.TASK_STATE_INPUT_REQUIRED, question.question)

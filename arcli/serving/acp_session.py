@@ -159,7 +159,7 @@ class EditorSession:
             await self._show_result(event)
         elif isinstance(event, ApprovalRequested):
             await self._approve(turn, event)
-        elif isinstance(event, InputRequested):
+        elif isinstance(event, InputRequested) and not event.answered:
             await self._send(updates.agent_text(f"\n\n{event.question}"))
             self._question = event
 

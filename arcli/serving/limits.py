@@ -9,4 +9,6 @@ MAX_IDLE_CHARACTERS = 256 * 2**20
 MAX_IDLE_SECONDS = 3_600
 # How long a turn waits for a client to approve a call or answer a question.
 MAX_ANSWER_SECONDS = 600
+# Those of the revisions before 2026-07-28, which many clients never close.
+MAX_MCP_SESSIONS = 10_000
 MAX_TASKS_PER_CONTEXT = 100

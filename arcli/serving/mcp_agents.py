@@ -98,8 +98,18 @@ class AgentTools:
         wants_progress = "progress_token" in (ctx.meta or {})
         client = ClientFeatures(can_ask=_can_elicit(ctx), shows_tools=wants_progress)
         turn = self._service.start_turn(conversation, ClientMessage(text, (), inputs), client)
-        turn.task.add_done_callback(lambda _: self._conversations.keep(handle, conversation))
-        return _AgentCall(tool, handle, turn)
+        call = _AgentCall(tool, handle, turn)
+        turn.task.add_done_callback(lambda _: self._keep_or_close(call))
+        return call
+
+    def _keep_or_close(self, call: _AgentCall) -> None:
+        """Only an answer tells the client a new handle, so without one nobody can come back."""
+        task = call.turn.task
+        has_answer = not task.cancelled() and task.exception() is None
+        if has_answer or self._conversations.get(call.handle):
+            self._conversations.keep(call.handle, call.turn.conversation)
+        else:
+            call.turn.conversation.close()
 
     def _kept(self, handle: str, agent: ServedAgent) -> EditableConversation:
         conversation = self._conversations.get(handle)

@@ -89,6 +89,6 @@ def mcp_app(server: Server[Any]) -> Starlette:
         # `Guard` checks Host and Origin, more strictly and for every protocol.
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
         max_request_body_size=limits.MAX_BODY_BYTES,
-        max_sessions=limits.MAX_IDLE_CONVERSATIONS,
+        max_sessions=limits.MAX_MCP_SESSIONS,
         session_idle_timeout=limits.MAX_IDLE_SECONDS,
     )

@@ -52,7 +52,8 @@ class ReplyStream:
         if not fragment:
             return ""
         separator = ""
-        if self._last_paragraph and not self._paragraph:
+        starts_paragraph = self._last_paragraph and not self._paragraph
+        if starts_paragraph and not fragment.startswith("\n\n"):
             separator = "\n\n"
         self._paragraph.append(fragment)
         return separator + self._redactor.add(fragment)
@@ -64,8 +65,8 @@ class ReplyStream:
         return self._redactor.flush()
 
     def finish(self, answer: str) -> str:
-        """What is left to send. That is the whole answer if it was not streamed, as in a flow."""
+        """What is left to send. That is the whole answer if it was not streamed."""
         rest = self.end_paragraph()
-        if self._last_paragraph.strip() != answer.strip():
+        if not self._last_paragraph.rstrip().endswith(answer.strip()):
             rest += self.add(answer) + self.end_paragraph()
         return rest

@@ -13,7 +13,7 @@ from arcli.core import events
 from arcli.core.errors import AgentFailed, ArcliError, Cancelled
 from arcli.core.events import AgentFinished, Event, with_fields
 from arcli.core.logs import log_error
-from arcli.core.questions import ApprovalRequested, InputRequested, Question
+from arcli.core.questions import ApprovalRequested, InputRequested, Question, answer_future
 from arcli.core.secrets import redact, redact_data
 from arcli.serving import limits
 from arcli.serving.reply import ReplyStream, StreamRedactor
@@ -129,7 +129,14 @@ class Turn:
         return self
 
     async def __anext__(self) -> Event:
+        if self._question and self.is_waiting:
+            # Parallel calls may ask together, and an answer must reach the question that was shown.
+            answer = asyncio.wrap_future(answer_future(self._question))
+            await asyncio.wait([answer, self.task], return_when=asyncio.FIRST_COMPLETED)
         event = await self._unread.get()
+        if isinstance(event, Question) and not event.answered:
+            self._question = event
+            self._limit_the_wait()
         if event is not None:
             return event
         self._unread.put_nowait(None)
@@ -209,17 +216,13 @@ class Turn:
         return self.conversation.state.agent.name
 
     def _receive(self, event: Event) -> None:
-        if self.task.done():
-            return
-        if isinstance(event, Question) and not event.answered:
-            self._question = event
-            self._limit_the_wait()
-        self._unread.put_nowait(event)
+        if not self.task.done():
+            self._unread.put_nowait(event)
 
     def _limit_the_wait(self) -> None:
         if self._expiry:
             self._expiry.cancel()
-        if self._client.has_answer_limit:
+        if self._client.has_answer_limit and not self.task.done():
             self._expiry = self._loop.call_later(limits.MAX_ANSWER_SECONDS, self._expire)
 
     def _expire(self) -> None:

@@ -13,6 +13,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from tests.serving.support import environment, serve_http
 from tests.support.model_server import call, calls, failure
+from tests.support.workspace import REPOSITORY
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 ERROR = 2
@@ -145,7 +146,6 @@ def test_text_is_sent_when_asked_for_but_never_a_key(team, server, collector):
 
 
 def test_a_conversation_has_one_id_and_messages_are_sent_as_filtered(workspace, server, collector):
-    """Fails until `Conversation._take_turn` hands its state to `tracing`."""
     os.environ[CAPTURE] = "true"
     server.script("One.", "Two.", "Three.")
     python(
@@ -239,3 +239,12 @@ def test_a_missing_extra_is_named_and_stops_nothing(workspace, server, collector
     )
     assert done.stdout == "Hello.\n"
     assert "`otel` extra" in done.stderr
+
+
+def test_a_flows_requests_nest_under_their_nodes(workspace, server, collector):
+    server.script('{"topic": "other"}', "Thank you.")
+    workspace.write("triage.yaml", (REPOSITORY / "agents/triage.yaml").read_bytes())
+    workspace.run("run", "triage.yaml", "Hello", "-m", "openai/scripted")
+    chat = ["chat scripted"]
+    nodes = ["node start", "node classify", chat, "node route", "node draft", chat, "node end"]
+    assert collector.tree() == ["invoke_agent triage", nodes]

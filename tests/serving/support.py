@@ -57,7 +57,7 @@ def write_project(folder):
         ask_commands: ["*"]
         tools:
           - {function: "tools.py:note"}
-          - {function: "tools.py:refund", confirm: true}
+          - {function: "tools.py:refund", confirm: true, parallel: true}
           - {function: "tools.py:crash"}
           - ask_user
           - write_file

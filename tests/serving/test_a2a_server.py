@@ -12,6 +12,7 @@ from a2a.helpers import get_data_parts, get_text_parts, new_data_part
 from a2a.types import TaskState
 from a2a.utils import errors
 
+from arcli import load_agent
 from tests.serving.support import (
     LONG_COMMAND,
     TOKEN,
@@ -21,9 +22,9 @@ from tests.serving.support import (
     said,
     serve_http,
 )
-from tests.support.model_server import call, failure
+from tests.support.model_server import call, calls, failure
 from tests.support.processes import eventually, is_gone
-from tests.support.workspace import ARCLI
+from tests.support.workspace import ARCLI, REPOSITORY
 
 pytestmark = pytest.mark.anyio
 
@@ -132,6 +133,27 @@ async def test_an_approval_needs_input_and_only_yes_grants_it(client, model, pro
         await send(client, "yes", task_id=task.id)
 
 
+async def test_parallel_calls_are_asked_about_one_at_a_time(client, model, project):
+    model.script(calls(*(("refund", {"order": order}) for order in "789")), "Done.")
+    task = await send(client, "Refund")
+    for _ in range(3):
+        is_wanted = '"8"' in task.status.message.parts[0].text
+        task = await send(client, "yes" if is_wanted else "no", task_id=task.id)
+    assert (answer(task), notes(project)) == ("Done.", ["refund 8"])
+
+
+def test_our_own_a2a_agent_talks_to_it(served, model, project, workspace):
+    model.script("Hello.", call("refund", order="7"), "Refunded.")
+    remote = {"component_type": "A2AAgent", "name": "remote", "agent_url": served.url}
+    path = workspace.write("remote.json", json.dumps({**remote, "connection_config": {}}))
+    chat = load_agent(path).conversation()
+    assert chat.ask("Hi") == "Hello."
+    assert chat.ask("Refund 7").startswith("Call refund?")
+    assert (chat.waiting, notes(project)) == (True, [])
+    assert (chat.ask("yes"), notes(project)) == ("Refunded.", ["refund 7"])
+    assert said(model.requests[1]) == ["Hi", "Hello.", "Refund 7"]
+
+
 async def test_a_waiting_task_can_be_cancelled(client, model, project):
     model.script(call("refund", order="7"))
     task = await send(client, "Refund")
@@ -205,3 +227,17 @@ async def test_typed_data_with_a_token_and_sigterm(project, env, model):
         assert server.process.wait(20) == 0
     assert get_data_parts(parts) == [{"plan": "Walk."}]
     assert model.requests[0]["messages"][0]["content"].startswith("Plan 2 days in Oslo")
+
+
+async def test_a_flow_that_asks_goes_on_in_the_same_task(project, env, model):
+    model.script('{"topic": "refund"}', "We will look into it.")
+    project.write("triage.yaml", (REPOSITORY / "agents/triage.yaml").read_bytes())
+    with serve_http(project, env, "a2a", "triage.yaml", "-m", "openai/m") as server:
+        async with connect(server) as client:
+            task = await send(client, "My kettle leaks")
+            assert task.status.state == TaskState.TASK_STATE_INPUT_REQUIRED
+            assert task.status.message.parts[0].text == "Which order is the refund for?"
+            done = await send(client, "1042", task_id=task.id)
+    assert done.id == task.id
+    assert get_data_parts(done.artifacts[0].parts) == [{"reply": "We will look into it."}]
+    assert "Their order: 1042" in json.dumps(model.requests[1])

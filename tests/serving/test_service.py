@@ -78,6 +78,11 @@ def test_an_answer_that_was_not_streamed_is_sent_at_the_end():
     assert reply.add("Working.") + reply.finish("Done.") == "Working.\n\nDone."
 
 
+def test_the_last_of_a_flows_messages_is_not_sent_twice():
+    reply = ReplyStream()
+    assert reply.add("One.") + reply.add("\n\nTwo.") + reply.finish("Two.") == "One.\n\nTwo."
+
+
 _TEXTS = st.lists(st.sampled_from(["a", "@@", "--- b", "\\", "", "+"]), max_size=3).map("\n".join)
 
 
@@ -96,6 +101,7 @@ def test_the_manual_states_the_limits():
         f"{limits.MAX_IDLE_CONVERSATIONS:,}, or {limits.MAX_IDLE_CHARACTERS >> 20} MiB",
         f"{limits.MAX_IDLE_SECONDS // 60} minutes",
         f"{limits.MAX_ANSWER_SECONDS // 60} minutes",
+        f"| {limits.MAX_MCP_SESSIONS:,} |",
         f"| {limits.MAX_TASKS_PER_CONTEXT} |",
     ]
     assert [figure for figure in figures if figure not in manual] == []
