@@ -10,10 +10,15 @@ from typing import Any
 from opentelemetry import context, trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
 
+from arcli.api.span_attributes import (
+    model_attributes,
+    output_messages,
+    text_message,
+    usage_attributes,
+)
 from arcli.core import events
 from arcli.core.errors import AgentFailed, Cancelled
 from arcli.core.events import Event
-from arcli.core.messages import Usage
 from arcli.core.secrets import redact, redact_data
 from arcli.core.text import well_formed
 from arcli.core.version import __version__
@@ -23,15 +28,6 @@ from arcli.runtime.state import ConversationState
 CAPTURE_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 _CAPTURE_VALUES = ("true", "span_only", "span_and_event")
-# Where the conventions name a provider differently.
-_PROVIDERS = {
-    "azure": "azure.ai.openai",
-    "bedrock": "aws.bedrock",
-    "gemini": "gcp.gemini",
-    "mistral": "mistral_ai",
-    "vertex_ai": "gcp.vertex_ai",
-    "xai": "x_ai",
-}
 
 
 class _ConversationId:
@@ -46,9 +42,12 @@ class _ConversationId:
 
 @dataclass
 class _OpenSpans:
-    """Those of one agent's run."""
+    """Those of one run."""
 
-    agent: Span
+    # The agent's span. A run that is part of a flow's node has none, and this is the node's.
+    outer: Span
+    # For such a run: the run of the node, with which it ends.
+    part_of: str = ""
     chat: Span | None = None
     # What the model has said in the open request, if text is captured.
     said: list[str] = field(default_factory=list)
@@ -60,7 +59,7 @@ class _OpenSpans:
         for spans in (self.tools, self.nodes):
             if len(spans) == 1:
                 return next(iter(spans.values()))
-        return self.agent
+        return self.outer
 
 
 class TurnSpans:
@@ -84,6 +83,9 @@ class TurnSpans:
     def __call__(self, event: Event) -> None:
         if isinstance(event, events.AgentStarted):
             self._start_agent(event)
+        elif event.run_id not in self._runs and event.parent_run_id in self._runs:
+            node = self._runs[event.parent_run_id].innermost()
+            self._runs[event.run_id] = _OpenSpans(node, part_of=event.parent_run_id)
         run = self._runs.get(event.run_id)
         if run is None:
             return
@@ -96,7 +98,7 @@ class TurnSpans:
         if isinstance(event, events.AgentFinished):
             self._finish_agent(run, event)
         elif isinstance(event, events.RunFailed):
-            run.agent.set_attributes(_usage(event.usage))
+            run.outer.set_attributes(usage_attributes(event.usage))
             if event.depth:  # The outermost ends in `close`, which knows the exception.
                 self._end_run(event.run_id, "AgentFailed", event.error)
         current = self._runs.get(event.run_id) or self._runs.get(event.parent_run_id)
@@ -109,8 +111,8 @@ class TurnSpans:
         if isinstance(error, AgentFailed) and error.__cause__:
             error = error.__cause__
         kind = type(error or Cancelled()).__name__
-        for run_id in reversed(list(self._runs)):
-            self._end_run(run_id, kind, str(error or ""))
+        while self._runs:
+            self._end_run(next(reversed(self._runs)), kind, str(error or ""))
 
     def _start_agent(self, event: events.AgentStarted) -> None:
         parent = None
@@ -122,37 +124,32 @@ class TurnSpans:
         self._runs[event.run_id] = _OpenSpans(span)
 
     def _finish_agent(self, run: _OpenSpans, event: events.AgentFinished) -> None:
-        run.agent.set_attributes(_usage(event.usage))
+        run.outer.set_attributes(usage_attributes(event.usage))
         if not event.sensitive:
-            self._capture(run.agent, "gen_ai.output.messages", _answer(event.text, "stop"))
+            self._capture(run.outer, "gen_ai.output.messages", output_messages(event.text, "stop"))
         if self._captures and self._state and not event.depth:
             # From the transcript, which holds the message as the input filters left it.
             added = self._state.messages[self._earlier_messages :]
             asked = [for_the_model(each).content for each in added if is_turn_start(each)]
-            self._capture(run.agent, "gen_ai.input.messages", [_message("user", *asked)])
+            self._capture(run.outer, "gen_ai.input.messages", [text_message("user", *asked)])
         self._end_run(event.run_id, "", "", _nanoseconds(event))
 
     def _on_model_event(self, run: _OpenSpans, event: Event) -> None:
         if isinstance(event, events.ModelStarted):
             self._end_chat(run, "ModelError")  # The request before this one got no reply.
-            provider, _, model = event.model.partition("/")
-            model = model or provider
-            attributes = {
-                "gen_ai.provider.name": _PROVIDERS.get(provider, provider),
-                "gen_ai.request.model": model,
-                **self._common,
-            }
+            attributes = {**model_attributes(event.model), **self._common}
+            model = attributes["gen_ai.request.model"]
             run.said.clear()
             run.chat = self._start("chat", model, run.innermost(), event, attributes)
         elif isinstance(event, events.ModelRetrying) and run.chat:
             run.chat.add_event("retry", {"arcli.attempt": event.attempt}, _nanoseconds(event))
         elif isinstance(event, events.ModelFinished) and run.chat:
-            run.chat.set_attributes(_usage(event.usage))
+            run.chat.set_attributes(usage_attributes(event.usage))
             reason = "stop"
             if event.tool_calls:
                 reason = "tool_call"
             if run.said:
-                said = _answer("".join(run.said), reason)
+                said = output_messages("".join(run.said), reason)
                 self._capture(run.chat, "gen_ai.output.messages", said)
             run.chat.end(_nanoseconds(event))
             run.chat = None
@@ -160,7 +157,7 @@ class TurnSpans:
     def _on_step_event(self, run: _OpenSpans, event: Event) -> None:
         if isinstance(event, events.ToolStarted):
             attributes = {"gen_ai.tool.name": event.tool, "gen_ai.tool.call.id": event.call_id}
-            parent = run.agent
+            parent = run.outer
             if len(run.nodes) == 1:
                 (parent,) = run.nodes.values()
             span = self._start("execute_tool", event.tool, parent, event, attributes)
@@ -177,12 +174,17 @@ class TurnSpans:
         elif isinstance(event, events.NodeStarted) and event.node not in run.nodes:
             run.nodes[event.node] = self._tracer.start_span(
                 f"node {event.node}",
-                trace.set_span_in_context(run.agent),
+                trace.set_span_in_context(run.outer),
                 attributes={"arcli.node.name": event.node, "arcli.node.kind": event.kind},
                 start_time=_nanoseconds(event),
             )
         elif isinstance(event, events.NodeFinished) and event.node in run.nodes:
+            # What is still open in there has failed, and this node has caught that.
+            self._end_parts(event.run_id, "NodeFailed", "")
             run.nodes.pop(event.node).end(_nanoseconds(event))
+        elif isinstance(event, events.HandedOver):
+            names = {"arcli.from": event.agent, "arcli.to": event.to}
+            run.outer.add_event("handed_over", names, _nanoseconds(event))
 
     def _start(
         self,
@@ -212,15 +214,22 @@ class TurnSpans:
         self, run_id: str, error_type: str, description: str, end_time: int | None = None
     ) -> None:
         run = self._runs.pop(run_id)
+        self._end_parts(run_id, error_type, description)
         # With no error of the run's own, `on_fail` has answered for it.
         self._end_chat(run, error_type or "ModelError", description)
         for span in (*run.tools.values(), *run.nodes.values()):
             if error_type:
                 self._fail(span, error_type, description)
             span.end()
+        if run.part_of:
+            return
         if error_type:
-            self._fail(run.agent, error_type, description)
-        run.agent.end(end_time)
+            self._fail(run.outer, error_type, description)
+        run.outer.end(end_time)
+
+    def _end_parts(self, run_id: str, error_type: str, description: str) -> None:
+        for part_id in [key for key, run in self._runs.items() if run.part_of == run_id]:
+            self._end_run(part_id, error_type, description)
 
     def _fail(self, span: Span, error_type: str, description: str) -> None:
         span.set_attribute("error.type", error_type)
@@ -250,25 +259,3 @@ class TurnSpans:
 
 def _nanoseconds(event: Event) -> int:
     return int(event.time * 1e9)
-
-
-def _usage(usage: Usage) -> dict[str, Any]:
-    attributes: dict[str, Any] = {
-        "gen_ai.usage.input_tokens": usage.input_tokens,
-        "gen_ai.usage.output_tokens": usage.output_tokens,
-    }
-    if usage.cache_read_tokens:
-        attributes["gen_ai.usage.cache_read.input_tokens"] = usage.cache_read_tokens
-    if usage.cache_write_tokens:
-        attributes["gen_ai.usage.cache_creation.input_tokens"] = usage.cache_write_tokens
-    if usage.cost is not None:
-        attributes["arcli.usage.cost"] = usage.cost
-    return attributes
-
-
-def _message(role: str, *texts: str) -> dict[str, Any]:
-    return {"role": role, "parts": [{"type": "text", "content": text} for text in texts]}
-
-
-def _answer(text: str, finish_reason: str) -> list[dict[str, Any]]:
-    return [{**_message("assistant", text), "finish_reason": finish_reason}]

@@ -252,7 +252,7 @@ class Turn:
             cause = error.__cause__
         if isinstance(cause, ArcliError):
             logger.warning("%s: failed: %s", self._name, cause)
-            return redact(cause.message)
+            return redact(str(cause))
         # The text of an author's exception may hold anything.
         log_error(f"{self._name}: failed", cause)
         return _UNEXPECTED_FAILURE

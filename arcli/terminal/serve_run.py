@@ -40,12 +40,7 @@ def serve_mcp(names: Sequence[str], flags: Flags, host: str | None, port: int | 
             f"There is no agent or skill to serve in {project.root}.",
             "Name an agent's file, or start a project with `arcli init`.",
         )
-    for agent in agents:
-        try:
-            agent.check_model()
-        except SetupError as error:
-            # Clients hide why a server did not start, but do show why a call failed.
-            warn(f"`{agent.name}` cannot answer yet. {error}")
+    _warn_of_unusable_models(agents)
     _start_tracing(project.env)
     from arcli.serving.mcp_server import mcp_app, mcp_over_stdio, mcp_server
 
@@ -110,6 +105,18 @@ def serve_a2a(flags: Flags, host: str | None, port: int | None) -> int:
     app = a2a_app(service, agent, needs_token=bool(address.token))
     setup = client_setup.for_a2a(address, CARD_PATH)
     return _run_http(service, app, address, f"{agent.name} over A2A", setup)
+
+
+def _warn_of_unusable_models(agents: Sequence[ServedAgent]) -> None:
+    """MCP clients hide why a server did not start, but do show why a call failed."""
+    names_by_problem: dict[str, list[str]] = {}
+    for agent in agents:
+        try:
+            agent.check_model()
+        except SetupError as error:
+            names_by_problem.setdefault(str(error), []).append(agent.name)
+    for problem, names in names_by_problem.items():
+        warn(f"{', '.join(names)} cannot answer yet. {problem}")
 
 
 def _require(extra: str, purpose: str, *packages: str) -> None:
@@ -196,3 +203,5 @@ def _log_to_stderr() -> None:
     handler.setFormatter(_SafeFormatter("%(asctime)s %(message)s", "%H:%M:%S"))
     logging.getLogger().addHandler(handler)
     logging.getLogger("arcli.serving").setLevel(logging.INFO)
+    # It would warn twice of each SKILL.md inside a skill, which is rightly served as a file.
+    logging.getLogger("mcp.extensions.skills.catalog").setLevel(logging.ERROR)

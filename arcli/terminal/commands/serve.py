@@ -81,7 +81,7 @@ def openai(
     tools: options.ToolsFile = None,
     components: options.ComponentsFile = None,
 ) -> None:
-    """Serve agents as models under /v1, for Open WebUI or any OpenAI client."""
+    """Serve agents as models under /v1, to Open WebUI or OpenAI clients."""
     from arcli.terminal.launch import Flags
     from arcli.terminal.serve_run import serve_openai
 
