@@ -37,7 +37,9 @@ def served(project, env):
 
 @asynccontextmanager
 async def connect(server, *, streaming=False, polling=False):
-    async with httpx.AsyncClient(headers={"Authorization": f"Bearer {TOKEN}"}, timeout=30) as http:
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    # Loading certificates takes longer than most of these tests.
+    async with httpx.AsyncClient(headers=headers, timeout=30, verify=False) as http:
         config = ClientConfig(httpx_client=http, streaming=streaming, polling=polling)
         yield await create_client(server.url, config)
 

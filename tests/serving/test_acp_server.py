@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import subprocess
 import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from jsonschema import Draft202012Validator
 from tests.serving.support import KEY, LONG_COMMAND, PNG, held, notes, running_command, said
 from tests.support.model_server import Response, call, chunk, ending, failure
 from tests.support.processes import eventually, is_gone
+from tests.support.workspace import ARCLI
 
 pytestmark = pytest.mark.anyio
 
@@ -234,6 +236,14 @@ async def test_a_session_is_stored_and_loaded(editor, model, project):
     await editor.say("Still?")
     assert said(model.requests[-1])[::3] == ["Remember this", "Noted it."]
     assert notes(project) == ["a"]
+
+
+async def test_a_session_can_be_continued_in_the_terminal(editor, model, project, env):
+    model.script("One.", "Two.")
+    await editor.say("Hi")
+    command = [*ARCLI, "chat", "--resume", editor.session]
+    subprocess.run(command, input=b"More\n", cwd=project.path, env=env, check=True)
+    assert said(model.requests[1]) == ["Hi", "One.", "More"]
 
 
 async def test_every_message_so_far_fits_the_schema(editor, model):

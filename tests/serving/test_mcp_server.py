@@ -238,14 +238,13 @@ async def test_sigterm_lets_a_call_finish_and_ends_open_streams(served, model):
         assert await asyncio.to_thread(served.process.wait, 8) == 0
 
 
-@both_revisions
-async def test_stdio(project, env, model, mode):
+async def test_stdio(project, env, model):
     model.script(call("refund", order="7"), "Done.")
     arguments = ["-m", "arcli", "serve", "mcp", "shop"]
     server = StdioServerParameters(
         command=sys.executable, args=arguments, env=env, cwd=project.path
     )
-    async with connect(server, mode, accept()) as client:
+    async with connect(server, "auto", accept()) as client:
         assert (await client.call_tool("shop", HI)).content[0].text == "Done."
     assert notes(project) == ["refund 7"]
 

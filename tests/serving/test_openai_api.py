@@ -25,6 +25,13 @@ from tests.support.model_server import Response, call, calls, chunk, ending, fai
 from tests.support.processes import eventually, is_gone
 
 HI = [{"role": "user", "content": "Hi"}]
+# Building a client loads the system's certificates, which takes longer than most of these tests.
+HTTP = httpx.Client(trust_env=False)
+OPENAI = openai.OpenAI(
+    api_key=TOKEN,
+    base_url="http://127.0.0.1",
+    http_client=openai.DefaultHttpxClient(trust_env=False),
+)
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +47,7 @@ def permissive(project, env):
 
 
 def completions(server, **options):
-    return openai.OpenAI(base_url=f"{server.url}/v1", api_key=TOKEN, **options).chat.completions
+    return OPENAI.with_options(base_url=f"{server.url}/v1", **options).chat.completions
 
 
 def ask(server, agent="shop", messages=HI, **options):
@@ -140,7 +147,7 @@ def test_typed_inputs_come_as_metadata_or_as_json(served, model):
 def test_a_bad_request_is_refused_before_any_model_call(served, model, body):
     if isinstance(body, dict):
         body = json.dumps({"model": "shop", "messages": HI, **body})
-    response = httpx.post(f"{served.url}/v1/chat/completions", content=body)
+    response = HTTP.post(f"{served.url}/v1/chat/completions", content=body)
     assert (response.status_code, model.requests) == (400, [])
     assert response.json()["error"]["message"]
 
@@ -218,14 +225,14 @@ def test_a_disconnect_stops_the_model(served, model, project):
     ],
 )
 def test_host_and_origin_are_checked(served, headers, status):
-    assert httpx.get(f"{served.url}/v1/models", headers=headers).status_code == status
+    assert HTTP.get(f"{served.url}/v1/models", headers=headers).status_code == status
 
 
 def test_the_token_is_asked_for_and_never_shown(permissive, model):
     for header in ("", "Bearer wrong", f"Basic {TOKEN}"):
-        response = httpx.get(f"{permissive.url}/v1/models", headers={"Authorization": header})
+        response = HTTP.get(f"{permissive.url}/v1/models", headers={"Authorization": header})
         assert (response.status_code, response.headers["WWW-Authenticate"]) == (401, "Bearer")
-    assert httpx.get(f"{permissive.url}/health").json() == {"status": "ok"}
+    assert HTTP.get(f"{permissive.url}/health").json() == {"status": "ok"}
     model.script(call("bash", command="echo token=$ARCLI_SERVE_TOKEN."), "Done.")
     ask(permissive)
     assert "token=." in said(model.requests[1])[-1]
@@ -237,7 +244,7 @@ def test_a_body_over_the_limit_is_refused(served):
         for _ in range(limits.MAX_BODY_BYTES // 2**20 + 1):
             yield b" " * 2**20
 
-    assert httpx.post(f"{served.url}/v1/chat/completions", content=endless()).status_code == 413
+    assert HTTP.post(f"{served.url}/v1/chat/completions", content=endless()).status_code == 413
     with socket.create_connection(("127.0.0.1", httpx.URL(served.url).port)) as connection:
         head = f"Host: localhost\r\nContent-Length: {limits.MAX_BODY_BYTES + 1}"
         connection.sendall(f"POST /v1/chat/completions HTTP/1.1\r\n{head}\r\n\r\n".encode())
@@ -268,7 +275,7 @@ def test_sigterm_lets_a_running_turn_finish(project, env, model):
         answer = pool.submit(ask, server)
         eventually(lambda: model.requests)
         server.terminate()
-        assert httpx.get(f"{server.url}/health").status_code == 503
+        assert HTTP.get(f"{server.url}/health").status_code == 503
         with pytest.raises(openai.InternalServerError, match="stopping"):
             completions(server, max_retries=0).create(model="shop", messages=HI)
         release.set()
