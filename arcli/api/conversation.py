@@ -179,7 +179,12 @@ class Conversation:
 
     def _take_turn(self, request: TurnRequest, run: Run) -> AgentFinished:
         """Run the turn on this thread. `run` has claimed the lock."""
-        with self._lock.holding(run), run, self._set_up(request) as host, tracing(run, host.env):
+        with (
+            self._lock.holding(run),
+            run,
+            self._set_up(request) as host,
+            tracing(run, host.env, self._state),
+        ):
             add_listeners(run, request.options)
             return run_turn(
                 self._state,
