@@ -2,7 +2,7 @@ import asyncio
 import json
 import subprocess
 import uuid
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import httpx
 import pytest
@@ -13,6 +13,9 @@ from a2a.types import TaskState
 from a2a.utils import errors
 
 from arcli import load_agent
+from arcli.core.run import Run
+from arcli.teams.a2a.client import A2aClient, RemoteError
+from arcli.teams.a2a.settings import RemoteSettings
 from tests.serving.support import (
     LONG_COMMAND,
     TOKEN,
@@ -154,6 +157,12 @@ def test_our_own_a2a_agent_talks_to_it(served, model, project, workspace):
     assert (chat.waiting, notes(project)) == (True, [])
     assert (chat.ask("yes"), notes(project)) == ("Refunded.", ["refund 7"])
     assert said(model.requests[1]) == ["Hi", "Hello.", "Refund 7"]
+
+
+def test_our_client_says_what_to_do_about_a_forgotten_conversation(served):
+    client = A2aClient("remote", RemoteSettings(served.url), Run(), {})
+    with closing(client), pytest.raises(RemoteError, match="start a new one"):
+        client.send(["Hi"], [], "from-before-a-restart", "")
 
 
 async def test_a_waiting_task_can_be_cancelled(client, model, project):

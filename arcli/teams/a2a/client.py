@@ -36,8 +36,9 @@ _CANCEL_TIMEOUT = 1.0
 _FIRST_POLL_DELAY = 0.05
 _ANSWERED = ("completed", "input-required")
 _FAILED = ("failed", "canceled", "rejected", "auth-required")
+_INVALID_PARAMETERS = -32602
 # The task is not found, or has ended and takes no further message.
-_TASK_GONE = (-32001, -32004, -32602)
+_TASK_GONE = (-32001, -32004, _INVALID_PARAMETERS)
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout)
 
 
@@ -80,6 +81,9 @@ class A2aClient:
             # After /undo or a restart of the server, the task that asked waits no longer.
             if task_id and error.code in _TASK_GONE:
                 return self.send(texts, files, context_id, "")
+            if context_id and error.code == _INVALID_PARAMETERS:
+                remedy = "If it has forgotten this conversation, start a new one, as with /clear."
+                raise RemoteError(error.message, remedy) from None
             raise
         try:
             task = self._wait_for(task)

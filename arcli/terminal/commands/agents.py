@@ -103,7 +103,7 @@ def check(
 def card(
     agent: options.AgentName,
     url: Annotated[
-        str, typer.Option(help="Where you serve the agent; arcli itself does not.")
+        str, typer.Option(help="Where it is served, as by `arcli serve a2a`.")
     ] = "http://localhost/",
     tools: options.ToolsFile = None,
     components: options.ComponentsFile = None,
