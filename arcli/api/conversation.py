@@ -198,7 +198,7 @@ class Conversation:
         override = ModelOverride(request.options.get("model"), request.options.get("api_key"))
         if override != ModelOverride():
             host = replace(host, open_model=partial(host.open_model, override=override))
-        if "user" in request.options:
+        if request.options.get("user"):
             host = replace(host, user=request.options["user"])
         with ExitStack() as undo:
             if self._one_turn:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from arcli.api.conversation import Conversation, TurnRequest
-from arcli.api.options import checked
 from arcli.core.events import AgentFinished, SkillLoaded
 from arcli.core.images import Image
 from arcli.core.run import Listener, Run
@@ -32,7 +31,7 @@ class EditableConversation(Conversation):
         user: str | None = None,
     ) -> AgentFinished:
         """As `ask`. Unlike `on_event`, a listener that raises stops the turn with its error."""
-        request = TurnRequest(text, images, options=checked({"user": user}))
+        request = TurnRequest(text, images, options={"user": user})
         return self._answer(request, Run(listeners))
 
     @contextmanager

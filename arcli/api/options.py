@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 from arcli.agent.fields import check_function
 from arcli.core.errors import SetupError
 from arcli.core.events import Event
+from arcli.core.memory import TERMINAL_USER
 from arcli.core.model import ModelChoice
 from arcli.core.questions import ApprovalRequested, ClientToolCalled
 from arcli.core.run import Run
@@ -50,6 +51,8 @@ def checked(options: Options) -> Options:
     if "user" in given and not (isinstance(given["user"], str) and given["user"].strip()):
         # Everybody whose id is missing would share one memory.
         raise SetupError("`user` is empty, or is not text.", "Give an id, or leave it out.")
+    if given.get("user") == TERMINAL_USER:
+        raise SetupError(f"`user` cannot be {TERMINAL_USER}, who is the user of `arcli chat`.")
     result: Options = given
     return result
 

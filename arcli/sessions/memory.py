@@ -51,14 +51,14 @@ class SqliteMemory(MemoryStore):
     def get(self, owner: str, key: str) -> Any:
         query = f"SELECT value FROM memory WHERE {_UNEXPIRED} AND owner = ? AND key = ?"
         with self._transaction() as db:
-            row = db.execute(query, [self._project, time.time(), owner, key]).fetchone()
+            row = db.execute(query, [self._project, time.time(), *_place(owner, key)]).fetchone()
             return json.loads(row[0]) if row else None
 
     def set(self, owner: str, key: str, value: Any, expires: float | None) -> None:
         if value is None:
             self.delete([(owner, key)])
             return
-        row = [self._project, owner, key, expires, json.dumps(value)]
+        row = [self._project, *_place(owner, key), expires, json.dumps(value)]
         with self._transaction(write=True) as db:
             db.execute("DELETE FROM memory WHERE expires <= ?", [time.time()])
             db.execute("INSERT OR REPLACE INTO memory VALUES (?, ?, ?, ?, ?)", row)
@@ -66,7 +66,10 @@ class SqliteMemory(MemoryStore):
     def keys(self, owner: str) -> list[str]:
         query = f"SELECT key FROM memory WHERE {_UNEXPIRED} AND owner = ?"
         with self._transaction() as db:
-            return [key for (key,) in db.execute(query, [self._project, time.time(), owner])]
+            return [
+                key
+                for (key,) in db.execute(query, [self._project, time.time(), well_formed(owner)])
+            ]
 
     def entries(self) -> list[MemoryEntry]:
         """Those of every owner, in order."""
@@ -82,7 +85,7 @@ class SqliteMemory(MemoryStore):
         query = "DELETE FROM memory WHERE project = ? AND owner = ? AND key = ?"
         with self._transaction(write=True) as db:
             db.execute("DELETE FROM memory WHERE expires <= ?", [time.time()])
-            db.executemany(query, ((self._project, *place) for place in places))
+            db.executemany(query, ((self._project, *_place(*place)) for place in places))
 
     @contextmanager
     def _transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
@@ -90,3 +93,8 @@ class SqliteMemory(MemoryStore):
         database = _MemoryDatabase(self.path)
         with closing(database), database.transaction(write=write) as db:
             yield db
+
+
+def _place(owner: str, key: str) -> tuple[str, str]:
+    """SQLite takes no lone surrogate."""
+    return well_formed(owner), well_formed(key)

@@ -11,6 +11,7 @@ from arcli.core.events import SkillLoaded, ToolFinished, ToolStarted, ToolStatus
 from arcli.core.messages import Message, ToolCall
 from arcli.core.secrets import redact
 from arcli.core.text import keep_ends, plural, printable
+from arcli.runtime.handover import HANDOFF_TOOL
 from arcli.runtime.history import is_hand_over, is_turn_start
 from arcli.sessions.session import SessionSummary
 from arcli.terminal.render import activity
@@ -34,7 +35,7 @@ def print_transcript(
     calls: dict[str, ToolCall] = {}
     speaker = ""
     for message in messages:
-        if is_hand_over(message):
+        if is_hand_over(message) or (message.tool == HANDOFF_TOOL and not message.is_error):
             continue  # The next speaker's name shows it.
         if message.author and message.author != speaker:
             _print([speaker_line(message.author)])

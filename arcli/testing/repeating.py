@@ -32,7 +32,8 @@ T = TypeVar("T")
 NOT_KEPT = "The agent's code asks a model for more than a conversation keeps."
 BY_HAND = "Write the test yourself, and record it with `arcli test --record`."
 _FLOW_NOT_KEPT = (
-    "A session does not keep what a flow's nodes gave, so only the chat that ran it can save it."
+    "A session does not keep what a flow's nodes gave, so only the chat that ran the flow can "
+    "save it, and only if the flow is that chat's own agent."
 )
 
 

@@ -83,9 +83,15 @@ def test_mistakes_are_named(action, error):
         doing(action).ask("hi")
 
 
-def test_an_empty_user_is_refused():
-    with pytest.raises(SetupError, match="`user` is empty"):
-        KEEPER.ask("get a", user="")
+@pytest.mark.parametrize("user", ["", 7, "(terminal)"])
+def test_a_user_who_could_be_somebody_else_is_refused(user):
+    with pytest.raises(SetupError, match="`user`"):
+        KEEPER.ask("get a", user=user)
+
+
+def test_any_text_is_a_key():
+    key = "'; -- \ud800\x00é"
+    assert doing(lambda memory: memory.set(key, 1) or memory.get(key)).ask("hi") == "1"
 
 
 def test_events_name_the_key_and_mask_what_is_not_loggable():

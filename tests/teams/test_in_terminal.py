@@ -227,6 +227,16 @@ def test_a_flow_shows_its_nodes_and_becomes_a_test_of_its_path(open_chat, bench,
     assert "stale" in bench.replay(code=1)
 
 
+def test_a_flow_that_was_handed_the_conversation_gets_the_answer_to_its_question(bench, server):
+    shutil.copy(REPOSITORY / "agents/triage.yaml", bench.workspace / "agents")
+    bench.write("agents/desk.yaml", "prompt: desk\nhandoffs: [triage]")
+    server.script(handoff("triage"), '{"topic": "refund"}', "Sorry about 1042.")
+    run = ("run", "desk", "-m", MODEL)
+    assert bench.workspace.run(*run, "money back").stdout == "Which order is the refund for?\n"
+    assert bench.workspace.run(*run, "--continue", "1042").stdout == "Sorry about 1042.\n"
+    assert "1042\nTheir message: money back" in server.requests[-1]["messages"][0]["content"]
+
+
 def test_the_example_team_hands_over(workspace, server):
     server.script(handoff("math"), "42")
     done = workspace.run("run", REPOSITORY / "agents/front-desk.yaml", "6 times 7?")

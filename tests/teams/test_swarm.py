@@ -1,6 +1,7 @@
 """Swarms and managers with workers, from files that Oracle's SDK wrote."""
 
 import json
+from itertools import pairwise
 
 import pytest
 
@@ -146,6 +147,26 @@ def test_a_swarm_may_hand_over_to_a_team(server, start):
     assert [chat.ask("hi"), chat.ask("more")] == ["First.", "Second."]
     assert said(server.requests[-2]) == ["one", "1", "two"]
     assert chat.messages[-1].author == "m"
+
+
+def test_a_team_in_a_flows_node_keeps_its_threads_from_run_to_run(server, start):
+    nodes = sdk("flows.nodes")
+    team = managed(member("m"), member("w"))
+    path = [
+        nodes.StartNode(name="s"),
+        nodes.AgentNode(name="n", agent=team),
+        nodes.EndNode(name="e"),
+    ]
+    edges = [
+        sdk("flows.edges").ControlFlowEdge(name=one.name, from_node=one, to_node=other)
+        for one, other in pairwise(path)
+    ]
+    flow = sdk("flows.flow").Flow
+    chat = start(flow(name="flow", start_node=path[0], nodes=path, control_flow_connections=edges))
+    for number in "123":
+        server.script(send("w", number), f"Got {number}.", f"Done {number}.")
+        assert chat.ask("go") == f"Done {number}."
+    assert said(server.requests[-2]) == ["1", "Got 1.", "2", "Got 2.", "3"]
 
 
 def test_cancelling_reaches_a_worker_and_the_conversation_goes_on(server, start):
