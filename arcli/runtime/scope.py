@@ -15,6 +15,7 @@ from arcli.core.tool import Tool, ToolContext
 from arcli.runtime.repeats import Repeats
 from arcli.runtime.shell_policy import hidden_paths
 from arcli.runtime.state import ConversationState
+from arcli.tools.mcp.offered import ServerTools
 
 # The run and the id of the tool call that this thread or task is working on.
 current_call: ContextVar[tuple[Run | None, str]] = ContextVar("current_call", default=(None, ""))
@@ -54,6 +55,8 @@ class Scope:
     repeats: Repeats = field(default_factory=Repeats)
     # What tools add to the prompt: MCP servers' instructions, and the notes of `memory`.
     server_instructions: list[str] = field(default_factory=list)
+    # The MCP servers whose tools are offered, as their lists may change during the turn.
+    servers: list[ServerTools] = field(default_factory=list)
     # A tool marked `sensitive` was called.
     sensitive: bool = False
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from arcli.core.errors import SetupError
 from arcli.core.text import nearest
 from arcli.terminal.output import say
-from arcli.terminal.repl import actions, choices, views
+from arcli.terminal.repl import actions, choices, server_prompts, views
 from arcli.terminal.repl.chat import Chat
 
 # A path such as /etc/hosts is no command.
@@ -16,7 +16,7 @@ _AS_TEXT = "To send it as a message, start with //."
 
 
 @dataclass(frozen=True)
-class Command:
+class SlashCommand:
     name: str
     about: str
     run: Callable[[Chat, str], None]
@@ -31,34 +31,44 @@ def _help(chat: Chat, _: str) -> None:
 
 
 COMMANDS = (
-    Command("help", "Show the commands and keys", _help),
-    Command("skills", "List skills, with status and source", views.show_skills),
-    Command(
+    SlashCommand("help", "Show the commands and keys", _help),
+    SlashCommand("skills", "List skills, with status and source", views.show_skills),
+    SlashCommand(
         "skill", "Load a skill. /NAME does too", actions.use_skill, "NAME [TEXT]", choices.skills
     ),
-    Command("tools", "List the tools on offer", views.show_tools),
-    Command(
+    SlashCommand("tools", "List the tools on offer", views.show_tools),
+    SlashCommand(
+        "prompt",
+        "Send an MCP server's prompt. /NAME does too",
+        server_prompts.use_prompt,
+        "[NAME] [ARGS]",
+        server_prompts.running_choices,
+    ),
+    SlashCommand(
         "agent", "Switch agent, keeping the chat", actions.switch_agent, "[NAME]", choices.agents
     ),
-    Command(
+    SlashCommand(
         "model", "Switch model, keeping the chat", actions.switch_model, "[NAME]", choices.models
     ),
-    Command("context", "Show what the model gets, with tokens", views.show_context, "[brief]"),
-    Command("cost", "Show the tokens and dollars used", views.show_cost),
-    Command("last", "Show the last tool results in full", views.show_last),
-    Command("retry", "Answer again, and show what changed", actions.retry),
-    Command("undo", "Take back the last turn", actions.undo),
-    Command("clear", "Start a new session", actions.clear),
-    Command("compact", "Summarise the conversation so far", actions.compact),
-    Command("reload", "Read the agent's files again", actions.reload),
-    Command("resume", "Pick an earlier session", actions.resume, "[ID|WORDS]", choices.sessions),
-    Command("export", "Write the chat as Markdown or .json", actions.export, "[FILE]"),
-    Command("save-test", "Keep the chat as a test", actions.save_test, "[NAME]"),
-    Command("quit", "Leave", actions.leave),
+    SlashCommand("context", "Show what the model gets, with tokens", views.show_context, "[brief]"),
+    SlashCommand("cost", "Show the tokens and dollars used", views.show_cost),
+    SlashCommand("auto", "Run commands unasked, in a sandbox", actions.switch_auto, "[on|off]"),
+    SlashCommand("last", "Show the last tool results in full", views.show_last),
+    SlashCommand("retry", "Answer again, and show what changed", actions.retry),
+    SlashCommand("undo", "Take back the last turn", actions.undo),
+    SlashCommand("clear", "Start a new session", actions.clear),
+    SlashCommand("compact", "Summarise the conversation so far", actions.compact),
+    SlashCommand("reload", "Read the agent's files again", actions.reload),
+    SlashCommand(
+        "resume", "Pick an earlier session", actions.resume, "[ID|WORDS]", choices.sessions
+    ),
+    SlashCommand("export", "Write the chat as Markdown or .json", actions.export, "[FILE]"),
+    SlashCommand("save-test", "Keep the chat as a test", actions.save_test, "[NAME]"),
+    SlashCommand("quit", "Leave", actions.leave),
 )
 BY_NAME = {command.name: command for command in COMMANDS}
 # A skill of one of these names could be loaded as /NAME before the command was added.
-_YIELD_TO_SKILLS = ("cost", "auto")
+_YIELD_TO_SKILLS = ("cost", "auto", "prompt")
 _ALIASES = {"": "help", "?": "help", "exit": "quit"}
 
 _KEYS = {
@@ -73,7 +83,7 @@ _KEYS = {
 
 
 def dispatch(chat: Chat, line: str) -> None:
-    """Run a command, load a skill or send a message."""
+    """Run a command, load a skill, or send a server's prompt or a message."""
     match = _COMMAND.fullmatch(line)
     if not match:
         escaped = line.startswith("//") and line[2:3].isalpha()
@@ -89,8 +99,12 @@ def dispatch(chat: Chat, line: str) -> None:
         return
     chat.reloader.refresh()
     skills = choices.skills(chat)
-    if name not in skills and not callable(chat.state.agent.skills):
-        near = nearest(name, [*BY_NAME, *skills])
+    prompts = {} if name in skills else server_prompts.find_prompts(chat)
+    if name in prompts:
+        server_prompts.send_prompt(chat, prompts[name], argument)
+    elif name in skills or callable(chat.state.agent.skills):
+        actions.use_skill(chat, f"{name} {argument}")
+    else:
+        near = nearest(name, [*BY_NAME, *skills, *prompts])
         remedy = f"Did you mean /{near}?" if near else f"/help lists the commands. {_AS_TEXT}"
         raise SetupError(f"There is no command or skill `/{name}`.", remedy)
-    actions.use_skill(chat, f"{name} {argument}")

@@ -9,6 +9,7 @@ from arcli.terminal.repl.attachments import attach
 from arcli.terminal.repl.commands import COMMANDS
 from tests.support.chats import said, stored
 from tests.support.model_server import call, failure
+from tests.support.processes import needs_bubblewrap
 from tests.support.workspace import REPOSITORY
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
@@ -32,6 +33,18 @@ def test_help_and_the_manual_name_every_command(open_chat):
     for command in COMMANDS:
         assert re.search(rf"^/{command.name} ", shown, re.MULTILINE)
         assert f"| `/{command.name}" in manual
+
+
+@needs_bubblewrap
+def test_auto_is_switched_on_and_off_within_a_chat(open_chat, workspace, server):
+    talk = open_chat("assistant")
+    for switch, name in [("/auto", "first"), ("/auto off", "second")]:
+        talk(switch)
+        server.script(call("bash", command=f"for each in {name}; do touch $each; done"), "Done.")
+        talk("Go")
+    assert (workspace / "first").exists()
+    assert not (workspace / "second").exists()
+    assert "Type /auto on or /auto off" in talk("/auto maybe")
 
 
 def test_a_slash_is_a_command_only_where_it_looks_like_one(open_chat, server):
@@ -239,14 +252,15 @@ def test_attachments(open_chat, workspace, server):
     workspace.write("shot.png", PNG)
     shown = open_chat()(r"Compare (@my\ notes.txt) with @shot.png, @gone.txt and me@shot.png")
     text, image = said(server.requests[0])[0]
-    assert text["text"].endswith('<file path="my notes.txt">\nFirst\n[redacted]\n</file>')
+    opening = '<file path="my notes.txt" note="not UTF-8, and read as UTF-16">'
+    assert text["text"].endswith(f"{opening}\nFirst\n[redacted]\n</file>")
     assert image["image_url"]["url"].startswith("data:image/png;base64,iVBOR")
     assert "@gone.txt is not a file" in shown
 
 
 def test_an_image_that_was_refused_does_not_spoil_later_turns(open_chat, workspace, server):
     workspace.write("shot.png", PNG)
-    server.script(failure(400, "No images."))
+    server.script(failure(400, "Bad request."))
     talk = open_chat()
     talk("See @shot.png")
     talk("Hello")
