@@ -65,7 +65,7 @@ def test_server_tools_hold_to_their_contracts(server, functions):
         calls(
             ("divide", {"a": 23}),
             ("week_day", {"day": "2031-03-09", "x": 1}),
-            ("divide", {"a": "23"}),
+            ("divide", {"a": "many"}),
             ("divide", {"a": 1, "c": 1}),
             ("divide", {"a": 1, "b": 0}),
             ("undeclared", {}),
