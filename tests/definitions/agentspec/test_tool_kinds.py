@@ -360,14 +360,14 @@ def test_a_client_tool_shows_an_outputs_choices_and_description(server):
 def test_a_transports_retry_policy_covers_connecting(server):
     policy = {"max_attempts": 2, "initial_retry_delay": 0, "request_timeout": 20}
     attempts = []
-    for status in (503, 401):
+    for status, words in ((503, "503"), (401, "sign in")):
         with WebApi() as api:
             for _ in range(20):
                 api.respond("no", status)
             link = part("SSETransport", url=api.url, retry_policy=policy)
             definition = load(spec(toolboxes=[part("MCPToolBox", client_transport=link)]))
             assert (definition.warnings, definition.agent.tools[0].timeout) == ([], 20)
-            with pytest.raises(ArcliError, match=str(status)):
+            with pytest.raises(ArcliError, match=words):
                 run(definition)
             attempts.append(len(api.received))
     assert attempts == [3, 1]
