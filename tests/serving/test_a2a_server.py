@@ -160,7 +160,7 @@ def test_our_own_a2a_agent_talks_to_it(served, model, project, workspace):
 
 
 def test_our_client_says_what_to_do_about_a_forgotten_conversation(served):
-    client = A2aClient("remote", RemoteSettings(served.url), Run(), {})
+    client = A2aClient("remote", RemoteSettings(url=served.url), Run(), {})
     with closing(client), pytest.raises(RemoteError, match="start a new one"):
         client.send(["Hi"], [], "from-before-a-restart", "")
 
