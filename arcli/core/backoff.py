@@ -23,7 +23,9 @@ def retry_delay(policy: RetryPolicy, attempt: int, asked: float | None = None) -
     if attempt > policy.retries:
         return None
     if asked is not None:
-        return asked if asked <= max(LONGEST_RETRY_AFTER, policy.max_delay) else None
+        if asked <= max(LONGEST_RETRY_AFTER, policy.max_delay):
+            return asked
+        return None
     delay = min(policy.first_delay * policy.factor ** min(attempt - 1, 32), policy.max_delay)
     if not policy.jitter:
         return delay
@@ -50,6 +52,8 @@ def _seconds_until(date: str) -> float | None:
 
     try:
         parts = parsedate_tz(date)
-        return max(mktime_tz(parts) - time.time(), 0.0) if parts else None
+        if parts:
+            return max(mktime_tz(parts) - time.time(), 0.0)
+        return None
     except (ValueError, OverflowError):
         return None

@@ -24,7 +24,9 @@ class Diagnostic:
 
     def __str__(self) -> str:
         text = f"{self.path}:{self.line}:{self.column}: {self.code} {self.message}"
-        return f"{text}\n  {self.remedy}" if self.remedy else text
+        if self.remedy:
+            return f"{text}\n  {self.remedy}"
+        return text
 
 
 def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:

@@ -19,7 +19,9 @@ _SECONDS = {None: 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86
 def parse_duration(text: str) -> float | None:
     """Seconds from `90`, `500ms`, `60s`, `5m`, `2h`, `30d` or `2w`."""
     match = _DURATION.fullmatch(text.strip().lower())
-    return float(match[1]) * _SECONDS[match[2]] if match else None
+    if match:
+        return float(match[1]) * _SECONDS[match[2]]
+    return None
 
 
 @dataclass
@@ -91,7 +93,8 @@ class Node:
         if self.given and not isinstance(self.value, dict):
             self.expected("a mapping of keys to values")
             return {}
-        entries, misspelt = {}, set()
+        entries = {}
+        misspelt = set()
         for name, child in self.children.items():
             if keys is None or name in keys:
                 entries[str(name)] = child
@@ -108,12 +111,16 @@ class Node:
         """A list's items. A lone value counts as a list of one."""
         if isinstance(self.value, list | tuple):
             return list(self.children.values())
-        return [self] if self.given else []
+        if self.given:
+            return [self]
+        return []
 
     def text(self, default: str = "") -> str:
         if self.given and self.written is None:
             self.expected("text", "Quote a value that starts with `[` or `{`.")
-        return self.written if self.given and self.written is not None else default
+        if self.given and self.written is not None:
+            return self.written
+        return default
 
     def texts(self) -> tuple[str, ...]:
         return tuple(text for item in self.items() if (text := item.text()))
@@ -122,7 +129,9 @@ class Node:
         switch = _SWITCHES.get((self.written or "").lower())
         if self.given and switch is None:
             self.expected("true or false")
-        return default if switch is None else switch
+        if switch is None:
+            return default
+        return switch
 
     def integer(self, default: int = 0, *, least: int = 0) -> int:
         number = self._numeric()
@@ -133,7 +142,8 @@ class Node:
         return default
 
     def number(self, default: float = 0.0) -> float:
-        if (number := self._numeric()) is not None:
+        number = self._numeric()
+        if number is not None:
             return number
         if self.given:
             self.expected("a number")
@@ -147,13 +157,17 @@ class Node:
         is_float = re.fullmatch(
             r"[-+]?(?:[0-9]{1,30}\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?", text
         )
-        return float(text) if is_float else None
+        if is_float:
+            return float(text)
+        return None
 
     def duration(self, default: float = 0.0) -> float:
         seconds = parse_duration(self.written or "")
         if self.given and seconds is None:
             self.expected("a length of time, such as 30s, 5m or 1h")
-        return default if seconds is None else seconds
+        if seconds is None:
+            return default
+        return seconds
 
     def choice(self, choices: Collection[Word], default: Word) -> Word:
         word = self.text()

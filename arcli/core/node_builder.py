@@ -66,7 +66,9 @@ class NodeBuilder:
         if len(roots) > 1:
             message = "The file holds a second document."
             raise self._refuse(roots[1], message, "Give it its own file.")
-        return roots[0] if roots else Node(self.source, None)
+        if roots:
+            return roots[0]
+        return Node(self.source, None)
 
     def _build(self, event: Any, depth: int) -> Node:
         node = Node(self.source, None, event.start_mark.line + 1, event.start_mark.column + 1)

@@ -44,4 +44,6 @@ def schema_fault(schema: Schema) -> tuple[tuple[str | int, ...], str] | None:
 
 
 def located(place: str, problem: str) -> str:
-    return f"{place}: {problem}" if place else problem
+    if place:
+        return f"{place}: {problem}"
+    return problem

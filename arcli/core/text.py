@@ -19,7 +19,9 @@ def printable(text: str) -> str:
 
 def _picture(match: re.Match[str]) -> str:
     code = ord(match.group())
-    return chr(0x2400 + code) if code < 0x20 else "\ufffd"
+    if code < 0x20:
+        return chr(0x2400 + code)
+    return "\ufffd"
 
 
 def well_formed(text: str) -> str:
@@ -31,7 +33,9 @@ def well_formed(text: str) -> str:
 
 def as_text(value: object) -> str:
     """A value as it stands in for a placeholder: text as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def estimate_tokens(text: str) -> int:
@@ -48,13 +52,16 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
     matches = get_close_matches(word.casefold(), folded, n=1, cutoff=0.7)
     # Two swapped letters are most of a short word, and score too low above.
     matches += (each for each in folded if sorted(each) == sorted(word.casefold()))
-    return folded[matches[0]] if matches else None
+    if matches:
+        return folded[matches[0]]
+    return None
 
 
 def suggest(word: str, choices: Iterable[str], *, most: int = 30) -> str:
     """A remedy for an unknown name: the nearest spelling, or else what there is to choose from."""
     names = sorted(choices)
-    if match := nearest(word, names):
+    match = nearest(word, names)
+    if match:
         return f"Did you mean `{match}`?"
     if not names:
         return ""

@@ -96,7 +96,8 @@ def _read_sources(node: Node) -> tuple[SkillSource, ...]:
     sources = []
     for item in node.items():
         try:
-            if written := item.text():
+            written = item.text()
+            if written:
                 sources.append(parse_source(written, folder_of(node)))
         except SetupError as error:
             item.error("bad-source", error.message, error.remedy)

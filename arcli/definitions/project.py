@@ -40,7 +40,9 @@ def find_root(start: Path | None = None) -> Path:
             if config_file(folder) and folder != config_folder():
                 return folder
     if start.name == "agents":
-        return start.parents[1] if start.parent.name == ".claude" else start.parent
+        if start.parent.name == ".claude":
+            return start.parents[1]
+        return start.parent
     return Path.cwd()
 
 

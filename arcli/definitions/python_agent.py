@@ -55,7 +55,9 @@ def _own_agents(agents: list[AnyAgent], path: Path) -> list[AnyAgent]:
 
 
 def _name(variable: str, agent: AnyAgent) -> str:
-    return variable if agent.name == _DEFAULT_NAME else agent.name
+    if agent.name == _DEFAULT_NAME:
+        return variable
+    return agent.name
 
 
 def _not_found(file: str, member: str, names: list[str]) -> SetupError:

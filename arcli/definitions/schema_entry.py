@@ -41,7 +41,8 @@ def read_schema(node: Node) -> Schema:
 
 def check_schema(schema: Schema, node: Node) -> bool:
     """Whether it is JSON Schema. If not, that is reported at the keyword below `node`."""
-    if fault := schema_fault(schema):
+    fault = schema_fault(schema)
+    if fault:
         for step in fault[0]:
             node = node[step]
         node.error("bad-schema", f"This is not JSON Schema: {fault[1]}.", "Correct the keyword.")

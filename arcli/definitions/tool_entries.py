@@ -53,7 +53,9 @@ def reporting_at(node: Node, code: str) -> Iterator[None]:
 def read_function(node: Node) -> Any:
     """The function that a node names, or None after reporting why not."""
     with reporting_at(node, "function-not-found"):
-        return find_function(node.text(), keys.folder_of(node)) if node.text() else None
+        if node.text():
+            return find_function(node.text(), keys.folder_of(node))
+        return None
     return None
 
 
@@ -75,7 +77,9 @@ def read_tool(node: Node) -> Any:
 
 def _misspelt(key: str) -> str | None:
     remedy = suggest(key, _READERS)
-    return remedy if remedy.startswith("Did") else None
+    if remedy.startswith("Did"):
+        return remedy
+    return None
 
 
 def _read_function_entry(node: Node) -> Any:
@@ -125,7 +129,9 @@ def adjust_built_in(original: str, **changes: Any) -> Tool:
 
 def _read_agent_entry(node: Node) -> AgentTool | None:
     options = keys.read_keys(node, _AGENT_KEYS, "agent")
-    return AgentTool(**options) if options.get("agent") else None
+    if options.get("agent"):
+        return AgentTool(**options)
+    return None
 
 
 def _read_mcp_entry(node: Node) -> McpServer | None:

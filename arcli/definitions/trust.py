@@ -44,7 +44,9 @@ def stored_answer(root: Path) -> bool | None:
     """None where the user has not been asked."""
     try:
         record = json.loads(answer_file(root).read_bytes())
-        return record["trusted"] is True if record["format"] == FORMAT else None
+        if record["format"] == FORMAT:
+            return record["trusted"] is True
+        return None
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

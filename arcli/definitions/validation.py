@@ -104,7 +104,9 @@ def _tool_name(entry: Any, agent: AnyAgent) -> str | None:
     if isinstance(entry, str):
         if not agent.internal.group and entry not in built_in_tools():
             raise SetupError(f"There is no tool named `{entry}`.", suggest(entry, built_in_tools()))
-        return None if entry == "*" else entry
+        if entry == "*":
+            return None
+        return entry
     if isinstance(entry, AgentConfig):
         return tool_name(entry)
     if isinstance(entry, AgentTool):
@@ -117,4 +119,6 @@ def _tool_name(entry: Any, agent: AnyAgent) -> str | None:
 
 
 def _skill_name(entry: Any) -> str:
-    return entry if isinstance(entry, str) else getattr(entry, "id", getattr(entry, "name", ""))
+    if isinstance(entry, str):
+        return entry
+    return getattr(entry, "id", getattr(entry, "name", ""))

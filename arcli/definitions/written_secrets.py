@@ -92,6 +92,7 @@ def _in_arguments(words: list[str]) -> Iterator[str]:
         yield from _in_url(word)
         if before.startswith("-") and "=" not in before and not word.startswith("-"):
             yield from _parameter(before, word)
-        if named := re.fullmatch(r"([\w-]+)(?:=|: ?)(.+)", word):
+        named = re.fullmatch(r"([\w-]+)(?:=|: ?)(.+)", word)
+        if named:
             name, value = named.groups()
             yield from [value] if is_secret_header(name, value) else _parameter(name, value)

@@ -42,9 +42,13 @@ def _read_skill(node: Node) -> str | Skill | SkillInfo | None:
         return node.text() or None
     if "id" in node.children:
         values = keys.read_keys(node, _SKILL_INFO, "id")
-        return SkillInfo(**{"name": values["id"], **values}) if "id" in values else None
+        if "id" in values:
+            return SkillInfo(**{"name": values["id"], **values})
+        return None
     values = keys.read_keys(node, _INLINE_SKILL, *_INLINE_SKILL)
-    return Skill(**values) if len(values) == len(_INLINE_SKILL) else None
+    if len(values) == len(_INLINE_SKILL):
+        return Skill(**values)
+    return None
 
 
 def _read_hook(field: str, node: Node) -> Any:
@@ -113,7 +117,9 @@ def _read_limit(node: Node) -> Limit | None:
     values = keys.read_keys(node, _LIMIT, "requests", "per")
     if values.get("per") == 0:
         node["per"].expected("longer than zero")
-    return Limit(**values) if values.get("requests") and values.get("per") else None
+    if values.get("requests") and values.get("per"):
+        return Limit(**values)
+    return None
 
 
 def _read_cost(node: Node) -> float | None:
@@ -241,4 +247,6 @@ def _checked_prompt(prompt: WrittenPrompt, inputs: Collection[str]) -> str:
             message = f"`{slot}` would never be filled in."
             remedy = "Use letters, digits and `_`."
             report_within(prompt.node, slot, "bad-placeholder", message, remedy)
-    return "" if undeclared else prompt.text
+    if undeclared:
+        return ""
+    return prompt.text

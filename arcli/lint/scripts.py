@@ -25,11 +25,15 @@ def language_of(report: FileReport) -> Literal["python", "shell"] | None:
     if report.path.endswith(".py"):
         return "python"
     if not report.text.startswith("#!"):
-        return "shell" if report.path.endswith((".sh", ".bash")) else None
+        if report.path.endswith((".sh", ".bash")):
+            return "shell"
+        return None
     program = _SHEBANG.match(report.text.partition("\n")[0])
     if not program:
         return None
-    return "python" if program[1].startswith("python") else "shell"
+    if program[1].startswith("python"):
+        return "python"
+    return "shell"
 
 
 def is_template(name: str, text: str) -> bool:

@@ -160,7 +160,9 @@ def _as_message(ending: _Ending, call: ToolCall, most_characters: int) -> Messag
     def fit(text: str) -> str:
         text = redact(well_formed(text))
         # A skill's instructions are no use with their middle missing.
-        return text if result.skill else keep_ends(text, most_characters)
+        if result.skill:
+            return text
+        return keep_ends(text, most_characters)
 
     return Message(
         "tool",

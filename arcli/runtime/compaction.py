@@ -105,7 +105,9 @@ def _is_worth_summarising(messages: Sequence[Message]) -> bool:
 
 
 def _covered(summary: Summary | None) -> int:
-    return summary.covers if summary else 0
+    if summary:
+        return summary.covers
+    return 0
 
 
 def _cut_by_count(messages: Sequence[Message], start: int, keep: int) -> int:

@@ -27,7 +27,9 @@ def find_agent(
     """A member of the asking agent's group comes first. A path starts at `folder`."""
     group = asking.internal.group
     if not isinstance(wanted, str):
-        return group.members.get(wanted, wanted) if group else wanted
+        if group:
+            return group.members.get(wanted, wanted)
+        return wanted
     member = group.named(wanted) if group else None
     if member:
         return member
@@ -67,7 +69,9 @@ def run_nested(scope: Scope, state: ConversationState, text: str) -> AgentFinish
 def _current_call_id(scope: Scope) -> str:
     run, call_id = current_call.get()
     # A nested agent's filter runs inside the call of an outer agent.
-    return call_id if run is scope.run else ""
+    if run is scope.run:
+        return call_id
+    return ""
 
 
 def _check_nesting(callers: Sequence[AnyAgent], other: AnyAgent) -> None:

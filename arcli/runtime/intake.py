@@ -22,7 +22,9 @@ def message_input(agent: AnyAgent, inputs: Mapping[str, Any]) -> str | None:
         for name in shape.missing(inputs)
         if "string" in json_types(shape.properties[name], shape.schema)
     ]
-    return unset[0] if len(unset) == 1 else None
+    if len(unset) == 1:
+        return unset[0]
+    return None
 
 
 def placed_inputs(agent: AnyAgent) -> list[str]:

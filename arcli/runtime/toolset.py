@@ -91,7 +91,9 @@ def _as_the_assistants(tools: Sequence[Tool]) -> list[Tool]:
 
 def _identity(entry: Any) -> str | int:
     """An entry that is listed twice is offered once."""
-    return entry if isinstance(entry, str) else id(entry)
+    if isinstance(entry, str):
+        return entry
+    return id(entry)
 
 
 def _check_names(tools: Sequence[Tool], agent: AnyAgent) -> None:

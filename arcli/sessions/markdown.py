@@ -66,7 +66,9 @@ def _is_html(token: "Token") -> bool:
 
 def _escape_html(text: str, tokens: "Sequence[Token]") -> str:
     def escaped(found: re.Match[str]) -> str:
-        return "\\<" if found["tag"] else found[0]
+        if found["tag"]:
+            return "\\<"
+        return found[0]
 
     lines = text.split("\n")
     for token in filter(_is_html, tokens):

@@ -52,7 +52,9 @@ class SqliteMemory(MemoryStore):
         query = f"SELECT value FROM memory WHERE {_UNEXPIRED} AND owner = ? AND key = ?"
         with self._transaction() as db:
             row = db.execute(query, [self._project, time.time(), *_place(owner, key)]).fetchone()
-            return json.loads(row[0]) if row else None
+            if row:
+                return json.loads(row[0])
+            return None
 
     def set(self, owner: str, key: str, value: Any, expires: float | None) -> None:
         if value is None:

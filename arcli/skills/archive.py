@@ -74,7 +74,8 @@ def _check(entries: list[zipfile.ZipInfo], label: str) -> None:
 def _extract(opened: zipfile.ZipFile, folder: Path, label: str) -> None:
     links = {}
     for entry in opened.infolist():
-        name, mode = entry.filename.replace("\\", "/"), entry.external_attr >> 16
+        name = entry.filename.replace("\\", "/")
+        mode = entry.external_attr >> 16
         if name.endswith("/"):
             continue
         target = folder / PurePosixPath(name)

@@ -45,7 +45,9 @@ def skill_file_at(path: Path) -> SkillFile | None:
     """The skill that `path` names, as its folder or its file."""
     if path.is_dir():
         name = _skill_name(_entries(str(path)), exact=False)
-        return skill_file_at(path / name) if name else None
+        if name:
+            return skill_file_at(path / name)
+        return None
     if not (path.is_file() or path.is_symlink()):
         return None
     path = absolute(path)

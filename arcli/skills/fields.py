@@ -70,7 +70,9 @@ def required_text(key: str, node: Node, report: FileReport, default: str = "") -
         message = f"`{key}` must be text, not {shape}."
         remedy = "Put the value in double quotes."
         report.add("error", "wrong-type", Place.of(node), message, remedy, edits)
-        return text if bracketed else ""
+        if bracketed:
+            return text
+        return ""
     if text and text.strip() and (node.given or key == "name"):
         return text.strip()
     remedy = f"Add `name: {default or '...'}`."
@@ -155,7 +157,9 @@ def _meant_key(key: str) -> str | None:
     # Only a slip of a letter or two: `filename` and `descriptions-url` are keys of their own.
     close = nearest(key, (*SPECIFIED_KEYS, *(known for known in VENDOR_KEYS if "-" in known)))
     if close and abs(len(close) - len(key)) <= 1 and close[0] == letters[:1]:
-        return close if len(set(close) ^ set(key.lower())) <= 2 else None
+        if len(set(close) ^ set(key.lower())) <= 2:
+            return close
+        return None
     return None
 
 

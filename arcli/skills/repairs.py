@@ -206,7 +206,9 @@ def _fault(key: str, pieces: list[tuple[int, int, str]]) -> tuple[str, Place, st
     parses = _parses(pieces)
     if first[0] in "\"'":
         message = f"The quotes in `{key}` do not enclose the whole value."
-        return None if parses else ("yaml-syntax", start, message)
+        if parses:
+            return None
+        return ("yaml-syntax", start, message)
     if first[0] in "[{" and parses:
         return None
     if first[0] in "[]{}*`@%>|,#" or _MISREAD_START.match(first) or first.startswith(("- ", "? ")):

@@ -151,7 +151,9 @@ class _SkillFinder:
             return None
         self.problems.extend(best.diagnostics)
         self.problems.extend(each.diagnostics[-1] for each in matches if each.status == "shadowed")
-        return best.skill if best.status == "ok" else None
+        if best.status == "ok":
+            return best.skill
+        return None
 
     def matches(self, name: str) -> list[SkillListing]:
         """What the first place that has the name holds under it."""
@@ -218,4 +220,6 @@ def _same(one: Skill, other: Skill) -> bool:
 
 
 def _place(skill: Skill) -> str:
-    return shown_path(skill.path) if skill.path else "one that has no file"
+    if skill.path:
+        return shown_path(skill.path)
+    return "one that has no file"

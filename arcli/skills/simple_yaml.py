@@ -69,7 +69,11 @@ def _simple_text(rest: str) -> str | None:
     if first in "\"'":
         inner = text[1:-1]
         is_whole = len(text) > 1 and text[-1] == first and first not in inner
-        return inner if is_whole and "\\" not in inner else None
+        if is_whole and "\\" not in inner:
+            return inner
+        return None
     if not first.isalpha() or text[-1] in ": " or ": " in text or " #" in text:
         return None
-    return None if text.lower() in _NOT_TEXT else text
+    if text.lower() in _NOT_TEXT:
+        return None
+    return text

@@ -31,7 +31,9 @@ class Contents(NamedTuple):
             named = not self.unpacked
             return find_skill_files(self.path, nested=nested, named=named, scanned=scanned)
         file = skill_file_at(self.path)
-        return [file] if file else []
+        if file:
+            return [file]
+        return []
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -76,7 +78,9 @@ class SkillSource:
     def __str__(self) -> str:
         if self.kind == "package":
             return f"package:{self.location}"
-        return shown_url(self.location) if self.is_remote else self.location
+        if self.is_remote:
+            return shown_url(self.location)
+        return self.location
 
     def __repr__(self) -> str:
         return f"SkillSource({str(self)!r})"

@@ -129,7 +129,9 @@ class Prompter:
 
     def _read_text(self, keys: int, prompt: Line) -> str | None:
         line = _read(keys, prompt)
-        return None if line is None else keyboard.as_text(line)
+        if line is None:
+            return None
+        return keyboard.as_text(line)
 
 
 def _choices(request: ApprovalRequest) -> str:

@@ -100,7 +100,9 @@ class Launch:
         if callable(choice) or self.state.agent.internal.team:
             return None
         chosen = Models(self.project.config, self.project.env, self.flags.model).choose(choice)
-        return chosen if isinstance(chosen, ModelConfig) else None
+        if isinstance(chosen, ModelConfig):
+            return chosen
+        return None
 
     def require_model(self) -> None:
         """With no model set, let a person choose one and keep the choice."""
@@ -186,7 +188,9 @@ def _only(names: Collection[str], inputs: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _absolute_text(path: Path | None) -> str | None:
-    return str(path.absolute()) if path else None
+    if path:
+        return str(path.absolute())
+    return None
 
 
 def launch(flags: Flags, store: Store | None = None) -> Launch:

@@ -41,7 +41,8 @@ def print_error(error: ArcliError) -> None:
     if cause is not error and not isinstance(cause, ArcliError):
         from arcli.definitions.python_files import explain
 
-        if problem := explain(cause):
+        problem = explain(cause)
+        if problem:
             print_diagnostics([problem], stderr=True)
             return
     say(f"error: {redact(error.message)}", "bold red", stderr=True)
@@ -54,12 +55,16 @@ def exit_code(error: ArcliError) -> int:
 
 
 def _root(error: ArcliError) -> BaseException:
-    return (error.__cause__ or error) if isinstance(error, AgentFailed) else error
+    if isinstance(error, AgentFailed):
+        return error.__cause__ or error
+    return error
 
 
 def _read_lines(path: str) -> list[str]:
     try:
-        return read_text(Path(path)).split("\n") if Path(path).is_file() else []
+        if Path(path).is_file():
+            return read_text(Path(path)).split("\n")
+        return []
     except (DefinitionError, OSError):
         return []
 
@@ -68,7 +73,8 @@ def _quoted(
     found: Diagnostic, lines_of: Callable[[str], list[str]], secrets: list[str]
 ) -> Diagnostic:
     """With its source line, and with any key masked at its own length, so the caret stays put."""
-    line, message = found.source_line, found.message
+    line = found.source_line
+    message = found.message
     if line is None:
         line = "".join(lines_of(found.path)[found.line - 1 : found.line])
     for secret in secrets:
@@ -78,7 +84,8 @@ def _quoted(
 
 
 def _parts(found: Diagnostic) -> Iterator[tuple[str, str]]:
-    colour, margin = _COLOURS[found.severity], " " * len(str(found.line))
+    colour = _COLOURS[found.severity]
+    margin = " " * len(str(found.line))
     yield f"{found.severity}[{found.code}]", colour
     headline, newline, details = found.message.partition("\n")
     yield f": {headline}", "bold"

@@ -234,7 +234,9 @@ def _read_results(node: Node) -> list[StubbedResult]:
 
 
 def _as_written(node: Node) -> str:
-    return as_text(node.value) if node.written is None else node.written
+    if node.written is None:
+        return as_text(node.value)
+    return node.written
 
 
 def _shortened(text: str) -> str:

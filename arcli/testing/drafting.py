@@ -172,7 +172,9 @@ def _facts(output: Any) -> Any:
         facts = {key: _facts(value) for key, value in output.items()}
         return {key: value for key, value in facts.items() if value not in (None, {})}
     is_prose = isinstance(output, str) and len(output.split()) > 3
-    return None if is_prose or isinstance(output, list) else output
+    if is_prose or isinstance(output, list):
+        return None
+    return output
 
 
 def _key_words(answer: str, question: str, results: Sequence[str]) -> list[str]:

@@ -48,7 +48,9 @@ def fits(wanted: Any, actual: Any, *, lax: bool = False) -> bool:
 
 
 def show_call(tool: str, arguments: Mapping[str, Any]) -> str:
-    return f"{tool} {show(arguments)}" if arguments else tool
+    if arguments:
+        return f"{tool} {show(arguments)}"
+    return tool
 
 
 def show(value: Any) -> str:

@@ -85,7 +85,9 @@ def precision_and_recall(tallies: Sequence[Tally]) -> tuple[float | None, float 
 
 
 def _share(part: int, whole: int) -> float | None:
-    return part / whole if whole else None
+    if whole:
+        return part / whole
+    return None
 
 
 def read_queries(

@@ -148,7 +148,9 @@ def _held_to(contract: Contract, tool: Tool) -> Tool:
         complete = contract.check_arguments(arguments)
         # A null default stands for leaving the argument out.
         complete = {k: v for k, v in complete.items() if v is not None or k in arguments}
-        return tool.validate(complete) if tool.validate else complete
+        if tool.validate:
+            return tool.validate(complete)
+        return complete
 
     def run(arguments: Arguments, context: ToolContext) -> ToolResult:
         result = tool.run(arguments, context)

@@ -11,12 +11,14 @@ MOST_LINES_FOR_DIFFLIB = 1_000
 
 
 def unified_diff(before: str | None, after: str, name: str) -> str:
-    old, new = _lines(before or ""), _lines(after)
+    old = _lines(before or "")
+    new = _lines(after)
     short = max(len(old), len(new)) <= MOST_LINES_FOR_DIFFLIB
     matcher = SequenceMatcher(None, old, new) if short else _NearestMatcher(old, new)
     lines = ["--- /dev/null\n" if before is None else f"--- a/{name}\n", f"+++ b/{name}\n"]
     for hunk in matcher.get_grouped_opcodes():
-        first, last = hunk[0], hunk[-1]
+        first = hunk[0]
+        last = hunk[-1]
         lines.append(f"@@ -{_span(first[1], last[2])} +{_span(first[3], last[4])} @@\n")
         for kind, old_start, old_end, new_start, new_end in hunk:
             lines += ((" " if kind == "equal" else "-") + line for line in old[old_start:old_end])
@@ -32,7 +34,9 @@ def _lines(text: str) -> list[str]:
 
 def _span(start: int, end: int) -> str:
     length = end - start
-    return str(end) if length == 1 else f"{start + bool(length)},{length}"
+    if length == 1:
+        return str(end)
+    return f"{start + bool(length)},{length}"
 
 
 class _NearestMatcher(SequenceMatcher[str]):
@@ -40,15 +44,19 @@ class _NearestMatcher(SequenceMatcher[str]):
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__()
-        self.old, self.new = old, new
+        self.old = old
+        self.new = new
 
     def get_matching_blocks(self) -> list[Match]:
-        old, new, blocks = self.old, self.new, []
+        old = self.old
+        new = self.new
+        blocks = []
         i = j = 0
         while shared := self._next_shared(i, j):
             i, j = shared
             while i < len(old) and j < len(new) and old[i] == new[j]:
-                i, j = i + 1, j + 1
+                i = i + 1
+                j = j + 1
             blocks.append(Match(*shared, i - shared[0]))
         return [*blocks, Match(len(old), len(new), 0)]
 

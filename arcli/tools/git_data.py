@@ -34,7 +34,9 @@ def git_folders(workdir: Path) -> list[Path]:
         return []
     entry = top / ".git"
     if entry.is_dir():
-        return [] if entry.is_symlink() else [entry]
+        if entry.is_symlink():
+            return []
+        return [entry]
     folder = _real(top / _read(entry).removeprefix("gitdir:").strip())
     if not os.path.isfile(folder / "HEAD"):  # noqa: PTH113
         return []

@@ -64,7 +64,8 @@ def may_cover(entry: str, template: str) -> bool:
     """Whether some inputs would put a URL, whose host is fixed, under an allow-list's entry."""
     fixed, *slots = PLACEHOLDER.split(template)
     try:
-        listed, start = httpx2.URL(entry), httpx2.URL(fixed)
+        listed = httpx2.URL(entry)
+        start = httpx2.URL(fixed)
     except httpx2.InvalidURL:
         return False
     is_open_path = bool(slots) and "?" not in fixed

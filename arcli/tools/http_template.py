@@ -33,7 +33,9 @@ def fill(template: str, values: Arguments, encode: Callable[[str], str] = str) -
     def filled(slot: re.Match[str]) -> str:
         if slot[1] not in values:  # It came from an environment variable, and is plain text.
             return slot[0]
-        return "" if values[slot[1]] is None else encode(as_text(values[slot[1]]))
+        if values[slot[1]] is None:
+            return ""
+        return encode(as_text(values[slot[1]]))
 
     return PLACEHOLDER.sub(filled, template)
 
@@ -42,7 +44,9 @@ def fill_data(template: Any, values: Arguments) -> Any:
     """A placeholder that is a whole value keeps its input's type."""
     if isinstance(template, str):
         whole = PLACEHOLDER.fullmatch(template)
-        return values.get(whole[1], template) if whole else fill(template, values)
+        if whole:
+            return values.get(whole[1], template)
+        return fill(template, values)
     if isinstance(template, Mapping):
         filled = {fill(key, values): fill_data(item, values) for key, item in template.items()}
         if len(filled) < len(template):
@@ -73,7 +77,9 @@ def fill_header(name: str, template: str, values: Arguments) -> str:
     def encode(text: str) -> str:
         if re.search(r"[\x00-\x1f\x7f]", text):
             raise InvalidArguments(f"the header {name} cannot hold a line break or a control code")
-        return _percent(text) if name.lower() == "cookie" else text
+        if name.lower() == "cookie":
+            return _percent(text)
+        return text
 
     return quote(fill(template, values, encode).strip(), _PRINTABLE_ASCII, errors="replace")
 
@@ -87,10 +93,12 @@ def fill_body(template: Any, content_type: str, values: Arguments) -> tuple[byte
         return json.dumps(data).encode(), "application/json"
     looks_like_json = not content_type and re.match(r'\s*(?:\{\s*"|\[\s*["{])', template)
     if "json" in content_type or looks_like_json:
-        text, kind = _fill_json(template, values), "application/json"
+        text = _fill_json(template, values)
+        kind = "application/json"
     else:
         encode = _percent if _FORM in content_type else escape if "xml" in content_type else str
-        text, kind = fill(template, values, encode), "text/plain; charset=utf-8"
+        text = fill(template, values, encode)
+        kind = "text/plain; charset=utf-8"
     return text.encode(errors="replace"), kind
 
 
@@ -102,9 +110,9 @@ def _fill_json(template: str, values: Arguments) -> str:
         if not piece[1]:
             in_string ^= piece[0] == '"'
             return piece[0]
-        return (
-            json.dumps(fill(piece[0], values))[1:-1] if in_string else json.dumps(values[piece[1]])
-        )
+        if in_string:
+            return json.dumps(fill(piece[0], values))[1:-1]
+        return json.dumps(values[piece[1]])
 
     return _JSON_PIECE.sub(filled, template)
 

@@ -74,14 +74,20 @@ def _bound(value: Any) -> Any:
     if isinstance(value, list) and not any(isinstance(item, dict) for item in value):
         # Text has no type of its own, so the server reads it as the array that it wants.
         return [item if item is None or isinstance(item, list) else str(item) for item in value]
-    return json.dumps(value) if isinstance(value, dict | list) else value
+    if isinstance(value, dict | list):
+        return json.dumps(value)
+    return value
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Decimal):
-        return int(value) if value.is_finite() and value == int(value) else float(value)
+        if value.is_finite() and value == int(value):
+            return int(value)
+        return float(value)
     if isinstance(value, list):
         return [_plain(item) for item in value]
     if value is None or isinstance(value, str | int | float | dict):
         return value
-    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    return str(value)

@@ -115,7 +115,9 @@ def _hint(parameter: inspect.Parameter, code: Any) -> Any:
         if parameter.name == "self":
             message = f"`{code.__qualname__}` is a method with no object."
             raise SetupError(message, "Take it from an instance of the class.")
-        return RequestContext if parameter.name == "ctx" else Any
+        if parameter.name == "ctx":
+            return RequestContext
+        return Any
     module = vars(sys.modules.get(code.__module__, sys)) if inspect.isclass(code) else {}
     # `Context` is often imported only for type checkers.
     names = {"Context": RequestContext, **getattr(inspect.unwrap(code), "__globals__", module)}

@@ -73,7 +73,9 @@ def _original(definition: Definition | None) -> Node | None:
     if definition is None:
         return None
     document = definition.places.of(DOCUMENT, DOCUMENT)
-    return document if document["component_type"].given else None
+    if document["component_type"].given:
+        return document
+    return None
 
 
 def _copy(original: Node, settings: Json, models: Models, tools: ToolWriter) -> Json:
@@ -120,7 +122,9 @@ def _move_paths(document: Node, writer: ToolWriter) -> None:
 
     def moved(path: str, start: Path) -> str:
         is_fixed = path.startswith("~") or Path(path).is_absolute()
-        return path if is_fixed else writer.relative(start / path)
+        if is_fixed:
+            return path
+        return writer.relative(start / path)
 
     for each in components(document):
         start = folder_of(each).resolve()
@@ -151,7 +155,9 @@ def _with_inputs_placed(agent: Json, lost: list[str]) -> Json:
 def _with_settings(agent: Json, settings: Json) -> Json:
     metadata = agent.get("metadata") or {}
     own = {**(metadata.get("arcli") or {}), **settings}
-    return {**agent, "metadata": {**metadata, "arcli": own}} if own else dict(agent)
+    if own:
+        return {**agent, "metadata": {**metadata, "arcli": own}}
+    return dict(agent)
 
 
 class _Packer:

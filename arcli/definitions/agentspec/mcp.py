@@ -65,7 +65,9 @@ def _server(node: Node, wanted: list[Node] | None) -> McpServer | ContractedServ
         retry=retry,
     )
     typed = any(each.inputs or each.outputs for each in contracts)
-    return ContractedServer(server, tuple(contracts)) if typed else server
+    if typed:
+        return ContractedServer(server, tuple(contracts))
+    return server
 
 
 def _read_transport(node: Node) -> StdioTransport | HttpTransport:
@@ -77,7 +79,8 @@ def _read_transport(node: Node) -> StdioTransport | HttpTransport:
         arguments = tuple(item.text() for item in node["args"].items())
         folder = read_path(node["cwd"]) if node["cwd"].given else folder_of(node)
         return StdioTransport(node["command"].text(), arguments, read_pairs(node["env"]), folder)
-    url, (plain, sensitive) = node["url"].text(), read_headers(node)
+    url = node["url"].text()
+    (plain, sensitive) = read_headers(node)
     headers = plain | sensitive
     if url and not VARIABLE.search(url) and not is_address(url):
         remedy = "Fill in the real address, starting with http:// or https://."

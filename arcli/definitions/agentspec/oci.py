@@ -58,7 +58,8 @@ def sign_in_options(client: Node, kind: str) -> dict[str, Any]:
 
 
 def _profile(client: Node, *names: str) -> dict[str, str]:
-    path, profile = read_path(client["auth_file_location"]), client["auth_profile"].text()
+    path = read_path(client["auth_file_location"])
+    profile = client["auth_profile"].text()
     parser = configparser.ConfigParser(interpolation=None)
     try:
         parser.read_string(read_text(path))

@@ -78,7 +78,9 @@ def answer_schema(outputs: Properties) -> Schema | None:
     """What an agent's answer must fit. A lone text output is the answer itself."""
     if [schema.get("type") for schema in outputs.values()] == ["string"]:
         return next(iter(outputs.values()))
-    return object_schema(outputs) if outputs else None
+    if outputs:
+        return object_schema(outputs)
+    return None
 
 
 def fields_of(schema: Schema) -> dict[str, Schema]:

@@ -67,4 +67,6 @@ def _seconds(node: Node, default: float) -> float:
 
 
 def _file(node: Node) -> str | None:
-    return str(read_path(node)) if node.written else None
+    if node.written:
+        return str(read_path(node))
+    return None

@@ -77,10 +77,14 @@ class SettingsWriter:
                 return self._path(value)
             case tuple() | list():
                 items = [self._data(item) for item in value]
-                return None if None in items else items
+                if None in items:
+                    return None
+                return items
             case Mapping():
                 given = {k: self._data(item) for k, item in value.items() if item not in (None, ())}
-                return None if None in given.values() else given
+                if None in given.values():
+                    return None
+                return given
             case Replace():
                 return {"replace": value.pattern.pattern, "with": value.replacement}
             case Recovery():
@@ -114,7 +118,9 @@ class SettingsWriter:
             return self._path(folder_of_agent(self.agent) / source.location)
         if source.is_remote and str(source) != source.location:
             self.tools.lost.append(f"skill_sources: the login and query of {source} are left out")
-        return f"{source}#sha256={source.sha256}" if source.sha256 else str(source)
+        if source.sha256:
+            return f"{source}#sha256={source.sha256}"
+        return str(source)
 
     def _path(self, path: Path) -> str:
         """What is in the project moves with it. Anything else stays where it is."""
@@ -122,4 +128,6 @@ class SettingsWriter:
         home = Path.home().resolve()
         if path.is_relative_to(self.project.root.resolve()):
             return self.tools.relative(path)
-        return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
+        if path.is_relative_to(home):
+            return f"~/{path.relative_to(home)}"
+        return str(path)

@@ -124,7 +124,9 @@ def _read_members(nodes: Sequence[Node], reader: "ComponentReader") -> dict[int,
             component["name"].error("duplicate-agent", message, remedy)
         names.add(agent.name)
         members[key] = agent
-    return members if len(members) == len(components) else None
+    if len(members) == len(components):
+        return members
+    return None
 
 
 def _a2a_agent(node: Node, reader: "ComponentReader") -> AnyAgent:

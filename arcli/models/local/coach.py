@@ -65,7 +65,8 @@ class Coach:
         instructions = self._situation.loaded[skill]
         words = set(re.findall(r"[\w-]+", instructions)) - {SHELL}
         named = {name: tool.description for name, tool in tools.items() if name in words}
-        if starts := self._starts(skill):
+        starts = self._starts(skill)
+        if starts:
             yield from self._run_command(instructions, starts)
         elif (choice := (yield from self._choose(named))) in named:
             yield from self._call_tool(tools[choice], instructions)

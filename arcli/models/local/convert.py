@@ -77,7 +77,8 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, source: Path) -> None:
 def _describe_tensors(writer: gguf.GGUFWriter, tensors: Mapping[str, Any], layers: int) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
     for name, tensor in tensors.items():
-        renamed, shape = names.get_name(name, try_suffixes=[".weight"]), tensor["shape"]
+        renamed = names.get_name(name, try_suffixes=[".weight"])
+        shape = tensor["shape"]
         if renamed is None or tensor["dtype"] != "BF16":
             raise ModelError(
                 f"Cannot convert the tensor {name}, of type {tensor['dtype']}.",

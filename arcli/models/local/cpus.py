@@ -9,7 +9,8 @@ _MOST_THREADS = 512
 
 
 def thread_count(system: Path = Path("/sys")) -> int:
-    if chosen := os.environ.get("ARCLI_LOCAL_THREADS", "").strip():
+    chosen = os.environ.get("ARCLI_LOCAL_THREADS", "").strip()
+    if chosen:
         if not (chosen.isdecimal() and 1 <= int(chosen) <= _MOST_THREADS):
             raise SetupError(
                 f"ARCLI_LOCAL_THREADS is {chosen!r}.",

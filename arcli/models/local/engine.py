@@ -93,7 +93,8 @@ class Engine:
         # A batch cannot be interrupted, so it is kept to about a second's work.
         settings.n_batch = settings.n_ubatch = min(512, max(32, 16 * self._threads))
         for cpu in (settings.cpuparams, settings.cpuparams_batch):
-            cpu.n_threads, cpu.poll = self._threads, 0
+            cpu.n_threads = self._threads
+            cpu.poll = 0
         settings.verbosity = -1
         settings.warmup = settings.ui = settings.endpoint_slots = False
         settings.offline = True

@@ -34,7 +34,8 @@ def _candidates(instructions: str) -> Iterator[tuple[str, bool]]:
     """Each line and code span, and whether it is in a block marked as shell."""
     language: str | None = None
     for line in instructions.splitlines():
-        if fence := re.match(r"\s*(?:```|~~~)+\s*(\w*)", line):
+        fence = re.match(r"\s*(?:```|~~~)+\s*(\w*)", line)
+        if fence:
             language = fence[1].lower() if language is None else None
         elif language is None:
             yield from ((text, False) for text in [line, *re.findall(r"`([^`]+)`", line)])

@@ -35,13 +35,16 @@ def _simplified(schema: Any) -> Any:
     if isinstance(schema, list | tuple):
         return [_simplified(each) for each in schema]
     if not isinstance(schema, Mapping):
-        return {} if schema is True else schema
+        if schema is True:
+            return {}
+        return schema
     simple = dict(schema)
     for keyword, value in schema.items():
         if keyword in _NAMED_SCHEMAS and isinstance(value, Mapping):
             simple[keyword] = {name: _simplified(each) for name, each in value.items()}
         elif keyword in _INNER_SCHEMAS:
             simple[keyword] = _simplified(value)
-    if pattern := simple.pop("pattern", None):
+    pattern = simple.pop("pattern", None)
+    if pattern:
         simple["description"] = f"{schema.get('description', '')} Matches {pattern}".lstrip()
     return simple

@@ -43,7 +43,9 @@ EMBEDDED_CONVERTED = HubModel("HuggingFaceTB/SmolLM2-1.7B-Instruct", "converted"
 
 def models_folder() -> Path:
     chosen = os.environ.get("ARCLI_MODELS_DIR")
-    return Path(chosen).expanduser().absolute() if chosen else cache_folder() / "models"
+    if chosen:
+        return Path(chosen).expanduser().absolute()
+    return cache_folder() / "models"
 
 
 def embedded_on_disk() -> Path | None:
@@ -73,7 +75,8 @@ def parse_weights(name: str) -> HubModel | Path:
         for part in parts:
             _check_file(part)
         return parts[0]
-    if match := _HUB_NAME.fullmatch(wanted):
+    match = _HUB_NAME.fullmatch(wanted)
+    if match:
         return HubModel(match[1], match[2])
     raise SetupError(
         f"{name} does not name a local model.",

@@ -112,8 +112,12 @@ def _joined_parts(parts: Sequence[Json]) -> str:
 
 
 def _object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
+    if isinstance(value, dict):
+        return value
+    return {}
 
 
 def _objects(value: Any) -> list[Json]:
-    return [_object(each) for each in value] if isinstance(value, list) else []
+    if isinstance(value, list):
+        return [_object(each) for each in value]
+    return []

@@ -116,7 +116,9 @@ class _OutputsOrQuestion(Shape):
             question = json.loads(reply)
         except ValueError:
             return reply
-        return question if isinstance(question, str) else reply
+        if isinstance(question, str):
+            return question
+        return reply
 
     def tidy(self, reply: str) -> str:
         value = self.parse(reply)

@@ -71,7 +71,9 @@ class ToolNode(GraphNode):
         kinds = type_names(self.outputs[title])
         if isinstance(self.tool, DeclaredTool):
             # It has checked and unwrapped its result already.
-            return text if self.tool.gives_plain_text else _json_in(text)
+            if self.tool.gives_plain_text:
+                return text
+            return _json_in(text)
         data = _json_in(text)
         if isinstance(data, dict) and data.keys() == {title}:
             return data[title]

@@ -214,7 +214,9 @@ def _load(session_id: str) -> "tuple[Session, list[Message]]":
 def _root(everywhere: bool) -> Path | None:
     from arcli.definitions.project import find_root
 
-    return None if everywhere else find_root()
+    if everywhere:
+        return None
+    return find_root()
 
 
 def _seconds(age: str) -> float:

@@ -58,7 +58,9 @@ def run_trial(trial: Trial, *, as_json: bool) -> int:
         among = f"among {plural(len(rivals), 'other skill')}"
         say(f"{skill.name} {among}, with {model}, {plural(trial.runs, 'run')} a query\n", "bold")
         _print(tallies)
-    return 0 if all(tally.status == "passed" for tally in tallies) else 1
+    if all(tally.status == "passed" for tally in tallies):
+        return 0
+    return 1
 
 
 def _agent_and_skills(trial: Trial, started: Launch) -> tuple[AnyAgent, Skill, list[str]]:

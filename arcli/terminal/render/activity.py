@@ -179,7 +179,9 @@ def seconds(duration: float) -> str:
     if duration < 0.1:
         return f"{duration * 1000:.0f}ms"
     minutes, rest = divmod(round(duration), 60)
-    return f"{minutes}m {rest:02}s" if minutes else f"{duration:.1f}s"
+    if minutes:
+        return f"{minutes}m {rest:02}s"
+    return f"{duration:.1f}s"
 
 
 def _amount(count: int, unit: str) -> str:

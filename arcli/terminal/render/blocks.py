@@ -59,10 +59,12 @@ class MarkdownStream:
         self._lines: list[Line] = []
         self._begun = False
         # Whether a blank line is due before the next text, and how many containers it is in.
-        self._blank_due, self._blank_depth = False, 0
+        self._blank_due = False
+        self._blank_depth = 0
 
     def feed(self, chunk: str) -> list[Line]:
-        text, start = self._partial + chunk, 0
+        text = self._partial + chunk
+        start = 0
         while True:
             size = _TABLE_PIECE if text.startswith("|", start) else _PIECE
             end = text.find("\n", start, start + size) + 1
@@ -74,7 +76,8 @@ class MarkdownStream:
             self._read(text[start:end])
             start = end
         self._partial = text[start:]
-        lines, self._lines = self._lines, []
+        lines = self._lines
+        self._lines = []
         return lines
 
     def close(self) -> list[Line]:
@@ -99,7 +102,8 @@ class MarkdownStream:
 
     def _read(self, text: str) -> None:
         text = printable(well_formed(text))
-        continues, self._mid_line = self._mid_line, not text.endswith("\n")
+        continues = self._mid_line
+        self._mid_line = not text.endswith("\n")
         if not continues:
             self._read_line(text.removesuffix("\n"), "" if self._mid_line else "\n")
         elif self._leaf or text.strip():
@@ -109,7 +113,8 @@ class MarkdownStream:
 
     def _read_line(self, line: str, end: str) -> None:
         line, depth = self._enter(line)
-        inside, leaf = depth == len(self._containers), self._leaf
+        inside = depth == len(self._containers)
+        leaf = self._leaf
         if (
             isinstance(leaf, Code)
             and (inside or self._strays(leaf, line, depth))
@@ -136,16 +141,19 @@ class MarkdownStream:
         """Strip the marks of the open containers, and count those that the line is in."""
         for depth, container in enumerate(self._containers):
             if not container.indent:
-                if not (mark := _QUOTE.match(line)):
+                mark = _QUOTE.match(line)
+                if not mark:
                     return line, depth
                 line = line[mark.end() :]
                 continue
             if "\t" in line[: container.indent]:
                 line = _untabbed(line)
-            spaces, indent = _indent(line), container.indent
+            spaces = _indent(line)
+            indent = container.indent
             # Models indent a list under `1.` by two, where CommonMark asks for three.
             if 2 <= spaces < indent and container.marker[0].isdigit() and _is_bullet(line):
-                outer, inner = self._containers[:depth], self._containers[depth + 1 :]
+                outer = self._containers[:depth]
+                inner = self._containers[depth + 1 :]
                 self._containers = (*outer, _Container(container.marker, spaces), *inner)
             elif spaces < indent and line.strip():
                 return line, depth
@@ -195,20 +203,23 @@ class MarkdownStream:
 
     def _open_containers(self, line: str, depth: int) -> tuple[str, int]:
         while depth < _DEEPEST and not _RULE.match(line):
-            if mark := _QUOTE.match(line):
+            mark = _QUOTE.match(line)
+            if mark:
                 container = _Container("▎ ")
             elif (mark := _ITEM.match(line)) and self._may_start_item(mark[2], depth):
                 level = sum(each.indent > 0 for each in self._containers[:depth])
                 marker = mark[2] if mark[2][0].isdigit() else _BULLETS[level % len(_BULLETS)]
                 indent = mark.end(2) + len(mark[3] or " ")
                 if len(marker) == 1 and (task := _TASK.match(line, mark.end())):
-                    mark, marker = task, "☐" if task[1] == " " else "☑"
+                    mark = task
+                    marker = "☐" if task[1] == " " else "☑"
                 container = _Container(f"{marker} ", indent)
             else:
                 break
             self._close(depth)
             self._containers += (container,)
-            line, depth = line[mark.end() :], depth + 1
+            line = line[mark.end() :]
+            depth = depth + 1
         return line, depth
 
     def _may_start_item(self, marker: str, depth: int) -> bool:
@@ -219,7 +230,8 @@ class MarkdownStream:
     def _open_leaf(self, line: str, end: str, depth: int) -> bool:
         """Start the block that the line opens, unless it is plain text."""
         in_text = isinstance(self._leaf, Paragraph)
-        if fence := _FENCE.match(line):
+        fence = _FENCE.match(line)
+        if fence:
             self._begin(depth, Code(fence[3], fence[2], len(fence[1])))
             self._emit([[(f"─── {line[fence.start(3) :]}".rstrip(), "dim")]], margin=False)
         elif maths := _MATHS.match(line):
@@ -256,7 +268,8 @@ class MarkdownStream:
         self._emit(self._leaf.add(text, self._room()), margin=not isinstance(self._leaf, Code))
 
     def _end_leaf(self) -> None:
-        leaf, self._leaf = self._leaf, None
+        leaf = self._leaf
+        self._leaf = None
         if isinstance(leaf, Code):
             ending: list[Line] = [[("───", "dim")]] if leaf.fence else []
             self._emit(leaf.close(self._room()) + ending, margin=False)
@@ -274,7 +287,8 @@ class MarkdownStream:
 
     def _space(self) -> None:
         if self._begun and not self._blank_due:
-            self._blank_due, self._blank_depth = True, self._marked
+            self._blank_due = True
+            self._blank_depth = self._marked
 
     def _room(self) -> int:
         return max(self._width() - sum(len(each.marker) for each in self._containers), 10)
@@ -286,7 +300,8 @@ class MarkdownStream:
             self._lines.append(self._margin(self._blank_depth))
         if not margin and self._marked < len(self._containers):
             self._lines.append(self._margin(len(self._containers)))
-        self._begun, self._blank_due = True, False
+        self._begun = True
+        self._blank_due = False
         depth = len(self._containers) if margin else 0
         self._lines += [self._margin(depth) + line for line in lines] if depth else lines
 
@@ -315,4 +330,6 @@ def _is_bullet(line: str) -> bool:
 
 
 def _alignment(mark: str) -> str:
-    return "left" if not mark.endswith(":") else "centre" if mark.startswith(":") else "right"
+    if not mark.endswith(":"):
+        return "left"
+    return "centre" if mark.startswith(":") else "right"

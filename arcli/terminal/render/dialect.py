@@ -61,7 +61,8 @@ class Dialect(MarkdownIt):
 
 
 def _verbatim(state: StateInline, silent: bool) -> bool:
-    if not (found := _VERBATIM.match(state.src, state.pos, state.posMax)):
+    found = _VERBATIM.match(state.src, state.pos, state.posMax)
+    if not found:
         return False
     if not silent:
         state.pending += found[0]

@@ -70,11 +70,15 @@ def _spans(tokens: "list[Token]") -> Line:
 
 
 def _target(link: "Token", label: str) -> Line:
-    if reference := link.meta.get("reference"):
+    reference = link.meta.get("reference")
+    if reference:
         return [(f" {reference}", "dim")]
-    address, title = (link.attrs.get("href") or link.attrs.get("src")), link.attrs.get("title")
+    address = link.attrs.get("href") or link.attrs.get("src")
+    title = link.attrs.get("title")
     shown = ", ".join(str(part) for part in (address, title) if part and part != label)
-    return [(f" ({_decoded(shown)})", "dim")] if shown else []
+    if shown:
+        return [(f" ({_decoded(shown)})", "dim")]
+    return []
 
 
 def _decoded(text: str) -> str:

@@ -7,9 +7,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
+PASTE_START = "\x1b[200~"
+PASTE_END = "\x1b[201~"
 # A terminal that is sent the first marks pasted text until it is sent the second.
-MARK_PASTES, UNMARK_PASTES = "\x1b[?2004h", "\x1b[?2004l"
+MARK_PASTES = "\x1b[?2004h"
+UNMARK_PASTES = "\x1b[?2004l"
 
 _PASTED = re.compile(r"\x1b\[200~.*?\x1b\[201~", re.DOTALL)
 # Text that arrives sooner than this after other text was not typed.
@@ -24,7 +26,8 @@ def input_mode(descriptor: int, *, typing: bool) -> Iterator[None]:
         return
     import termios
 
-    saved, mode = termios.tcgetattr(descriptor), termios.tcgetattr(descriptor)
+    saved = termios.tcgetattr(descriptor)
+    mode = termios.tcgetattr(descriptor)
     if typing:
         mode[0] |= termios.ICRNL
         mode[3] |= termios.ECHO | termios.ICANON | termios.ISIG
@@ -86,7 +89,9 @@ def read_waiting(descriptor: int, data: bytes = b"") -> str:
 def read_line(descriptor: int) -> str | None:
     """A line and its ending, with the rest of any paste that it began. None at Ctrl-D."""
     line = os.read(descriptor, 65536)
-    return read_waiting(descriptor, line) if line else None
+    if line:
+        return read_waiting(descriptor, line)
+    return None
 
 
 def separate(text: str) -> tuple[str, str]:

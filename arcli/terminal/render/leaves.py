@@ -35,7 +35,9 @@ class Paragraph:
         # A whole line is held back, as the next may make it a heading or a table's header.
         rows = self._give_up(width) if self.source.endswith("\n") and self._is_ready() else []
         self.source += text
-        return rows + self._give_up(width) if text[-1:] != "\n" and self._is_ready() else rows
+        if text[-1:] != "\n" and self._is_ready():
+            return rows + self._give_up(width)
+        return rows
 
     def close(self, width: int) -> list[Line]:
         self.source = self.source.rstrip() + "\n"
@@ -45,7 +47,8 @@ class Paragraph:
         return len(self.source) > _MOST_HELD_CHARACTERS or has_no_open_markup(self.source)
 
     def _give_up(self, width: int) -> list[Line]:
-        source, self.source = self.source, ""
+        source = self.source
+        self.source = ""
         whole = source.endswith("\n")
         text = source.rstrip() if whole else source
         if whole and text.endswith(" \\"):  # A hard break, which every break is here.
@@ -84,12 +87,15 @@ class Code:
         lines, is_open = highlight(self.source, self.language)
         if is_open and self.held < _MOST_HELD_LINES:
             return []
-        self.source, self.held = "", 0
+        self.source = ""
+        self.held = 0
         return lines
 
     def close(self, width: int) -> list[Line]:
         source = self.source.removesuffix("\n") + "\n"
-        return highlight(source, self.language)[0] if self.source else []
+        if self.source:
+            return highlight(source, self.language)[0]
+        return []
 
 
 @dataclass
@@ -102,10 +108,14 @@ class Table:
     def add(self, text: str, width: int) -> list[Line]:
         self.source += text
         full = text.endswith("\n") and self.source.count("\n") >= _TABLE_BATCH
-        return self.close(width) if full else []
+        if full:
+            return self.close(width)
+        return []
 
     def close(self, width: int) -> list[Line]:
-        source, self.source, first = self.source, "", not self.widths
+        source = self.source
+        self.source = ""
+        first = not self.widths
         count = len(self.headings)
         body = [table_cells(line, count) for line in source.split("\n") if line]
         self.widths = [
@@ -143,7 +153,8 @@ class Table:
         """Where the columns cannot stand side by side, each row becomes a list of its cells."""
         lines: list[Line] = []
         for row in body or [[[] for _ in self.headings]] * first:
-            lines += [[]] if lines or not first else []
+            if lines or not first:
+                lines += [[]]
             for heading, cell in zip(self.headings, row, strict=True):
                 lines += wrap([*heading, (": ", "dim"), *cell], width)
         return lines

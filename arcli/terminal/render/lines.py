@@ -58,7 +58,9 @@ def paint(lines: Iterable[Line], *, styled: bool = True) -> str:
 def _code(name: str, colour: bool) -> str:
     codes = _ATTRIBUTES | _COLOURS if colour else _ATTRIBUTES
     chosen = ";".join(str(codes[word]) for word in name.split() if word in codes)
-    return f"\x1b[{chosen}m" if chosen else ""
+    if chosen:
+        return f"\x1b[{chosen}m"
+    return ""
 
 
 def write(stream: TextIO, text: str) -> None:
@@ -80,7 +82,9 @@ def text_of(line: Line) -> str:
 
 
 def restyled(line: Line, style: str) -> Line:
-    return [(text, f"{own} {style}".strip()) for text, own in line] if style else line
+    if style:
+        return [(text, f"{own} {style}".strip()) for text, own in line]
+    return line
 
 
 def cells(text: str) -> int:
@@ -100,7 +104,9 @@ def wrap(line: Line, width: int, *, whole_urls: bool = False) -> list[Line]:
 def fold(line: Line, width: int) -> list[Line]:
     """Break at the last column, as a terminal does."""
     line = [(text.replace("\t", "    "), style) for text, style in line]
-    text, bounds, start = text_of(line), [], 0
+    text = text_of(line)
+    bounds = []
+    start = 0
     while start < len(text):
         bounds.append((start, start := _fit(text, start, max(width, 2))))
     return _slices(line, bounds) or [[]]
@@ -166,10 +172,12 @@ def _slices(line: Line, bounds: Iterable[tuple[int, int]]) -> list[Line]:
         row: Line = []
         while index < len(line) and offset < end:
             text, style = line[index]
-            if part := text[max(start - offset, 0) : end - offset]:
+            part = text[max(start - offset, 0) : end - offset]
+            if part:
                 row.append((part, style))
             if offset + len(text) > end:
                 break
-            index, offset = index + 1, offset + len(text)
+            index = index + 1
+            offset = offset + len(text)
         rows.append(row)
     return rows

@@ -13,10 +13,13 @@ from arcli.terminal.render.lines import Line, fold, paint, window, write
 
 _FRAME = 1 / 15
 _ERASE_BELOW = "\r\x1b[J"
-_HIDE_CURSOR, _SHOW_CURSOR = "\x1b[?25l", "\x1b[?25h"
+_HIDE_CURSOR = "\x1b[?25l"
+_SHOW_CURSOR = "\x1b[?25h"
 # A terminal that knows these shows what lies between them at once, without flicker.
-_BEGIN_FRAME, _END_FRAME = "\x1b[?2026h", "\x1b[?2026l"
-_NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"
+_BEGIN_FRAME = "\x1b[?2026h"
+_END_FRAME = "\x1b[?2026l"
+_NO_WRAP = "\x1b[?7l"
+_WRAP = "\x1b[?7h"
 
 
 class Live:
@@ -28,7 +31,8 @@ class Live:
 
     def __init__(self, stream: TextIO, tail: Callable[[], list[Line]]) -> None:
         self.lock = threading.RLock()
-        self._stream, self._tail = stream, tail
+        self._stream = stream
+        self._tail = tail
         self._finished: list[Line] = []
         self._drawn: list[Line] = []
         # Undoes our changes to the terminal. None while someone else is using it.
@@ -64,7 +68,8 @@ class Live:
             if self._held is None:
                 if self._mid_line:
                     write(self._stream, "\n")
-                self._held, self._mid_line = ExitStack(), False
+                self._held = ExitStack()
+                self._mid_line = False
                 if in_foreground(self._stream.fileno()):
                     self._held.enter_context(input_mode(self._stream.fileno(), typing=False))
                     self._held.callback(write, self._stream, _SHOW_CURSOR + UNMARK_PASTES)
@@ -73,7 +78,8 @@ class Live:
     def release(self) -> None:
         """Print what is finished, erase the tail and give the terminal back."""
         with self.lock:
-            held, self._held = self._held, None
+            held = self._held
+            self._held = None
             with held or ExitStack():
                 self._draw([])
 
@@ -118,13 +124,15 @@ class Live:
     def _draw(self, rows: list[Line]) -> None:
         if not self._finished and rows == self._drawn:
             return
-        finished, self._finished = self._finished, []
+        finished = self._finished
+        self._finished = []
         frame = "\n" if self._mid_line else _ERASE_BELOW if self._drawn else ""
         frame += paint(finished)
         if rows:
             back = f"\x1b[{len(rows) - 1}A" if len(rows) > 1 else ""
             frame += f"{_NO_WRAP}{paint(rows)[:-1]}{_WRAP}\r{back}"
-        self._drawn, self._mid_line = rows, False
+        self._drawn = rows
+        self._mid_line = False
         write(self._stream, f"{_BEGIN_FRAME}{frame}{_END_FRAME}")
 
     def _suspend(self, number: int, frame: object) -> None:
@@ -144,7 +152,8 @@ class _Guest:
     """Stands in for stdout or stderr, so that a tool's `print` does not land in the tail."""
 
     def __init__(self, stream: TextIO, live: Live) -> None:
-        self._stream, self._live = stream, live
+        self._stream = stream
+        self._live = live
 
     def write(self, text: str) -> int:
         if text:

@@ -19,7 +19,8 @@ class Surface:
     """Takes the answer for stdout and activity for stderr, and sets groups of lines apart."""
 
     def __init__(self, tail: Callable[[], list[Line]], *, answer: bool) -> None:
-        self._out, self._err = sys.stdout, sys.stderr
+        self._out = sys.stdout
+        self._err = sys.stderr
         self.draws_markdown = answer and is_styled(self._out)
         # A program that we are piped into may write to the terminal, where a tail would erase it.
         self.draws_activity = is_styled(self._err) and not _is_piped()
@@ -35,11 +36,15 @@ class Surface:
         return window(self._out).columns
 
     def activity_width(self) -> int:
-        return window(self._err).columns if self._err.isatty() else _LOG_WIDTH
+        if self._err.isatty():
+            return window(self._err).columns
+        return _LOG_WIDTH
 
     def gap(self, group: str) -> list[Line]:
         """The blank line that is due before a group, unless it carries on the last one."""
-        return [[]] if self._group not in ("", group) else []
+        if self._group not in ("", group):
+            return [[]]
+        return []
 
     def answer(self, lines: list[Line], group: str) -> None:
         if lines and self.live:
@@ -49,7 +54,8 @@ class Surface:
     def raw_answer(self, text: str, group: str) -> None:
         """Append text as it is, for a terminal that takes no escape sequences."""
         text = (self._trailing or "") + text
-        if shown := text.rstrip():
+        shown = text.rstrip()
+        if shown:
             write(self._out, "\n" * len(self.gap(group)) + printable(shown))
             self._group = group
         if shown or self._trailing is not None:
@@ -64,7 +70,8 @@ class Surface:
         if not lines:
             return
         if self._err.isatty():
-            lines, self._group = self.gap(group) + lines, group
+            lines = self.gap(group) + lines
+            self._group = group
         if self.live and self.draws_activity:
             self.live.add(lines)
         else:
@@ -72,7 +79,9 @@ class Surface:
 
     def paused(self) -> AbstractContextManager[None]:
         self._group = "question"
-        return self.live.paused() if self.live else nullcontext()
+        if self.live:
+            return self.live.paused()
+        return nullcontext()
 
 
 def _is_piped() -> bool:

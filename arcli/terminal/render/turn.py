@@ -286,7 +286,9 @@ class TurnView:
         if surface.draws_activity:
             lines += self._spinner(_STALL if passage else _SPINNER_DELAY)
         group = passage.group if passage else self._group("waiting")
-        return surface.gap(group) + lines if lines else []
+        if lines:
+            return surface.gap(group) + lines
+        return []
 
     def _spinner(self, patience: float) -> list[Line]:
         if not self._waiting:
@@ -310,4 +312,6 @@ def _styled(passage: _Passage, lines: list[Line]) -> list[Line]:
 
 
 def _indented(lines: list[Line], depth: int) -> list[Line]:
-    return [[(_INDENT * depth, ""), *line] for line in lines] if depth else lines
+    if depth:
+        return [[(_INDENT * depth, ""), *line] for line in lines]
+    return lines

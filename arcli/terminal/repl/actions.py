@@ -119,7 +119,8 @@ def reload(chat: Chat, _: str) -> None:
 
 
 def resume(chat: Chat, wanted: str) -> None:
-    current, store = chat.launch, chat.launch.saver.writer.store
+    current = chat.launch
+    store = chat.launch.saver.writer.store
     # Digits, or a word such as `face`, may as well be something that was said.
     is_id = len(wanted) >= 4 and any(each.id.startswith(wanted) for each in store.summaries())
     session_id = wanted if is_id else _pick_session(chat, wanted)
@@ -137,7 +138,8 @@ def resume(chat: Chat, wanted: str) -> None:
 def _pick_session(chat: Chat, search: str) -> str | None:
     from arcli.terminal.transcript import print_headings
 
-    recorder, root = chat.launch.saver.writer, chat.launch.project.root
+    recorder = chat.launch.saver.writer
+    root = chat.launch.project.root
     found = recorder.store.summaries(root=root, search=search, limit=_SESSIONS_OFFERED + 1)
     others = [heading for heading in found if heading.id != recorder.id][:_SESSIONS_OFFERED]
     if not others:

@@ -40,14 +40,18 @@ def without_mentions(line: str, pastes: Iterable[str]) -> str:
     pasted = {_file_of(match) for paste in pastes for match in _MENTION.finditer(paste)} - {None}
 
     def escaped(match: re.Match[str]) -> str:
-        return f"\\{match[0]}" if _file_of(match) in pasted else match[0]
+        if _file_of(match) in pasted:
+            return f"\\{match[0]}"
+        return match[0]
 
     return _MENTION.sub(escaped, line)
 
 
 def _unescaped(match: re.Match[str]) -> str:
     """Before anything but a file's name, the backslash is the user's own text."""
-    return match[0][1:] if _file_of(match) else match[0]
+    if _file_of(match):
+        return match[0][1:]
+    return match[0]
 
 
 def _mentioned_files(message: str) -> Iterator[str]:

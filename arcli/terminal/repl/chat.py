@@ -143,7 +143,9 @@ class Chat:
         message = self.state.undo()
         self._typed.pop(len(self.state.messages), None)
         self.launch.save()
-        return message.content if message else None
+        if message:
+            return message.content
+        return None
 
     def clear(self) -> None:
         """Start a new session with the same agent and inputs."""

@@ -14,7 +14,8 @@ def ask_input(shape: Shape, name: str) -> Any:
     notes = [schema.get("description", ""), " or ".join(map(str, schema.get("enum", kinds)))]
     about = "; ".join(note.strip().rstrip(".") for note in notes if note)
     while True:
-        if not (answer := ask(f"{name} ({about}): " if about else f"{name}: ")):
+        answer = ask(f"{name} ({about}): " if about else f"{name}: ")
+        if not answer:
             continue
         try:
             value = shape.convert_input(name, answer)

@@ -25,7 +25,9 @@ def run_chat(flags: Flags, skills: Sequence[str]) -> int:
             started.conversation.load_skill(name)
         chat = Chat(started, interactive=can_ask())
         chat.complete_inputs()
-        return _converse(chat) if chat.interactive else _answer_lines(chat)
+        if chat.interactive:
+            return _converse(chat)
+        return _answer_lines(chat)
 
 
 def _answer_lines(chat: Chat) -> int:
@@ -45,7 +47,8 @@ def _converse(chat: Chat) -> int:
     prompt = Prompt(chat)
     while not chat.over:
         try:
-            if line := prompt.read():
+            line = prompt.read()
+            if line:
                 say("", stderr=True)
                 try:
                     attempt(chat, line)

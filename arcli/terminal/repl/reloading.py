@@ -233,7 +233,9 @@ def _skill_news(old: Definition, new: Definition) -> str:
     after = {skill.name for skill in new.skills}
     news = [f"+{name}" for name in sorted(after - before)]
     news += [f"-{name}" for name in sorted(before - after)]
-    return f" (skills: {' '.join(news)})" if news else ""
+    if news:
+        return f" (skills: {' '.join(news)})"
+    return ""
 
 
 def _restart_servers(old: Definition, changed: Sequence[Path]) -> None:

@@ -157,7 +157,8 @@ def show_changes(old: Sequence[Message], new: Sequence[Message]) -> None:
 
     if not any(message.role == "assistant" for message in old):
         return
-    before, after = _answer(old), _answer(new)
+    before = _answer(old)
+    after = _answer(new)
     say("\nCompared with the last try", "bold")
     print_pairs(
         [

@@ -269,4 +269,6 @@ class Connection:
     def _exchange_of_sole_conversation(self) -> Exchange | None:
         """Over older transports a question names no request, and must not reach another user."""
         conversations = {id(exchange.context.resources) for exchange in self._exchanges}
-        return self._exchanges[0] if len(conversations) == 1 else None
+        if len(conversations) == 1:
+            return self._exchanges[0]
+        return None

@@ -98,7 +98,9 @@ def _hint(schema: Schema, is_required: bool) -> str:
         hint = f"any of {', '.join(_choices(schema.get('items', {})))}"
     if "default" in schema:
         return f"{hint}; Enter gives {as_text(schema['default'])}"
-    return hint if is_required else f"{hint}; optional"
+    if is_required:
+        return hint
+    return f"{hint}; optional"
 
 
 def _choices(schema: Schema) -> Mapping[str, Any]:

@@ -20,7 +20,8 @@ _PLAIN = frozenset(_STRUCTURE | _REDIRECTS | _WORDS | _QUOTES | _VARIABLES)
 def starts_only(text: str, programs: Sequence[str]) -> bool:
     """Whether `text` is plain syntax that starts just these programs, as quoted, in this order."""
     tree = Parser(Language(tree_sitter_bash.language())).parse(text.encode(errors="replace"))
-    found, pending = [], [tree.root_node]
+    found = []
+    pending = [tree.root_node]
     while pending:
         node = pending.pop()
         if not _is_plain(node):

@@ -115,7 +115,9 @@ def module_files(name: str) -> list[str]:
     """The relative paths of what `python -m` could run for this name."""
     stem = name.replace(".", "/")
     is_module = re.fullmatch(r"\w[\w-]*(?:\.\w[\w-]*)*", name)
-    return [f"{stem}/__main__.py", f"{stem}.py"] if is_module else []
+    if is_module:
+        return [f"{stem}/__main__.py", f"{stem}.py"]
+    return []
 
 
 def _past(options: Sequence[str], words: Sequence[str | None], start: int) -> int:

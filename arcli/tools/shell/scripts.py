@@ -38,7 +38,9 @@ def language(program: str) -> str | None:
     name = re.sub(r"(?<=python)3[.\d]*$", "", program.rpartition("/")[2])
     if name in ("sh", "zsh"):
         return "bash"
-    return name if name in INTERPRETERS.values() else None
+    if name in INTERPRETERS.values():
+        return name
+    return None
 
 
 def find_script(written: str, bases: Iterable[Path], folders: Collection[Path]) -> Script | None:
@@ -72,4 +74,6 @@ def _launcher(path: Path) -> tuple[str, ...] | None:
     interpreter = INTERPRETERS.get(path.suffix.lower())
     if interpreter:
         return (interpreter,)
-    return () if first_line.startswith(_BINARY_STARTS) else None
+    if first_line.startswith(_BINARY_STARTS):
+        return ()
+    return None

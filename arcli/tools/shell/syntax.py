@@ -46,7 +46,8 @@ class Command:
 
 def read_commands(line: str) -> list[Command]:
     """Raises `Unsupported` for anything but plain commands, pipes, lists and redirects."""
-    if control := _CONTROL_CHARACTER.search(line):
+    control = _CONTROL_CHARACTER.search(line)
+    if control:
         raise Unsupported(ascii(control[0]).strip("'"), "a control character")
     return _CommandReader(line).commands()
 
@@ -72,7 +73,8 @@ class _CommandReader(WordReader):
                 self.close_documents()
             elif operator and command:
                 command.then = operator[0]
-            commands += [command] if command else []
+            if command:
+                commands += [command]
         self.close_documents()
         if commands and commands[-1].then not in (";", "&"):
             raise Unsupported(commands[-1].then, "an operator with no command after it")
@@ -95,7 +97,8 @@ class _CommandReader(WordReader):
         start = self.at
         if self.sees("<(", ">("):
             raise self.unsupported("process substitution")
-        if redirect := self.take(_REDIRECT):
+        redirect = self.take(_REDIRECT)
+        if redirect:
             command.redirects.append(self.redirect(redirect))
         elif not command.words and (assignment := self.take(_ASSIGNMENT)):
             value = self.word() or Word((), self.at, self.at)
@@ -114,7 +117,8 @@ class _CommandReader(WordReader):
         written = self.line[opening.start() : self.at]
         if not target:
             raise Unsupported(written, "a redirect with no target")
-        operator, descriptor = opening[2] or opening[0], opening[1] or ""
+        operator = opening[2] or opening[0]
+        descriptor = opening[1] or ""
         implied = "0" if operator.startswith("<") else "1"
         if operator == "<>" or (descriptor, implied) == ("0", "1"):
             raise Unsupported(written, "a redirect that writes to an input")
@@ -142,7 +146,8 @@ class _CommandReader(WordReader):
         """As in bash, the end of the text also ends a document."""
         lines = []
         while match := self.take(_DOCUMENT_LINE):
-            if (line := (match[1] or match[2] or "").lstrip(indent)) == delimiter:
+            line = (match[1] or match[2] or "").lstrip(indent)
+            if line == delimiter:
                 break
             lines.append(line)
         return lines

@@ -48,4 +48,6 @@ class Verdict:
     @property
     def text(self) -> str:
         """What runs. A line with problems needs the user's approval of this very text."""
-        return self.located if self.problems else self.rebuilt
+        if self.problems:
+            return self.located
+        return self.rebuilt

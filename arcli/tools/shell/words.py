@@ -152,7 +152,8 @@ class WordReader:
 
     def _word_parts(self) -> Iterator[Part]:
         while True:
-            if bare := self.take(_BARE):
+            bare = self.take(_BARE)
+            if bare:
                 yield Part("bare", bare[0])
             elif self.sees("\\\n"):
                 self.at += 2
