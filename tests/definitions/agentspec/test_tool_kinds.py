@@ -369,5 +369,7 @@ def test_a_transports_retry_policy_covers_connecting(server):
             assert (definition.warnings, definition.agent.tools[0].timeout) == ([], 20)
             with pytest.raises(ArcliError, match=words):
                 run(definition)
-            attempts.append(len(api.received))
+            # The others look for the server's sign-in.
+            paths = [each.target for each in api.received]
+            attempts.append(paths.count(paths[0]))
     assert attempts == [3, 1]
