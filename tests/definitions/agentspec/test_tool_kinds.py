@@ -372,4 +372,5 @@ def test_a_transports_retry_policy_covers_connecting(server):
             # The others look for the server's sign-in.
             paths = [each.target for each in api.received]
             attempts.append(paths.count(paths[0]))
-    assert attempts == [3, 1]
+    # A 401 is not retried. The address is asked once more, for how to sign in.
+    assert attempts == [3, 2]
