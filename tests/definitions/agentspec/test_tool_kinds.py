@@ -369,5 +369,8 @@ def test_a_transports_retry_policy_covers_connecting(server):
             assert (definition.warnings, definition.agent.tools[0].timeout) == ([], 20)
             with pytest.raises(ArcliError, match=words):
                 run(definition)
-            attempts.append(len(api.received))
-    assert attempts == [3, 1]
+            # The others look for the server's sign-in.
+            paths = [each.target for each in api.received]
+            attempts.append(paths.count(paths[0]))
+    # A 401 is not retried. The address is asked once more, for how to sign in.
+    assert attempts == [3, 2]
