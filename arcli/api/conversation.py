@@ -46,6 +46,7 @@ class Conversation:
     ) -> None:
         self._one_turn = one_turn
         self._state = state
+        state.is_last_turn = one_turn
         self._options = checked(options or {})
         self._lock = TurnLock()
 

@@ -59,8 +59,9 @@ class Host:
     open_memory: Callable[[], MemoryStore] = _no_memory
     user: str | None = None
     conversation_id: str = ""
-    # An author's test plays the turn. It needs no sandbox, and as its recording is a sequence,
-    # nothing runs side by side.
-    under_test: bool = False
+    # Whether `auto_approve` proves the sandbox as a turn starts, and not only at a command.
+    proves_sandbox_early: bool = True
+    # False where requests must come in one order, as a recording needs.
+    overlaps_nodes: bool = True
     # False where no provider is called, so that an agent's `limit` has nothing to protect.
     rate_limited: bool = True

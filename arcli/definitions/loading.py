@@ -1,6 +1,6 @@
 """From a name or a file to a checked `Agent`, with every problem reported at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,14 @@ from arcli.definitions.places import Places
 from arcli.definitions.project import Project, open_project
 from arcli.definitions.python_agent import read_python_agent
 from arcli.definitions.tool_entries import read_tool, reporting_at
-from arcli.definitions.validation import check_declarations, check_skills, check_tool_names
+from arcli.definitions.validation import (
+    check_declarations,
+    check_skills,
+    check_tool_names,
+    hand_over_targets,
+)
 from arcli.definitions.yaml_agent import read_yaml_agent
+from arcli.skills.skill import Skill
 
 
 @dataclass
@@ -97,8 +103,16 @@ class Loader:
         if {"component_type", "$component_ref", "$referenced_components"} & root.children.keys():
             from arcli.definitions.agentspec.reader import read_agent_spec
 
+            def complete(held: AnyAgent) -> AnyAgent:
+                return _with_skills_pinned(*self._check(held, places, places.files))
+
             agent = read_agent_spec(
-                root, places, self.components, self.functions, checking=self.checking
+                root,
+                places,
+                self.components,
+                self.functions,
+                checking=self.checking,
+                complete=complete,
             )
             return agent, places, True
         self._refuse_components()
@@ -119,10 +133,10 @@ class Loader:
         new = [each for each in extra if getattr(each, "function", each) not in held]
         return replace(agent, tools=[*own, *new])
 
-    def _complete(self, agent: AnyAgent, reference: str, places: Places) -> Definition:
-        """Check what the agent refers to: tools, other agents and skills."""
-        files = [path for path in (agent.path, self.components) if path]
-        files += places.files
+    def _check(
+        self, agent: AnyAgent, places: Places, files: list[Path]
+    ) -> tuple[AnyAgent, Sequence[Skill]]:
+        """Check what the agent refers to: tools, other agents and skills. Adds to `files`."""
         if not isinstance(agent, self.agent_class):
             values = {each.name: getattr(agent, each.name) for each in fields(agent)}
             agent = self.agent_class(**values)
@@ -132,16 +146,24 @@ class Loader:
         skills = check_skills(agent, self.project, places)
         check_tool_names(agent, bool(skills), places)
         check_declarations(agent, places)
+        for path, member in hand_over_targets(agent, places):
+            # Loaded now, so that its files are checked, protected and watched with this agent's.
+            if (absolute(path), member) in self._being_loaded or python_files.is_reading_only():
+                continue
+            with reporting_at(places.of("handoffs", None), "agent-not-found"):
+                files += self._load(path, member).files
         self.review(agent, places)
-        places.source.raise_errors()
         files += [skill.path for skill in skills if skill.path]
+        return agent, skills
+
+    def _complete(self, agent: AnyAgent, reference: str, places: Places) -> Definition:
+        files = [path for path in (agent.path, self.components, *places.files) if path]
+        agent, skills = self._check(agent, places, files)
+        places.source.raise_errors()
         files += python_files.user_code()
-        pinned = agent
-        if not callable(agent.skills):
-            pinned = replace(agent, skills=skills)
         return Definition(
             agent,
-            pinned=pinned,
+            pinned=_with_skills_pinned(agent, skills),
             skills=skills,
             reference=reference,
             files=tuple(dict.fromkeys(files)),
@@ -181,6 +203,12 @@ class Loader:
                 linked = replace(entry, agent=other.pinned)
             return places.note("tools", linked, node)
         return None
+
+
+def _with_skills_pinned(agent: AnyAgent, skills: Sequence[Skill]) -> AnyAgent:
+    if callable(agent.skills):
+        return agent
+    return replace(agent, skills=skills)
 
 
 def _reference(path: Path, member: str) -> str:

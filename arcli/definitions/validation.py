@@ -45,8 +45,7 @@ def check_skills(agent: AnyAgent, project: Project, places: Places) -> tuple[Ski
 
 
 def check_declarations(agent: AnyAgent, places: Places) -> None:
-    """What only a request would read: a Python agent's types, and the agents to hand over to."""
-    hand_over_targets(agent, places)
+    """What a Python agent declares with types, which only a request would read."""
     for key, read in (("inputs", input_shape), ("output", output_shape)):
         try:
             read(getattr(agent, key))

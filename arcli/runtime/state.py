@@ -31,6 +31,8 @@ class ConversationState:
     filtered_inputs: Mapping[str, Any] = field(default_factory=dict)
     # The agents that are waiting for this one's answer, outermost first.
     callers: tuple[AnyAgent, ...] = ()
+    # No message will follow, as in `Agent.ask` or a batch, so a flow cannot wait for one.
+    is_last_turn: bool = False
     # Not shared with a copy that `replace` makes.
     resources: Resources = field(default_factory=Resources, init=False)
     # One for each turn of a flow that the terminal has shown.

@@ -53,7 +53,7 @@ def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
     if any(tool.run is MEMORY.run for tool in tools):
         scope.server_instructions += notes_for_the_prompt(scope.ctx)
     # A replay runs no command, and must pass on a machine without the sandbox.
-    if scope.auto_approve and not scope.host.under_test:
+    if scope.auto_approve and scope.host.proves_sandbox_early:
         check_sandbox(agent)
     return {tool.name: scope.host.wrap_tool(tool) for tool in tools}
 

@@ -18,6 +18,13 @@ def print_dry_run(launch: Launch, message: str, images: Sequence[Image], *, as_j
     with redirect_stdout(sys.stderr):
         plan = launch.conversation.preview(message, images)
     parts = request_parts(plan.request(), plan.scope.ctx.skills)
+    team = launch.state.agent.internal.team
+    if team:
+        from arcli.teams.flow.preview import node_prompts
+        from arcli.teams.flow.team import FlowTeam
+
+        if isinstance(team, FlowTeam):
+            parts = node_prompts(team.flow, plan.scope.ctx.inputs)
     model = None
     with suppress(NoModel):
         model = launch.model()

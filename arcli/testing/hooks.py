@@ -25,7 +25,12 @@ def for_a_test(host: Host) -> Host:
     """The host with no rate limit, and with a user of its own whose memory starts empty."""
     memory = TemporaryMemory()
     return replace(
-        host, under_test=True, rate_limited=False, user="test", open_memory=lambda: memory
+        host,
+        proves_sandbox_early=False,
+        overlaps_nodes=False,
+        rate_limited=False,
+        user="test",
+        open_memory=lambda: memory,
     )
 
 

@@ -116,6 +116,18 @@ def test_an_edit_of_a_member_is_reloaded(open_chat, bench, server):
     assert prompts(server) == ["You are m.", "You are new."]
 
 
+def test_an_edit_of_an_agent_that_is_handed_to_is_reloaded(open_chat, bench, server):
+    bench.edit("agents/billing.yaml", "prompt: billing", "prompt: billing\nhandoffs: [desk]")
+    talk = open_chat("desk")
+    server.script(handoff(), "One.", "Two.")
+    talk("hi")
+    bench.edit("agents/billing.yaml", "prompt: billing", "prompt: new")
+    assert "Reloaded agents/billing.yaml" in talk("again")
+    assert prompts(server) == ["desk", "billing", "new"]
+    bench.edit("agents/billing.yaml", "prompt: new", "promt: new")
+    assert "billing.yaml:1" in bench.arcli("run", "desk", "hi", code=2)
+
+
 def test_each_row_of_a_batch_starts_at_the_first_agent(bench, server):
     bench.write("rows.jsonl", '{"message": "bill"}\n{"message": "hi"}\n')
     server.script(handoff(), "Paid.", "Hello.")

@@ -69,7 +69,7 @@ def _start_all(runs: Sequence[SubflowRun], context: FlowContext) -> list[dict[st
         for run, held in zip(runs, said, strict=True)
     ]
     # A test's recording is a sequence, so there the runs take turns.
-    if len(jobs) > 1 and not context.turn.scope.host.under_test:
+    if len(jobs) > 1 and context.turn.scope.host.overlaps_nodes:
         states = context.run.gather(jobs)
     else:
         states = [job() for job in jobs]

@@ -132,7 +132,7 @@ def _ask_again(question: Message, scope: Scope) -> None:
 
 def _has_later_turns(scope: Scope) -> bool:
     """An agent that asks a flow does not pass the user's next message on to it."""
-    return not (scope.state.callers or scope.run.unattended)
+    return not (scope.state.callers or scope.state.is_last_turn or scope.run.unattended)
 
 
 def _ask_now(pause: Paused, scope: Scope) -> None:

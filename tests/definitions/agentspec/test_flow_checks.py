@@ -4,6 +4,7 @@ import copy
 from contextlib import suppress
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -169,3 +170,12 @@ def test_no_damaged_document_crashes_the_reader(data):
     holder[key] = data.draw(st.sampled_from([None, "", "x", 3, [], [[]], {}, {"a": 1}, ref("end")]))
     with suppress(DefinitionError):
         assert load(document, checking=True).agent.internal.team
+
+
+def test_a_check_reaches_the_agents_inside_a_flow(workspace):
+    own = {"allowed_commands": ["no-such-program"], "skills": ["gone"]}
+    asking = node("AgentNode", "ask", agent=member("risky", metadata={"arcli": own}))
+    path = workspace.write("flow.yaml", yaml.safe_dump(flow(start(), asking, end())))
+    shown = workspace.run("agents", "check", path, code=1).stdout
+    assert "`no-such-program` is not installed" in shown
+    assert "`gone`" in shown

@@ -171,3 +171,16 @@ def test_a_batch_runs_a_flow_that_needs_no_model(workspace):
     workspace.write("rows.jsonl", '{"n": 1}\n{"n": 2}\n')
     lines = workspace.run("run", "agent.json", "--batch", "rows.jsonl").stdout.splitlines()
     assert [json.loads(line)["output"] for line in lines] == [{"n": "1"}, {"n": "2"}]
+
+
+def test_a_batch_row_fails_where_the_flow_would_wait(workspace):
+    save(_simple())
+    workspace.write("rows.jsonl", '{"item": "tea"}\n')
+    done = workspace.run("run", "agent.json", "--batch", "rows.jsonl", code=1)
+    assert "`ask` asks the user something" in json.loads(done.stdout)["error"]
+
+
+def test_a_dry_run_shows_each_nodes_prompt(workspace):
+    shown = workspace.run("run", REPOSITORY / "agents/triage.yaml", "Late!", "--dry-run").stdout
+    assert "── node classify" in shown
+    assert "Their order: {{order}}\nTheir message: Late!" in shown
