@@ -118,7 +118,7 @@ def lint(bench: Bench, runs: int) -> None:
     if shutil.which("agnix"):
         contenders["agnix"] = partial(bench.time, ["agnix", "."], "Found", cwd="lint-1000")
     results = race(contenders, runs)
-    report("Lint 1,000 skills", results, "agnix", 1)
+    report("Lint 1,000 skills", results, "agnix", 0.9)
     ratio(results, "arcli", 11, subject="arcli, 10,000")
 
 

@@ -73,6 +73,8 @@ class Turn:
         self._expiry: asyncio.TimerHandle | None = None
         self._reply = ReplyStream()
         self._reasoning = StreamRedactor()
+        # The speaking agent's reply goes to another agent, and not to the client.
+        self._is_draft = False
         self._started = time.monotonic()
         self._failure: ArcliError | None = None
         asking = conversation.ask_async(
@@ -165,7 +167,9 @@ class Turn:
     def _stream(self, event: Event) -> None:
         text = ""
         reasoning = ""
-        if isinstance(event, events.TextDelta):
+        if isinstance(event, events.AgentSpeaking):
+            self._is_draft = not event.final
+        elif isinstance(event, events.TextDelta) and not self._is_draft:
             text = self._reply.add(event.text)
         elif isinstance(event, events.ReasoningDelta):
             reasoning = self._reasoning.add(event.text)

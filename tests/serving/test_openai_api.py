@@ -55,6 +55,16 @@ def ask(server, agent="shop", messages=HI, **options):
     return reply.choices[0].message.content
 
 
+def test_a_reply_that_is_handed_on_is_not_streamed(workspace, env, model):
+    workspace.write("agents/writer.yaml", "prompt: Write.\nnext_agent: editor")
+    workspace.write("agents/editor.yaml", "prompt: Edit.")
+    model.script("A rough draft.", "The polished text.")
+    with serve_http(workspace, env, "openai") as server:
+        chunks = completions(server).create(model="writer", messages=HI, stream=True)
+        pieces = [choice.delta.content or "" for each in chunks for choice in each.choices]
+    assert "".join(pieces) == "The polished text."
+
+
 def start_request(server, **body):
     """A connection on which a request has been sent."""
     data = json.dumps({"model": "shop", "messages": HI, **body})
