@@ -58,7 +58,8 @@ def _with_items(schema: Schema) -> Schema:
 
 
 def _plain_object(schema: Schema) -> Schema:
-    plain = {"properties": {}, **schema, "type": "object"}
+    plain = {**schema, "type": "object"}
+    plain.setdefault("properties", {})
     removed = {name: plain.pop(name) for name in _REFUSED_AT_THE_TOP if name in plain}
     if not removed:
         return plain

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from arcli.core.secrets import redact
 from arcli.core.text import printable
+from arcli.terminal.ci_logs import json_without_ci_commands, without_ci_commands
 from arcli.terminal.render.lines import print_lines, split
 
 if TYPE_CHECKING:
@@ -38,9 +39,14 @@ def warn(text: str) -> None:
     say(f"warning: {redact(text)}", "yellow", stderr=True)
 
 
+def print_ci_command(line: str) -> None:
+    """Print a `::name::` command of our own. One that its text holds is still defused."""
+    print("::" + without_ci_commands(printable(line.removeprefix("::"))), flush=True)
+
+
 def print_json(data: Any, *, indent: int | None = None) -> None:
     # ASCII only, so that no control character in the data reaches a terminal.
-    print(json.dumps(data, indent=indent, default=str), flush=True)
+    print(json_without_ci_commands(json.dumps(data, indent=indent, default=str)), flush=True)
 
 
 def table(*headings: str) -> "Table":

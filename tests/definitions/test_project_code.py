@@ -33,6 +33,7 @@ def test_code_is_followed_through_names_and_imports_and_prose_is_not(project):
     assert found == {
         *("lib/orders.py", "lib/db.py", "shop/__init__.py", "shop/billing.py", "servers/index.js"),
         *("tests/other.arcli.yaml", "tests/other.recording.yaml", "tests/stubs.py"),
+        ".mcp.json",
     }
 
 

@@ -169,7 +169,7 @@ def test_dry_run_prints_what_a_run_then_sends(server, workspace):
     (sent,) = server.requests
     assert all(message["content"] in shown for message in sent["messages"])
     assert all(json.dumps(tool["function"]["parameters"]) in shown for tool in sent["tools"])
-    assert ("Be warm." in shown, "secret" in shown, shown.count("tokens")) == (True, False, 6)
+    assert ("Be warm." in shown, "secret" in shown, shown.count("tokens")) == (True, False, 7)
 
 
 def test_dry_run_calls_no_model_even_for_a_prompt_that_asks_one(server, workspace):

@@ -126,7 +126,7 @@ def test_listing_and_finding(files, workspace, monkeypatch):
         assert files("list_files", glob=glob).split() == ["a.py", "src/c.py", "src/d/e.py"]
     assert files("list_files", glob="src/**/*.py").split() == ["src/c.py", "src/d/e.py"]
     assert files("list_files", path="node_modules", glob="f.py") == "node_modules/f.py"
-    monkeypatch.setattr(file_reading, "PAGE_ENTRIES", 2)
+    monkeypatch.setattr(file_tools, "PAGE_ENTRIES", 2)
     assert files("list_files", offset=3) == "env/\nnode_modules/\n[For more, use offset=5.]"
 
 

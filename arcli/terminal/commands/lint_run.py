@@ -19,7 +19,7 @@ from arcli.lint.skills import Findings, Target, fix_rules, lint_skills
 from arcli.skills.credentials import mask_credentials
 from arcli.skills.search import search_sources
 from arcli.terminal.commands import skills_scope as scope
-from arcli.terminal.output import print_json, say
+from arcli.terminal.output import print_ci_command, print_json, say
 from arcli.terminal.problems import print_diagnostics
 
 _MOST_LISTED_KEYS = 8
@@ -141,7 +141,7 @@ def _print_findings(findings: Findings, output: str) -> None:
         print_json(formats.as_sarif(findings.diagnostics), indent=2)
     else:
         for found in findings.diagnostics:
-            say(formats.as_github(found))
+            print_ci_command(formats.as_github(found))
 
 
 def _print_statistics(findings: Findings, output: str) -> None:
