@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal
 
@@ -13,6 +13,7 @@ from arcli.agent.limit import Limit
 from arcli.agent.summary_rule import SummaryRule
 from arcli.agent.team import Team
 from arcli.core.events import Event
+from arcli.core.frozen import frozen
 from arcli.core.model import ModelChoice
 from arcli.skills.skill import Skill, SkillInfo, SkillProvider
 from arcli.skills.sources import SkillSource
@@ -38,7 +39,7 @@ SKILL_TOOLS: tuple[Literal["load_skill", "activate_skill"], ...] = ("load_skill"
 TOOL_ERROR_MODES: tuple[Literal["continue", "fail"], ...] = ("continue", "fail")
 
 
-@dataclass(frozen=True)
+@frozen
 class Internal:
     """What arcli itself sets on an agent. None of it is public."""
 
@@ -62,7 +63,7 @@ def _calling_file() -> Path | None:
     return Path(file).absolute()
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class AgentConfig(Generic[In, Out]):
     """`model`, `prompt`, `tools` and `skills` may be functions of the request's `Context`."""
 
@@ -117,7 +118,7 @@ class AgentConfig(Generic[In, Out]):
 AnyAgent = AgentConfig[Any, Any]
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentTool:
     """An entry of `tools` that stands for another agent."""
 

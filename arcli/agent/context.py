@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from arcli.agent.memory import Memory
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message
 from arcli.core.tool import RequestContext
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@frozen
 class Attempt:
     """Which try this is. `count` is 0 for the first, and `details` gathers those of every retry."""
 
@@ -39,7 +40,7 @@ class Retry(Signal):
     keep_results: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class HandOver:
     """A wish to pass the conversation on."""
 

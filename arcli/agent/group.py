@@ -1,16 +1,17 @@
 """What several agents share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
+from arcli.core.frozen import frozen
 from arcli.skills.skill import Skill, SkillProvider
 
 if TYPE_CHECKING:
     from arcli.agent.config import AnyAgent
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Group:
     skills: Sequence[Skill] = ()
     skill_provider: SkillProvider | Callable[[str], str | None] | None = None

@@ -1,14 +1,14 @@
 """An agent's rate limit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from arcli.agent.context import Context
 from arcli.core.errors import SetupError
+from arcli.core.frozen import frozen
 from arcli.core.node import parse_duration
 
 
-@dataclass(frozen=True)
+@frozen
 class Limit:
     """At most `requests` runs in any `per`. Times are seconds, or text such as "1m".
 

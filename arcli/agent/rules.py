@@ -1,13 +1,13 @@
 """The filter and the `on_fail` that YAML can state without code."""
 
 import re
-from dataclasses import dataclass
 
 from arcli.agent.context import Attempt, Context, Retry
 from arcli.core.errors import SetupError, describe
+from arcli.core.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Replace:
     """YAML's `{replace, with}`."""
 
@@ -18,7 +18,7 @@ class Replace:
         return self.pattern.sub(self.replacement, text)
 
 
-@dataclass(frozen=True)
+@frozen
 class Recovery:
     """YAML's `on_fail`. Unlike `ctx.retry`, it keeps the results of the tools that ran."""
 

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from arcli.core.errors import SetupError
+from arcli.core.frozen import frozen
 from arcli.core.schema import Schema, located, violations
 from arcli.core.text import suggest
 from arcli.tools.signature import first_sentence, json_schema, pydantic_problems
@@ -27,7 +27,7 @@ _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 _PLAIN_KEYWORDS = {"type", "title", "description", "default"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Shape:
     schema: Schema
     # pydantic's `TypeAdapter`, where the shape is a Python type.

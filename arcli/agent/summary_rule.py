@@ -1,14 +1,14 @@
 """When an agent wants its conversation summarised, whatever the model's context window."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message
 from arcli.core.model import ModelChoice
 from arcli.core.text import PLACEHOLDER
 
 
-@dataclass(frozen=True)
+@frozen
 class Summariser:
     """How an author wants a summary written. What is left unset is arcli's choice."""
 
@@ -21,7 +21,7 @@ class Summariser:
         return PLACEHOLDER.sub(lambda match: summary, self.template)
 
 
-@dataclass(frozen=True)
+@frozen
 class LongMessageRule:
     """A message of more than `max_characters` reaches the model as a summary."""
 
@@ -33,7 +33,7 @@ class LongMessageRule:
         return len(message.content) > self.max_characters and not message.skill
 
 
-@dataclass(frozen=True)
+@frozen
 class SummaryRule:
     """Summarise once either figure is passed, and `keep` the newest messages as they are."""
 

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from arcli.core.decoding import decode_any
 from arcli.core.errors import SetupError
 from arcli.core.files import MAX_TEXT_BYTES, expand_home
+from arcli.core.frozen import frozen
 from arcli.core.images import KINDS, Image, media_type_of
 from arcli.core.secrets import is_env_name, redact
 
@@ -16,7 +16,7 @@ MAX_ATTACHED_BYTES = 2 * MAX_TEXT_BYTES
 Attachment = str | os.PathLike[str] | bytes | Image
 
 
-@dataclass(frozen=True)
+@frozen
 class TextFile:
     name: str
     text: str

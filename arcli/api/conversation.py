@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -13,6 +13,7 @@ from arcli.api.tracing import tracing
 from arcli.api.turn_lock import TurnLock
 from arcli.core.errors import AgentFailed
 from arcli.core.events import AgentFinished, Event
+from arcli.core.frozen import frozen
 from arcli.core.host import Host
 from arcli.core.images import Image
 from arcli.core.messages import Message, Usage
@@ -23,7 +24,7 @@ from arcli.runtime.state import ConversationState
 from arcli.runtime.turn import run_turn
 
 
-@dataclass(frozen=True)
+@frozen
 class TurnRequest:
     """All that the caller gave for one turn."""
 

@@ -2,10 +2,11 @@
 
 import codecs
 from contextlib import suppress
-from dataclasses import dataclass
+
+from arcli.core.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Encoding:
     name: str = "utf-8-sig"
     # How the text was read, for whoever gets it. Empty for UTF-8.

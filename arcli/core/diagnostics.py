@@ -1,13 +1,14 @@
 """A problem in a user's file, as data."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
+
+from arcli.core.frozen import frozen
 
 Severity = Literal["error", "warning", "note"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Diagnostic:
     """What is wrong, where, and what to do about it. Lines and columns count from 1."""
 

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar, Literal, TypeVar
 
+from arcli.core.frozen import frozen
 from arcli.core.messages import NOT_STORED, Usage, to_json
 
 E = TypeVar("E", bound="Event")
@@ -13,7 +14,7 @@ E = TypeVar("E", bound="Event")
 ToolStatus = Literal["ok", "error", "invalid", "refused"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Event:
     """`depth` is 0 for the agent that was asked, 1 for an agent that it asked, and so on."""
 
@@ -36,13 +37,13 @@ def with_fields(event: E, **changes: object) -> E:
     return copy
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentStarted(Event):
     type = "agent_started"
     agent: str
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentFinished(Event):
     """The last event of a request that succeeded. `output` is `text`, parsed if it is typed."""
 
@@ -58,7 +59,7 @@ class AgentFinished(Event):
     sensitive: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class RunFailed(Event):
     """The last event of a request that failed. `AgentFailed` is raised after it."""
 
@@ -69,7 +70,7 @@ class RunFailed(Event):
     duration: float
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelStarted(Event):
     """Round 0 is a request for a summary. `tools` names those on offer."""
 
@@ -79,19 +80,19 @@ class ModelStarted(Event):
     tools: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class TextDelta(Event):
     type = "text"
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class ReasoningDelta(Event):
     type = "reasoning"
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelFinished(Event):
     """With `tool_calls` above zero, the text of this round was not the answer."""
 
@@ -102,7 +103,7 @@ class ModelFinished(Event):
     tool_calls: int
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelRetrying(Event):
     """A request to the provider failed and will be sent again. Text already shown stands."""
 
@@ -112,7 +113,7 @@ class ModelRetrying(Event):
     delay: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Retrying(Event):
     """The agent tries again, and the text of the failed try is not part of the answer."""
 
@@ -121,7 +122,7 @@ class Retrying(Event):
     attempt: int
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolStarted(Event):
     type = "tool_started"
     call_id: str
@@ -129,7 +130,7 @@ class ToolStarted(Event):
     arguments: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolFinished(Event):
     type = "tool_finished"
     call_id: str
@@ -144,7 +145,7 @@ class ToolFinished(Event):
     traceback: str = field(default="", compare=False, repr=False, metadata=NOT_STORED)
 
 
-@dataclass(frozen=True)
+@frozen
 class SkillLoaded(Event):
     """Comes before the `ToolFinished` of the call that loaded it. By the user: no `call_id`."""
 
@@ -153,7 +154,7 @@ class SkillLoaded(Event):
     call_id: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class NodeStarted(Event):
     """A flow begins a node. `kind` is its component type, such as `LlmNode`."""
 
@@ -162,7 +163,7 @@ class NodeStarted(Event):
     kind: str
 
 
-@dataclass(frozen=True)
+@frozen
 class NodeFinished(Event):
     """`branch` is the one that the flow leaves the node by."""
 
@@ -172,7 +173,7 @@ class NodeFinished(Event):
     duration: float
 
 
-@dataclass(frozen=True)
+@frozen
 class HandedOver(Event):
     """The conversation passes from `agent` to `to`."""
 
@@ -181,7 +182,7 @@ class HandedOver(Event):
     to: str
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentSpeaking(Event):
     """In a team, or where agents hand over: the events that follow at this depth are `agent`'s.
 
@@ -193,13 +194,13 @@ class AgentSpeaking(Event):
     final: bool = True
 
 
-@dataclass(frozen=True)
+@frozen
 class MemoryRead(Event):
     type = "memory_read"
     key: str
 
 
-@dataclass(frozen=True)
+@frozen
 class MemoryStored(Event):
     """`value` is None where the key was deleted, and `****` where it is not loggable."""
 
@@ -209,7 +210,7 @@ class MemoryStored(Event):
     long_term: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class FilterApplied(Event):
     type = "filter_applied"
     stage: Literal["input", "output"]
@@ -217,7 +218,7 @@ class FilterApplied(Event):
     changed: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class RateLimited(Event):
     """The run waits `wait` seconds for a permit or, if `timed_out`, has given up."""
 
@@ -227,7 +228,7 @@ class RateLimited(Event):
     timed_out: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Compacted(Event):
     """Older messages now reach the model as a summary. Token counts are estimates."""
 
@@ -237,7 +238,7 @@ class Compacted(Event):
     tokens_after: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Progress(Event):
     """Slow preparation, such as a download. `total` is 0 where it is unknown."""
 
@@ -248,7 +249,7 @@ class Progress(Event):
     unit: Literal["bytes", "steps"] = "steps"
 
 
-@dataclass(frozen=True)
+@frozen
 class Notice(Event):
     """Something that the user should know and that does not stop the run."""
 

@@ -1,13 +1,14 @@
 """What a project provides to its agents."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
 from arcli.core.budget import Budget
 from arcli.core.environment import Environment
 from arcli.core.errors import SetupError
+from arcli.core.frozen import frozen
 from arcli.core.memory import MemoryStore
 from arcli.core.model import OpenModel
 from arcli.core.tool import Tool, Toolbox, ToolContext
@@ -25,7 +26,7 @@ def _open(toolbox: Toolbox, context: ToolContext) -> Sequence[Tool]:
     return toolbox.open_tools(context)
 
 
-@dataclass(frozen=True)
+@frozen
 class Host:
     """`api` builds one for a project. Front ends and tests `replace` its parts."""
 

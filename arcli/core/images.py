@@ -3,11 +3,12 @@
 import os
 import re
 from binascii import b2a_base64
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Self
 
 from arcli.core.errors import SetupError
+from arcli.core.frozen import frozen
 
 PDF = "application/pdf"
 MAX_IMAGE_BYTES = 10 * 2**20
@@ -24,7 +25,7 @@ _SIGNATURES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Image:
     """A PNG, JPEG, GIF or WebP image, or a PDF."""
 

@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import yaml
+
+from arcli.core.frozen import frozen
 
 # The closing quote is optional, so that a string which lacks it is not scanned again and again.
 _STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?'
@@ -20,7 +21,7 @@ _PATH_END = re.compile(r'(?<=\w)[.,;:!?](?=[\s\\])|\\n\\n|\\"|\Z')
 _CURLY_QUOTES = tuple("\u201c\u201d\u201e\u2018\u2019")
 
 
-@dataclass(frozen=True)
+@frozen
 class JsonFault:
     """The first place at which a text is not JSON."""
 

@@ -1,9 +1,10 @@
 """A conversation's messages, in a form that belongs to no provider."""
 
 from collections.abc import Mapping
-from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
+from dataclasses import MISSING, Field, field, fields, is_dataclass
 from typing import Any, Literal, Self
 
+from arcli.core.frozen import frozen
 from arcli.core.images import Image
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -12,7 +13,7 @@ Role = Literal["system", "user", "assistant", "tool"]
 NOT_STORED = {"stored": False}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ToolCall:
     id: str
     name: str
@@ -23,7 +24,7 @@ class ToolCall:
     extra: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Message:
     role: Role
     content: str = ""
@@ -68,7 +69,7 @@ def bare_content(message: Message) -> str:
     return message.bare
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Usage:
     # All that the model read, whether or not it came from the provider's cache.
     input_tokens: int = 0

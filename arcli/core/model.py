@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from arcli.core.cancellation import OnCancel, never_cancelled
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message, Usage
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 ToolKind = Literal["authors", "built_in", "skill", "agent"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ToolSpec:
     """A tool as the model sees it. `parameters` is a JSON Schema of type object."""
 
@@ -29,7 +30,7 @@ class ToolSpec:
     implied: bool = field(default=False, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class SkillContent:
     """What loading a skill gives the model, before arcli words it."""
 
@@ -42,7 +43,7 @@ class SkillContent:
     files: Sequence[str] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Ingredients:
     """What a request was made from, without arcli's wording.
 
@@ -65,7 +66,7 @@ class Ingredients:
     output_schema: Mapping[str, Any] | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Request:
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
@@ -84,7 +85,7 @@ class Request:
         return bool(self.output_schema or (self.ingredients and self.ingredients.output_schema))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Reply:
     """A whole assistant message."""
 
@@ -109,7 +110,7 @@ class Model(Protocol):
         """
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class RetryPolicy:
     """When a request over HTTP is sent again. Lost connections always count."""
 
@@ -122,7 +123,7 @@ class RetryPolicy:
     any_5xx: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Price:
     """US dollars for a million tokens. Without a rate of its own, the cache costs as `input`."""
 
@@ -132,7 +133,7 @@ class Price:
     cache_write: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ModelConfig:
     """A model as a file or a flag describes it. With no `name`, it adjusts the default model."""
 

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
 from arcli.core.errors import DefinitionError
+from arcli.core.frozen import frozen
 from arcli.core.misreadings import Misreadings
 from arcli.core.node import Node, Source
 
@@ -35,7 +35,7 @@ def plain_scalar(text: str) -> Any:
     return text
 
 
-@dataclass(frozen=True)
+@frozen
 class _Anchor:
     node: Node
     # What each alias of it counts towards the limits.

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from arcli.core.events import Event
+from arcli.core.frozen import frozen
 from arcli.core.messages import NOT_STORED
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class PendingAnswer:
             self.future.set_result(value)
 
 
-@dataclass(frozen=True)
+@frozen
 class Question(Event, Generic[T]):
     """Unless it is answered or deferred before the next event is taken, it is refused."""
 
@@ -67,7 +68,7 @@ def refuse_if_ignored(question: Question[Any]) -> None:
         pending.settle(None)
 
 
-@dataclass(frozen=True)
+@frozen
 class ApprovalRequest:
     """`detail` is exactly what will happen: the command, the arguments as JSON, or the diff."""
 
@@ -83,7 +84,7 @@ class ApprovalRequest:
     offers_chat: bool = field(default=False, kw_only=True)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Decision:
     granted: bool
     reason: str = ""
@@ -93,7 +94,7 @@ class Decision:
     for_chat: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class ApprovalRequested(ApprovalRequest, Question[bool | Decision]):
     """A call runs only if this is answered with True."""
 
@@ -112,7 +113,7 @@ class ApprovalRequested(ApprovalRequest, Question[bool | Decision]):
         super().answer(value)
 
 
-@dataclass(frozen=True)
+@frozen
 class InputRequested(Question[str | None]):
     """A question for the user, to be answered with text."""
 
@@ -121,7 +122,7 @@ class InputRequested(Question[str | None]):
     call_id: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class ClientToolCalled(Question[Any]):
     """A call of a tool that the caller runs. The answer is its result, or an exception."""
 

@@ -1,11 +1,13 @@
 """What a loaded skill brings to the shell."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
+from arcli.core.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class SkillEnvironment:
     name: str
     folder: Path

@@ -1,11 +1,12 @@
 """What the loop asks of a tool, and what a tool may ask in return."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 from arcli.core.errors import NotApproved, SetupError, ToolError
+from arcli.core.frozen import frozen
 from arcli.core.images import MAX_IMAGE_BYTES, Image, image_label
 from arcli.core.messages import ToolCall
 from arcli.core.model import ToolKind, ToolSpec
@@ -25,7 +26,7 @@ Arguments = Mapping[str, Any]
 _UNATTENDED = "the agent runs unattended (`human_in_the_loop` is false)."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ToolResult:
     text: str
     is_error: bool = False
@@ -46,7 +47,7 @@ def image_result(file: BinaryIO, name: str) -> ToolResult:
     return ToolResult(f"[{image_label(image)}]", images=(image,), bare="")
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolContext:
     """What a tool may use besides its arguments."""
 
@@ -101,7 +102,7 @@ class RequestContext:
     """The base of `Context`, by which the tools layer knows a parameter that asks for one."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Tool:
     """A named operation. Wrap one with `dataclasses.replace`.
 

@@ -3,10 +3,10 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from arcli.core.errors import SetupError
 from arcli.core.files import MAX_TEXT_BYTES
+from arcli.core.frozen import frozen
 from arcli.core.text import well_formed
 from arcli.definitions.batch_row import Columns, Row
 
@@ -16,7 +16,7 @@ TOO_LONG = "The row is longer than 10 MiB. Send less in one row."
 _SEPARATORS = ",;\t|"
 
 
-@dataclass(frozen=True)
+@frozen
 class Header:
     line: int
     separator: str

@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from arcli.agent.shapes import Shape, json_types
 from arcli.core.errors import SetupError
+from arcli.core.frozen import frozen
 from arcli.core.text import as_text
 
 OWN_COLUMNS = ("message", "inputs", "id")
@@ -15,7 +16,7 @@ OWN_COLUMNS = ("message", "inputs", "id")
 _THOUSANDS_OR_FRACTION = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
-@dataclass(frozen=True)
+@frozen
 class Row:
     line: int
     message: str = ""

@@ -1,12 +1,13 @@
 """`arcli.yaml`, the project's and the user's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from arcli.core.errors import SetupError
 from arcli.core.files import read_text, write_atomically
 from arcli.core.folders import config_folder
+from arcli.core.frozen import frozen
 from arcli.core.model import ModelConfig
 from arcli.core.node import Node, Source
 from arcli.core.yamlfile import dump_yaml, parse_yaml, read_yaml
@@ -18,7 +19,7 @@ from arcli.skills.sources import SkillSource
 FILE_NAME = "arcli.yaml"
 
 
-@dataclass(frozen=True)
+@frozen
 class Config:
     path: Path | None = None
     model: ModelConfig | None = None

@@ -1,16 +1,16 @@
 """A loaded agent, with what it was made from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from arcli.agent.config import AnyAgent, folder_of_agent
 from arcli.core.diagnostics import Diagnostic
+from arcli.core.frozen import frozen
 from arcli.definitions.places import Places
 from arcli.skills.skill import Skill
 
 
-@dataclass(frozen=True)
+@frozen
 class Definition:
     """An agent as its files had it when they were read."""
 

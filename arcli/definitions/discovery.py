@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from arcli.core.errors import DefinitionError, SetupError
 from arcli.core.files import expand_home, read_bytes, read_text, shown_path
+from arcli.core.frozen import frozen
 from arcli.core.text import suggest
 from arcli.core.yamlfile import parse_yaml
 
@@ -27,7 +27,7 @@ _SKIPPED_FOLDERS = {"skills", "tests", "node_modules", "__pycache__"}
 _TELLING_KEYS = {"prompt", "promt", "system_prompt", "instructions", "model", "tools", "skills"}
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentFile:
     name: str
     path: Path

@@ -1,12 +1,12 @@
 """What a project has from other programs, in words for `init` and `doctor`. Nothing is run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from arcli.core.errors import DefinitionError
 from arcli.core.files import shown_path
+from arcli.core.frozen import frozen
 from arcli.core.secrets import redact
 from arcli.core.text import plural
 from arcli.definitions.discovery import list_agents, markdown_agents
@@ -16,7 +16,7 @@ from arcli.tools.mcp.settings import MCP_FILE
 _NAMES_SHOWN = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class SetupLine:
     status: Literal["ok", "warning"]
     text: str

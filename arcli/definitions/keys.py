@@ -1,12 +1,12 @@
 """A key in one of our YAML files: how it is read, and how an editor should describe it."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from arcli.core.errors import SetupError
 from arcli.core.files import expand_home
+from arcli.core.frozen import frozen
 from arcli.core.node import Node
 from arcli.core.schema import Schema
 from arcli.skills.sources import SkillSource, parse_source
@@ -14,7 +14,7 @@ from arcli.skills.sources import SkillSource, parse_source
 FORMAT = 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Key:
     about: str
     schema: Schema

@@ -1,19 +1,20 @@
 """A project: its root, the config in force, and its variables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.environment import Environment
 from arcli.core.folders import config_folder
+from arcli.core.frozen import frozen
 from arcli.definitions.config import Config, config_file, read_config, user_config_file
 from arcli.definitions.environment import load_dotenv
 from arcli.skills.query import SkillSearch
 from arcli.skills.sources import SkillSource
 
 
-@dataclass(frozen=True)
+@frozen
 class Project:
     root: Path
     # The project's settings over the user's.

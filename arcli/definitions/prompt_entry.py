@@ -1,10 +1,10 @@
 """An agent's `prompt`: text, or `{file: PATH}`."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from arcli.core.errors import DefinitionError
 from arcli.core.files import absolute, read_text, shown_path
+from arcli.core.frozen import frozen
 from arcli.core.node import Node, Source
 from arcli.core.text import suggest
 from arcli.definitions import keys
@@ -12,7 +12,7 @@ from arcli.definitions import keys
 _FILE_KEYS = {"file": keys.text("The file that holds the prompt. The path starts at this file.")}
 
 
-@dataclass(frozen=True)
+@frozen
 class WrittenPrompt:
     text: str
     # Where the text starts, in whichever file holds it.

@@ -3,7 +3,7 @@
 import os
 import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
@@ -13,6 +13,7 @@ from arcli.core.diagnostics import Diagnostic, in_reading_order
 from arcli.core.errors import DefinitionError, SetupError, missing_extra
 from arcli.core.files import shown_path
 from arcli.core.folders import cache_folder, data_folder
+from arcli.core.frozen import frozen
 from arcli.core.model import ModelConfig
 from arcli.core.secrets import redact
 from arcli.core.text import plural
@@ -37,7 +38,7 @@ _EXTRAS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Finding:
     topic: str
     status: Literal["ok", "note", "warning", "error"]

@@ -4,13 +4,14 @@ import json
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from arcli.core.diagnostics import Diagnostic, in_reading_order
 from arcli.core.files import read_bytes, shown_path
+from arcli.core.frozen import frozen
 from arcli.core.text import plural
 from arcli.lint.commands import check_automatic_commands, check_commands
 from arcli.lint.comparison import SkillSummary, compare_skills
@@ -33,7 +34,7 @@ MAX_CHECKED_BYTES = 2**20
 _FIXTURE_FOLDERS = tuple(f"{name}/" for name in DATA_FOLDERS if name != "assets")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Target:
     """Skills to check. Those that were unpacked lie in `folder` and are shown at `label`."""
 
@@ -55,7 +56,7 @@ class Target:
         return cls(files, offered_together=offered_together, scanned=scanned)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Findings:
     """The result of linting."""
 

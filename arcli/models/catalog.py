@@ -3,19 +3,19 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from arcli.core.frozen import frozen
 from arcli.core.model import Price
 
 _MODELS = "model_prices_and_context_window_backup.json"
 _PROVIDERS = "provider_endpoints_support_backup.json"
 
 
-@dataclass(frozen=True)
+@frozen
 class Listing:
     entry: Mapping[str, Any]
 

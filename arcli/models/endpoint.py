@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Literal
 from urllib.parse import urlsplit
 
 from arcli.core.errors import SetupError
+from arcli.core.frozen import frozen
 from arcli.core.http import shown_url
 from arcli.core.model import ModelConfig, RetryPolicy
 from arcli.core.secrets import declare_secret, declare_secret_value
@@ -28,7 +29,7 @@ DEFAULT_TIMEOUT = 600.0
 _MISTRAL_MODEL = re.compile(r"(?:mi|mini|code|dev|magi)stral|[mp]ixtral", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Endpoint:
     config: ModelConfig
     route: RouteName

@@ -1,9 +1,9 @@
 """The providers that arcli can speak of without loading litellm."""
 
-from dataclasses import dataclass
+from arcli.core.frozen import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Provider:
     name: str
     key_variable: str

@@ -2,7 +2,7 @@
 
 import json
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from arcli.agent.context import HandOverNow, Signal
 from arcli.core.errors import (
@@ -14,6 +14,7 @@ from arcli.core.errors import (
     describe,
 )
 from arcli.core.events import SkillLoaded, ToolFinished, ToolStatus
+from arcli.core.frozen import frozen
 from arcli.core.logs import log_error
 from arcli.core.messages import Message, ToolCall
 from arcli.core.questions import ApprovalRequest
@@ -30,7 +31,7 @@ from arcli.tools.redacted import refuse_overwriting_secrets
 HANDED_OVER = "The conversation has been handed over. The user is now answered by: "
 
 
-@dataclass(frozen=True)
+@frozen
 class FinishedCall:
     # For the transcript.
     message: Message
@@ -44,7 +45,7 @@ class FinishedCall:
         run.emit(self.event)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Ending:
     result: ToolResult
     status: ToolStatus

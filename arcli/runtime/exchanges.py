@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from arcli.core.events import Event
+from arcli.core.frozen import frozen
 from arcli.core.host import Host
 from arcli.core.messages import Message, ToolCall
 from arcli.core.model import Model, Reply, Request
@@ -59,7 +60,7 @@ class Exchanges:
         return replace(tool, run=run)
 
 
-@dataclass(frozen=True)
+@frozen
 class _WatchedModel:
     model: Model
     exchanges: Exchanges

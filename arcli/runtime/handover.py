@@ -6,13 +6,13 @@ prompt, model, tools and grants.
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from arcli.agent.config import AnyAgent, folder_of_agent
 from arcli.agent.context import HandOver, HandOverNow
 from arcli.core.errors import ArcliError, SetupError
 from arcli.core.events import HandedOver, Notice
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.runtime.delegation import agent_identity, find_agent
@@ -28,7 +28,7 @@ def _unchanged(agent: AnyAgent) -> AnyAgent:
     return agent
 
 
-@dataclass(frozen=True)
+@frozen
 class Lineup:
     """Who may speak in a conversation: the first agent, and those that its `handoffs` lead to."""
 

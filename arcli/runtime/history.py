@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from arcli.core.frozen import frozen
 from arcli.core.images import image_label
 from arcli.core.messages import Message, ToolCall, bare_content
 from arcli.core.text import estimate_tokens
@@ -18,7 +19,7 @@ _IMAGE_TOKENS = 1_000
 _IMAGES_DROPPED_AT_ONCE = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class Summary:
     """Stands in for the first `covers` messages."""
 

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NoReturn
 
 from arcli.agent.context import Break, HandOverNow, Retry
 from arcli.core.diagnostics import has_errors
 from arcli.core.errors import AgentFailed, ArcliError, DefinitionError, SetupError, describe
 from arcli.core.events import Event, ModelFinished, SkillLoaded
+from arcli.core.frozen import frozen
 from arcli.core.images import Image
 from arcli.core.memory import TERMINAL_USER
 from arcli.core.messages import Message
@@ -29,7 +30,7 @@ from arcli.skills.disclosure import skill_text
 from arcli.skills.skill import Skill
 
 
-@dataclass(frozen=True)
+@frozen
 class RequestPart:
     """A piece of what the model gets. `tokens` is an estimate."""
 

@@ -2,11 +2,11 @@
 
 import json
 import time
-from dataclasses import dataclass
 
 from arcli.agent.context import Context
 from arcli.agent.memory import SHORT_TERM_SECONDS, host_of
 from arcli.core.errors import InvalidArguments, ToolError
+from arcli.core.frozen import frozen
 from arcli.core.memory import MemoryStore, conversation_owner, user_owner
 from arcli.core.secrets import redact
 from arcli.core.text import suggest, well_formed
@@ -60,7 +60,7 @@ def _run(arguments: Arguments, context: ToolContext) -> ToolResult:
 MEMORY = Tool("memory", _DESCRIPTION, _PARAMETERS, _run, kind="built_in")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Notes:
     """One agent's, so that what it was talked into saving steers no agent with other rights."""
 

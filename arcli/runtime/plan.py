@@ -1,11 +1,12 @@
 """An agent's definition, evaluated for one request, and the model request that follows from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from arcli.agent.shapes import Shape, output_shape
 from arcli.core.events import Notice
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message
 from arcli.core.model import Ingredients, Request, SkillContent
 from arcli.core.tool import Tool
@@ -31,7 +32,7 @@ from arcli.skills.disclosure import catalog, catalog_fields, skill_content, skil
 from arcli.skills.skill import Skill
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     scope: Scope
     system: str

@@ -9,6 +9,7 @@ from arcli.agent.config import AnyAgent
 from arcli.agent.context import Additions, Context, HandOver
 from arcli.agent.fields import as_tuple
 from arcli.core.events import AgentFinished
+from arcli.core.frozen import frozen
 from arcli.core.host import Host
 from arcli.core.run import Run
 from arcli.core.tool import Tool, ToolContext
@@ -21,7 +22,7 @@ from arcli.tools.mcp.offered import ServerTools
 current_call: ContextVar[tuple[Run | None, str]] = ContextVar("current_call", default=(None, ""))
 
 
-@dataclass(frozen=True)
+@frozen
 class Spoken:
     """How one agent's part of a turn ended. Its messages are in the transcript."""
 
@@ -83,7 +84,7 @@ class Scope:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class ScopedTool:
     """An entry of `tools` that is made anew for each request."""
 

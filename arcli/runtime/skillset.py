@@ -1,7 +1,7 @@
 """The skills of one request."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -11,6 +11,7 @@ from arcli.agent.fields import as_tuple
 from arcli.agent.group import Group
 from arcli.core.diagnostics import has_errors
 from arcli.core.errors import DefinitionError, SetupError
+from arcli.core.frozen import frozen
 from arcli.core.host import Host
 from arcli.skills.query import Resolution, SkillSearch
 from arcli.skills.skill import Skill, SkillInfo, SkillProvider
@@ -30,7 +31,7 @@ class SkillPlaces(Protocol):
     def skill_sources(self) -> Sequence[SkillSource]: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class _FunctionProvider:
     function: Callable[[str], str | None]
 

@@ -3,11 +3,11 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from arcli.core.errors import SetupError
+from arcli.core.frozen import frozen
 from arcli.core.text import suggest
 from arcli.scaffold.lockfile import content_hash
 from arcli.scaffold.marketplace import Plugin, fetch_manifests, read_plugins, skill_folders
@@ -17,7 +17,7 @@ from arcli.skills.document import read_document
 from arcli.skills.fields import name_fault, styled_name
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class AvailableSkill:
     """A skill of a source. Only its SKILL.md need be on disk."""
 

@@ -3,11 +3,11 @@
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from arcli.core.errors import SetupError
 from arcli.core.files import absolute, expand_home, shown_path
+from arcli.core.frozen import frozen
 from arcli.scaffold.lockfile import LOCK_NAME, Locked, read_lock, write_lock
 from arcli.skills.built_environment import HOME_FOLDERS
 
@@ -15,7 +15,7 @@ from arcli.skills.built_environment import HOME_FOLDERS
 FOLDER_LOCK_NAME = "arcli-folder.lock"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class SkillFolder:
     """A folder of installed skills."""
 

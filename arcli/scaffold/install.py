@@ -4,12 +4,13 @@ import hashlib
 import os
 import shutil
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from arcli.core.errors import ArcliError
 from arcli.core.folders import cache_folder
+from arcli.core.frozen import frozen
 from arcli.scaffold.destination import SkillFolder
 from arcli.scaffold.environment_build import remove_environment
 from arcli.scaffold.lockfile import Locked, content_hash
@@ -22,7 +23,7 @@ from arcli.skills.discovery import DRAFT
 State = Literal["missing", "current", "replaceable", "edited"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class InstalledSkill:
     """An entry of a lock file, and where its files belong."""
 

@@ -3,11 +3,12 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Literal
 
 from arcli.core.files import write_atomically
+from arcli.core.frozen import frozen
 from arcli.core.messages import to_json
 from arcli.core.node import Node
 from arcli.core.yamlfile import dump_yaml, read_yaml
@@ -29,7 +30,7 @@ _LITTER = ("__pycache__", ".DS_Store", "Thumbs.db")
 _REMEDY = "Add the skill again with `arcli skills add`."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Locked:
     """One skill's entry."""
 
@@ -43,7 +44,7 @@ class Locked:
     commit: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class _LockFile:
     skills: dict[str, Locked] = field(default_factory=dict)
     # Apart from `skills`, as a project's own skills have packages too.

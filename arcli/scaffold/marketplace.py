@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from arcli.core.errors import SetupError
 from arcli.core.files import absolute
+from arcli.core.frozen import frozen
 from arcli.core.node import Node
 from arcli.core.yamlfile import read_yaml
 from arcli.scaffold.origin import GITHUB, Origin
@@ -31,7 +31,7 @@ _MANIFESTS = (
 _REMOTE_ADDRESS = re.compile(r"(?:https?|ssh|git)://|[\w.-]+@[\w.-]+:")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Plugin:
     name: str
     description: str

@@ -3,11 +3,11 @@
 import ast
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from arcli.core.errors import DefinitionError
 from arcli.core.files import read_text
+from arcli.core.frozen import frozen
 from arcli.core.node import Node
 from arcli.core.yamlfile import read_yaml
 from arcli.definitions.discovery import is_markdown, list_agents
@@ -15,7 +15,7 @@ from arcli.definitions.markdown_file import split_markdown
 from arcli.skills.discovery import FILE_NAME
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class SkillMention:
     skill: str
     path: Path

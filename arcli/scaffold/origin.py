@@ -6,12 +6,13 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from arcli.core.errors import SetupError
 from arcli.core.files import absolute, expand_home
+from arcli.core.frozen import frozen
 from arcli.scaffold.git import public_url
 from arcli.scaffold.lockfile import Kind, Locked
 from arcli.scaffold.tree import GitTree, SourceTree
@@ -37,7 +38,7 @@ _SHORTHAND = re.compile(
 _HARMLESS_PARAMETERS = ("dl", "download", "format", "path", "raw", "ref", "sha", "v", "version")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Origin:
     kind: Kind
     address: str

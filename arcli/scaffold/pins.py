@@ -7,11 +7,12 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from arcli.core.frozen import frozen
 from arcli.core.node import Node
 from arcli.skills.packages import NPM_NAME, Package, is_npm_version, parse_package
 
@@ -29,7 +30,7 @@ NPM_FIELDS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class PackageList:
     """What is to be installed for a skill, before versions are chosen."""
 
@@ -46,7 +47,7 @@ class PackageList:
         return sorted([*kept, *self.extra])
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Pins:
     wanted: PackageList
     # The version of every Python package, indirect ones included. None until they are chosen, as

@@ -4,12 +4,12 @@ import re
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import SetupError
 from arcli.core.files import read_bytes
+from arcli.core.frozen import frozen
 from arcli.lint.skills import Target, lint_skills
 from arcli.scaffold.catalog import AvailableSkill
 from arcli.scaffold.destination import SkillFolder
@@ -22,7 +22,7 @@ from arcli.skills.document import read_document
 _SCRIPT_SUFFIX = re.compile(r"\.(?:py|(?:ba|z)?sh|[cm]?js|ts|rb|pl|php|r|ps1|bat|cmd)", re.I)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class StagedSkill:
     """A copy of a skill, ready to be looked at and then moved into place."""
 

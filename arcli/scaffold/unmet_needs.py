@@ -3,7 +3,6 @@
 import json
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from importlib.machinery import PathFinder
 from importlib.metadata import distributions
@@ -13,6 +12,7 @@ from packaging.requirements import Requirement
 
 from arcli.core.errors import ArcliError, DefinitionError
 from arcli.core.files import read_text
+from arcli.core.frozen import frozen
 from arcli.scaffold.installer import Installer
 from arcli.skills.built_environment import BuiltEnvironment
 from arcli.skills.discovery import FILE_NAME, bundled_files
@@ -23,7 +23,7 @@ from arcli.skills.script_imports import NODE_ENDINGS, foreign_imports, is_sample
 _PRINT_PATH = "import sys; sys.path.pop(0); import json; print(json.dumps(sys.path))"
 
 
-@dataclass(frozen=True)
+@frozen
 class ScriptNeeds:
     """What a skill's scripts and instructions use, whether or not a file declares it."""
 

@@ -3,12 +3,13 @@
 import difflib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import ArcliError
+from arcli.core.frozen import frozen
 from arcli.lint.rules import RISKY_RULES
 from arcli.scaffold.catalog import SourceCatalog, path_in_source
 from arcli.scaffold.install import InstalledSkill
@@ -30,7 +31,7 @@ MAX_COMPARED_LINES = 10_000
 _MAX_COMPARED_BYTES = 2**20
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class FileChange:
     name: str
     kind: Literal["added", "changed", "removed"]
@@ -43,7 +44,7 @@ class FileChange:
         return sum(line.startswith(sign) for line in self.diff)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class SkillUpdate:
     installed: InstalledSkill
     staged: StagedSkill

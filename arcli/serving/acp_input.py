@@ -1,7 +1,7 @@
 """What an ACP editor sends: the blocks of a prompt, and the MCP servers that it is set up with."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -12,6 +12,7 @@ from arcli.agent.config import AnyAgent
 from arcli.api.attachments import TextFile, join
 from arcli.core.errors import ArcliError, SetupError
 from arcli.core.events import Notice
+from arcli.core.frozen import frozen
 from arcli.core.images import Image
 from arcli.core.secrets import redact
 from arcli.core.tool import Tool, ToolContext
@@ -63,7 +64,7 @@ def _spaced(pieces: Iterable[str]) -> str:
     return "".join(joined)
 
 
-@dataclass(frozen=True)
+@frozen
 class _EditorServer:
     """A toolbox. The agent's author did not choose this server, so its failure stops no turn."""
 

@@ -4,9 +4,10 @@ import errno
 import ipaddress
 import socket
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from arcli.core.errors import SetupError
+from arcli.core.frozen import frozen
 from arcli.core.secrets import declare_secret, declare_secret_value
 
 TOKEN_VARIABLE = "ARCLI_SERVE_TOKEN"
@@ -16,7 +17,7 @@ DEFAULT_PORT = 8000
 _BACKLOG = 2048
 
 
-@dataclass(frozen=True)
+@frozen
 class ListeningAddress:
     socket: socket.socket
     # Empty where none is asked for.

@@ -4,13 +4,14 @@ import json
 from base64 import b64decode
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
 
 from arcli.agent.shapes import Shape, input_shape
 from arcli.api.editable import EditableConversation
 from arcli.core.errors import SetupError
+from arcli.core.frozen import frozen
 from arcli.core.host import Host
 from arcli.core.images import Image
 from arcli.core.messages import Message
@@ -19,7 +20,7 @@ from arcli.runtime.intake import check_inputs
 from arcli.runtime.state import ConversationState
 
 
-@dataclass(frozen=True)
+@frozen
 class ClientMessage:
     text: str
     images: Sequence[Image] = ()
@@ -27,7 +28,7 @@ class ClientMessage:
     inputs: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@frozen
 class ServedAgent:
     """All of its conversations share the host, and so the model's connections."""
 

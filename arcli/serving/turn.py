@@ -5,13 +5,13 @@ import logging
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from arcli.api.editable import EditableConversation
 from arcli.core import events
 from arcli.core.errors import AgentFailed, ArcliError, Cancelled
 from arcli.core.events import AgentFinished, Event, with_fields
+from arcli.core.frozen import frozen
 from arcli.core.logs import log_error
 from arcli.core.questions import ApprovalRequested, InputRequested, Question, answer_future
 from arcli.core.secrets import redact, redact_data
@@ -31,7 +31,7 @@ _UNEXPECTED_FAILURE = "The agent failed. The server's log has the cause."
 _OUTSIDE_TEXT = ("arguments", "result", "text", "output", "title", "detail", "scope", "question")
 
 
-@dataclass(frozen=True)
+@frozen
 class ClientFeatures:
     """What a client can do during a turn."""
 

@@ -5,12 +5,12 @@ import os
 import sqlite3
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
 from arcli.core.errors import SetupError
 from arcli.core.folders import data_folder
+from arcli.core.frozen import frozen
 
 FORMAT = 2
 
@@ -32,7 +32,7 @@ _FROM_FORMAT_1 = """
 """
 
 
-@dataclass(frozen=True)
+@frozen
 class FinishedRow:
     id: int
     # What the answer depended on, such as the model.

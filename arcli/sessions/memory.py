@@ -5,11 +5,11 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from arcli.core.folders import data_folder
+from arcli.core.frozen import frozen
 from arcli.core.memory import MemoryStore
 from arcli.core.text import well_formed
 from arcli.sessions.database import Database
@@ -33,7 +33,7 @@ class _MemoryDatabase(Database):
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class MemoryEntry:
     owner: str
     key: str

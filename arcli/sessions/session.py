@@ -1,14 +1,15 @@
 """What is stored about a conversation, besides its messages."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
+from arcli.core.frozen import frozen
 from arcli.core.messages import Usage
 from arcli.runtime.history import Summary
 
 
-@dataclass(frozen=True)
+@frozen
 class Setup:
     """What it takes to start the same agent again. Paths are absolute."""
 
@@ -25,7 +26,7 @@ class Setup:
     components: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class SessionSummary:
     """A session as a listing shows it. Times are seconds since 1970."""
 
@@ -40,7 +41,7 @@ class SessionSummary:
     cost: float | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Session:
     overview: SessionSummary
     setup: Setup

@@ -2,19 +2,19 @@
 
 import json
 import os
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
 from arcli.core.files import absolute, write_atomically
 from arcli.core.folders import data_folder
+from arcli.core.frozen import frozen
 
 FORMAT = 1
 # The user's own skills. Every project finds them, so their environments belong to no project.
 HOME_FOLDERS = (".agents/skills", ".claude/skills")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class BuiltEnvironment:
     folder: Path
     # Identifies the pins that it was built from.
@@ -35,7 +35,7 @@ class BuiltEnvironment:
         return self.node / "node_startup.cjs"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class EnvironmentPlace:
     """A skill's entry under `environments` in a lock file."""
 

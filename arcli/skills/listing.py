@@ -3,20 +3,21 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from arcli.core.diagnostics import Diagnostic, in_reading_order
 from arcli.core.files import shown_path
 from arcli.core.folders import cache_folder
+from arcli.core.frozen import frozen
 from arcli.skills.document import Document
 from arcli.skills.skill import Skill
 
 Status = Literal["ok", "shadowed", "broken"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class SkillListing:
     """One skill and its status. A skill whose name cannot be read has its folder's."""
 

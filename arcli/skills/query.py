@@ -1,11 +1,11 @@
 """What a search for skills takes and gives. An agent with no skills needs no more than this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from arcli.core.diagnostics import Diagnostic
+from arcli.core.frozen import frozen
 from arcli.skills.skill import Skill, SkillProvider
 from arcli.skills.sources import SkillSource
 
@@ -13,7 +13,7 @@ from arcli.skills.sources import SkillSource
 EVERY_SKILL = "**"
 
 
-@dataclass(frozen=True)
+@frozen
 class SkillSearch:
     """Everywhere that one agent's skills may come from."""
 

@@ -1,12 +1,14 @@
 """A skill, what is published about one, and where a program can supply them from."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
+from arcli.core.frozen import frozen
 
-@dataclass(frozen=True, slots=True)
+
+@frozen(slots=True)
 class Skill:
     """A procedure that the model sees by name and description, and loads when it needs it."""
 
@@ -23,7 +25,7 @@ class Skill:
     when_to_use: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class SkillInfo:
     """What an agent publishes about a skill. `id` is the name or path that finds its document."""
 

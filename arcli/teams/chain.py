@@ -1,20 +1,20 @@
 """A chain: agents that answer one after another, each reading the replies before its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from arcli.agent.config import AnyAgent
 from arcli.core.budget import BudgetExceeded
 from arcli.core.errors import describe
 from arcli.core.events import Notice
+from arcli.core.frozen import frozen
 from arcli.core.secrets import redact
 from arcli.runtime.handover import Lineup, Speakers
 from arcli.runtime.history import is_hand_over
 from arcli.runtime.scope import Scope
 
 
-@dataclass(frozen=True)
+@frozen
 class Chain:
     steps: Sequence[AnyAgent]
     # Answers in place of a step that fails, which ends the chain.

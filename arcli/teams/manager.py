@@ -1,16 +1,16 @@
 """A manager that talks to the user, and workers that talk only to the manager."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from arcli.agent.config import AnyAgent
+from arcli.core.frozen import frozen
 from arcli.runtime.handover import Lineup
 from arcli.runtime.scope import Scope
 from arcli.teams.members import Members
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class ManagerWorkers:
     """Members are told apart by name, so no two may share one."""
 

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from hashlib import sha256
 from itertools import zip_longest
 
 from arcli.core.errors import ArcliError
 from arcli.core.events import TextDelta
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message
 from arcli.core.secrets import redact
 from arcli.core.text import well_formed
@@ -22,7 +23,7 @@ from arcli.teams.a2a.settings import RemoteSettings
 EXCHANGE_TOOL = "a2a"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class RemoteAgent(RemoteSettings):
     def take_turn(self, scope: Scope) -> None:
         """Send what was said since its last answer, and add its reply."""

@@ -1,10 +1,10 @@
 """A Swarm: agents that message each other, and hand the conversation over for good."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from arcli.agent.config import AnyAgent
+from arcli.core.frozen import frozen
 from arcli.runtime.handover import Lineup
 from arcli.runtime.scope import Scope
 from arcli.teams.members import Members
@@ -12,7 +12,7 @@ from arcli.teams.members import Members
 Handoff = Literal["never", "optional", "always"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Swarm:
     """Members are told apart by name, so no two may share one."""
 

@@ -8,7 +8,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from http import HTTPStatus
 from pathlib import Path
@@ -19,6 +19,7 @@ from arcli.api.editable import EditableConversation
 from arcli.core.budget import BudgetExceeded
 from arcli.core.errors import AgentFailed, describe
 from arcli.core.events import AgentFinished, Event, RunFailed
+from arcli.core.frozen import frozen
 from arcli.core.memory import TERMINAL_USER
 from arcli.core.messages import Usage
 from arcli.core.questions import ApprovalRequested
@@ -44,7 +45,7 @@ _AGAIN = "Run the same command with --continue"
 _STDIN = Path("-")
 
 
-@dataclass(frozen=True)
+@frozen
 class RowResult:
     # `kept` is a row that an earlier run finished.
     status: Literal["answered", "kept", "failed"]

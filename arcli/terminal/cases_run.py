@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Literal
 
 from arcli.core.errors import DefinitionError, SetupError
+from arcli.core.frozen import frozen
 from arcli.terminal.cases_report import CaseReport
 from arcli.terminal.meter import Meter
 from arcli.terminal.output import say
@@ -17,7 +17,7 @@ from arcli.testing.suite import Suite, open_suite
 Mode = Literal["replay", "record", "live"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Selection:
     files: Sequence[Path]
     keyword: str

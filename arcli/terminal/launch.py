@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import redirect_stdout, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from arcli.core.budget import Budget
 from arcli.core.errors import SetupError
 from arcli.core.events import Notice
 from arcli.core.files import MAX_TEXT_BYTES, absolute, expand_home
+from arcli.core.frozen import frozen
 from arcli.core.host import Host
 from arcli.core.model import ModelConfig
 from arcli.definitions.config import save_model, user_config_file
@@ -37,7 +38,7 @@ from arcli.terminal.questions import choose_model, settle_trust
 from arcli.terminal.resuming import latest_session, references
 
 
-@dataclass(frozen=True)
+@frozen
 class Flags:
     # None is the project's default agent, or else the assistant.
     agent: str | None = None

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Literal
 
 from arcli.core.errors import SetupError
 from arcli.core.files import absolute, expand_home, shown_path
+from arcli.core.frozen import frozen
 from arcli.core.images import Image
 from arcli.core.node import Node
 from arcli.core.secrets import redact
@@ -34,7 +35,7 @@ _CASE_KEYS = ("name", "say", "attach", "load", "turns", "expect", *_INHERITED)
 _TURN_KEYS = ("say", "attach", "load", "results", "approve", "expect")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class StubbedResult:
     """What a case has a tool give, in place of running it."""
 
@@ -43,7 +44,7 @@ class StubbedResult:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Turn:
     say: str
     # Skills that the user loads first.
@@ -55,7 +56,7 @@ class Turn:
     attach: Sequence[Path | Image] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Case:
     name: str
     line: int
@@ -71,7 +72,7 @@ class Case:
         return [*(turn.expect for turn in self.turns), self.expect]
 
 
-@dataclass(frozen=True)
+@frozen
 class CaseFile:
     path: Path
     # As written, for the places of `agent`, `tools` and `components`.

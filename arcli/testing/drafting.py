@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from arcli.agent.config import SKILL_TOOLS, AnyAgent
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message, ToolCall
 from arcli.runtime.exchanges import Exchanges
 from arcli.runtime.handover import HANDOFF_TOOL
@@ -23,7 +24,7 @@ _MOST_WORDS = 2
 _LONGEST_WORD = 40
 
 
-@dataclass(frozen=True)
+@frozen
 class SavedTurn:
     """One turn of a transcript."""
 

@@ -14,6 +14,7 @@ from arcli.core.events import (
     SkillLoaded,
     ToolFinished,
 )
+from arcli.core.frozen import frozen
 from arcli.core.node import Node
 from arcli.core.text import keep_ends
 from arcli.testing.matching import (
@@ -66,7 +67,7 @@ class Observed:
             self.error = event.error
 
 
-@dataclass(frozen=True)
+@frozen
 class FailedCheck:
     key: str
     line: int
@@ -74,7 +75,7 @@ class FailedCheck:
     actual: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Expect:
     """None is no expectation, while an empty `skills` or `tools` expects that there are none."""
 

@@ -1,19 +1,19 @@
 """Results as JUnit XML, which CI services read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 from xml.etree import ElementTree
 
 from arcli.core.files import write_atomically
+from arcli.core.frozen import frozen
 from arcli.core.secrets import redact
 from arcli.core.text import printable
 from arcli.testing.runner import Status
 
 
-@dataclass(frozen=True)
+@frozen
 class CaseOutcome:
     file: str
     line: int

@@ -3,15 +3,16 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import Any
 
+from arcli.core.frozen import frozen
 from arcli.core.node import Node
 from arcli.core.text import as_text, nearest
 
 
-@dataclass(frozen=True)
+@frozen
 class CallPattern:
     tool: str
     arguments: Mapping[str, Any] = field(default_factory=dict)

@@ -8,11 +8,12 @@ import inspect
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from types import CodeType
 from typing import Any
+
+from arcli.core.frozen import frozen
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _NOT_THE_AUTHORS = (
@@ -39,7 +40,7 @@ def code_of(function: Callable[..., Any]) -> CodeType | None:
     return code
 
 
-@dataclass(frozen=True)
+@frozen
 class _Module:
     path: Path
     statements: list[ast.stmt]

@@ -4,12 +4,13 @@ import json
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import filterfalse
 
 from arcli.agent.context import Signal, pending_hand_over
 from arcli.core.errors import InvalidArguments, NotApproved, SetupError
 from arcli.core.events import Event
+from arcli.core.frozen import frozen
 from arcli.core.messages import ToolCall
 from arcli.core.model import Model, ModelChoice, ModelOverride, OpenModel, Reply, Request
 from arcli.core.questions import ApprovalRequest
@@ -192,7 +193,7 @@ def _key(part: Entry) -> str:
     return json.dumps(part)
 
 
-@dataclass(frozen=True)
+@frozen
 class _ApprovalWatcher(ToolContext):
     """Notes whether the tool's request for approval was granted."""
 
@@ -209,7 +210,7 @@ class _ApprovalWatcher(ToolContext):
         notes["approval"] = "granted"
 
 
-@dataclass(frozen=True)
+@frozen
 class RecordingModel:
     """A real model, whose requests and replies are written down."""
 

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from arcli.agent.config import SKILL_TOOLS
 from arcli.agent.context import HandOver, HandOverNow
 from arcli.core.errors import ArcliError, Refused
 from arcli.core.events import Event, NodeStarted
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message
 from arcli.core.model import Reply, Request
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
@@ -37,7 +38,7 @@ _FLOW_NOT_KEPT = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Repetition:
     recorded: RecordedCase
     # What each turn did.

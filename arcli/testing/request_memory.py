@@ -1,8 +1,9 @@
 """Each request repeats its conversation. Remembering the last keeps a long case's time linear."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message
 from arcli.core.model import Request
 from arcli.runtime.compaction import request_tokens
@@ -10,7 +11,7 @@ from arcli.runtime.history import message_tokens
 from arcli.testing.parts import conversation_in
 
 
-@dataclass(frozen=True)
+@frozen
 class PastRequest:
     # The number of the step that answered it, or 0 where there is none.
     step: int = 0

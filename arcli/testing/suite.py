@@ -4,13 +4,13 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
 from pathlib import Path
 
 from arcli.api.agent import Agent
 from arcli.api.hosts import project_host
 from arcli.core.errors import DefinitionError
 from arcli.core.files import expand_home
+from arcli.core.frozen import frozen
 from arcli.core.host import Host
 from arcli.core.node import Node
 from arcli.definitions.definition import Definition
@@ -43,7 +43,7 @@ _NOT_RUN = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Suite:
     file: CaseFile
     # Without the user's config and skills, which another machine would lack.

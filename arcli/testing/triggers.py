@@ -12,6 +12,7 @@ from arcli.api.editable import EditableConversation
 from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import AgentFailed, Cancelled, SetupError
 from arcli.core.events import Event, ModelStarted, SkillLoaded
+from arcli.core.frozen import frozen
 from arcli.core.secrets import redact
 from arcli.core.threads import map_in_order
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
@@ -25,13 +26,13 @@ ROUNDS_WATCHED = 4
 _WITHHELD = "This tool is not available for this request. Go on without it."
 
 
-@dataclass(frozen=True)
+@frozen
 class Query:
     text: str
     should_trigger: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class QueryRun:
     skills: Sequence[str] = ()
     error: str = ""

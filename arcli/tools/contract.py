@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from arcli.core.errors import InvalidArguments, SetupError, ToolError
+from arcli.core.frozen import frozen
 from arcli.core.schema import Schema, violations
 from arcli.core.text import as_text
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
@@ -14,7 +15,7 @@ from arcli.tools.conversion import convert, fits
 Properties = Mapping[str, Schema]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Contract:
     """What a tool is called, takes and gives. Whatever has no `default` is required."""
 
@@ -98,7 +99,7 @@ class Contract:
         return ToolError(f"The result of {self.name} breaks its declared outputs: {problem}.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class DeclaredTool(Contract):
     """A contract with a way to fulfil it. It is a toolbox of one tool."""
 

@@ -3,11 +3,12 @@
 import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from arcli.core.errors import Refused, SetupError, ToolError
+from arcli.core.frozen import frozen
 from arcli.core.questions import ClientToolCalled
 from arcli.core.schema import Schema, violations
 from arcli.core.text import as_text
@@ -22,7 +23,7 @@ MOST_ANSWERS = 3
 _SWITCHES = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class ServerTool(DeclaredTool):
     # None until one is bound.
     function: Callable[..., Any] | None = None
@@ -60,7 +61,7 @@ class ServerTool(DeclaredTool):
         return _checked(self, value)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class ClientTool(DeclaredTool):
     """The calling program gives the result. If it does not, the user is asked for each output."""
 
@@ -125,7 +126,7 @@ def _readings(answer: str) -> list[Any]:
         return [answer]
 
 
-@dataclass(frozen=True)
+@frozen
 class ContractedServer:
     """An MCP server, some of whose tools are held to a contract of the agent's."""
 

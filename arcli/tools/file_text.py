@@ -3,13 +3,13 @@
 import codecs
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
 
 from arcli.core.decoding import Encoding, encoding_of
 from arcli.core.errors import ToolError
 from arcli.core.files import MAX_TEXT_BYTES
+from arcli.core.frozen import frozen
 from arcli.core.images import media_type_of
 
 LINE_END = re.compile(r"\r\n|\r|\n")
@@ -37,7 +37,7 @@ def _text_encoding(data: bytes, name: str, size: int) -> Encoding:
     return encoding
 
 
-@dataclass(frozen=True)
+@frozen
 class SavedText:
     """`text` has the file's own line ends. The default is a file that does not exist yet."""
 

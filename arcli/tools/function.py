@@ -2,11 +2,12 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from types import MethodType
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
+from arcli.core.frozen import frozen
 from arcli.core.images import Image, image_label, media_type_of
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.tools.signature import read_signature
@@ -17,7 +18,7 @@ R = TypeVar("R")
 _PLAIN = (str, int, float, bool, "str", "int", "float", "bool")
 
 
-@dataclass(frozen=True)
+@frozen
 class FunctionTool(Generic[P, R]):
     """A function with its options as a tool. It can still be called as the function."""
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 from urllib.parse import urlsplit
 
 from arcli.core.errors import InvalidArguments, SetupError
+from arcli.core.frozen import frozen
 from arcli.core.http import shown_url
 from arcli.core.model import RetryPolicy
 from arcli.core.secrets import declare_secret_value, is_secret
@@ -29,7 +30,7 @@ METHODS = ("GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
-@dataclass(frozen=True)
+@frozen
 class Fault:
     """A mistake in a tool's definition. `field` is the attribute that holds it."""
 
@@ -39,7 +40,7 @@ class Fault:
     remedy: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class HttpTool(DeclaredTool):
     """`{{name}}` is an input. `${NAME}` in the URL, query or headers is read at each call."""
 

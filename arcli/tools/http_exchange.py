@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -10,6 +10,7 @@ import httpx2
 
 from arcli.core.backoff import retry_after, retry_delay, should_retry
 from arcli.core.errors import InvalidArguments, Refused, ToolError, describe
+from arcli.core.frozen import frozen
 from arcli.core.http import http_client, shown_url
 from arcli.core.model import RetryPolicy
 from arcli.core.text import PLACEHOLDER, keep_ends
@@ -25,7 +26,7 @@ _HARMLESS_HEADERS = ("accept", "accept-language", "content-type", "user-agent")
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout)
 
 
-@dataclass(frozen=True)
+@frozen
 class Outgoing:
     method: str
     url: str

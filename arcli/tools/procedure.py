@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 from urllib.parse import unquote
 
 from arcli.core.errors import SetupError, missing_extra
+from arcli.core.frozen import frozen
 from arcli.core.secrets import declare_secret_value
 from arcli.core.tool import Arguments, ToolContext
 from arcli.tools.contract import DeclaredTool
@@ -30,7 +30,7 @@ def is_identifier(name: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$#]{0,127}", name))
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class ProcedureTool(DeclaredTool):
     """Inputs are IN parameters and outputs are OUT, by name. A name in both is IN OUT."""
 

@@ -4,12 +4,12 @@ import inspect
 import re
 import sys
 from collections.abc import AsyncIterable, Callable, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Annotated, Any, get_args, get_type_hints
 
 from arcli.core.errors import InvalidArguments, SetupError, describe
+from arcli.core.frozen import frozen
 from arcli.core.run import WaitTimeout
 from arcli.core.schema import located
 from arcli.core.tool import Arguments, RequestContext, ToolContext
@@ -20,7 +20,7 @@ _GOOGLE_ENTRY = re.compile(r"^(\w+)(?: \(.*?\))?:\s*(.*(?:\n[ \t]+.*)*)", re.MUL
 _SPHINX_ENTRY = re.compile(r"^:param (?:\S+ )?(\w+):\s*(.*(?:\n[ \t]+.*)*)\n?", re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Signature:
     """What a function takes, as a schema for the model and a validator for its calls."""
 

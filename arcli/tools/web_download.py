@@ -2,13 +2,13 @@
 
 import socket
 import ssl
-from dataclasses import dataclass
 from functools import partial
 from urllib.request import getproxies
 
 import httpx2
 
 from arcli.core.errors import InvalidArguments, ToolError, describe
+from arcli.core.frozen import frozen
 from arcli.core.http import CONNECT_TIMEOUT, proxy_for, shown_url, tls_context
 from arcli.core.images import MAX_IMAGE_BYTES
 from arcli.core.run import WaitTimeout
@@ -26,7 +26,7 @@ _HEADERS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class WebResponse:
     url: httpx2.URL
     # Its status and headers. Its stream is closed.

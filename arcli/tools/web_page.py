@@ -1,10 +1,10 @@
 """What a model is shown of a download: text in pages, or an image."""
 
 import threading
-from dataclasses import dataclass
 from functools import partial
 
 from arcli.core.errors import InvalidArguments, ToolError
+from arcli.core.frozen import frozen
 from arcli.core.http import shown_url
 from arcli.core.images import Image, image_label, media_type_of
 from arcli.core.run import WaitTimeout
@@ -19,7 +19,7 @@ _ERROR_CHARACTERS = 2_000
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 
 
-@dataclass(frozen=True)
+@frozen
 class _PagedText:
     pages: list[str]
     # Where redirects led, if there were any.

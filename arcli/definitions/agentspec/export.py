@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from arcli.agent.config import AnyAgent
+from arcli.core.frozen import frozen
 from arcli.core.model import ModelConfig
 from arcli.core.node import Node, Source
 from arcli.core.secrets import redact
@@ -34,7 +35,7 @@ _TEMPLATES = ("url", "http_method", "api_spec_uri", "data", "query_params", "hea
 _SENT_WHOLE = ("url", "args", "env", "headers", "query_params", "data")
 
 
-@dataclass(frozen=True)
+@frozen
 class Export:
     document: Json
     # A line for each thing that was left out, or that only arcli will understand.

@@ -4,11 +4,12 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from arcli.core.errors import SetupError
 from arcli.core.events import Event
+from arcli.core.frozen import frozen
 from arcli.core.model import ModelConfig, Reply, Request, RetryPolicy
 from arcli.core.node import Node
 from arcli.core.secrets import declare_secret
@@ -47,7 +48,7 @@ _JITTERS = ("full_and_equal_for_throttle", "equal", "full", "decorrelated")
 _OR_FLAG = "-m MODEL replaces the file's model."
 
 
-@dataclass(frozen=True)
+@frozen
 class UnusableModel:
     """Stands in for a model that cannot run here, and fails a run unless `-m` replaces it."""
 

@@ -2,7 +2,6 @@
 
 import configparser
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
@@ -11,13 +10,14 @@ from typing import Any
 
 from arcli.core.errors import SetupError
 from arcli.core.files import expand_home, read_text
+from arcli.core.frozen import frozen
 from arcli.core.node import Node
 from arcli.definitions.keys import read_path
 
 _ORACLE_ENDPOINT = re.compile(r"https://[a-z0-9.-]+\.oracle(?:gov)?cloud\.(?:com|eu|uk)(?:/|$)")
 
 
-@dataclass(frozen=True)
+@frozen
 class Signer:
     """One of the OCI SDK's signers. Making it can contact a service, so it is made late."""
 

@@ -1,9 +1,10 @@
 """Replacing each `$component_ref` with what it names."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from arcli.core.errors import DefinitionError
 from arcli.core.files import shown_path
+from arcli.core.frozen import frozen
 from arcli.core.node import Node
 from arcli.core.text import nearest
 from arcli.core.yamlfile import MAX_DEPTH, MAX_VALUES
@@ -22,7 +23,7 @@ _MOST_SUGGESTIONS = 20
 _CHARACTERS_A_VALUE = 50
 
 
-@dataclass(frozen=True)
+@frozen
 class _Resolved:
     node: Node
     # As if every shared reference were written out, other than the links within a graph.

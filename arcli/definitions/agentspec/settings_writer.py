@@ -1,13 +1,14 @@
 """The settings that Agent Spec has no field for, as an agent's `metadata.arcli` spells them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 from arcli.agent.config import AgentConfig, AnyAgent, SkillEntry, folder_of_agent
 from arcli.agent.limit import Limit
 from arcli.agent.rules import Recovery, Replace
+from arcli.core.frozen import frozen
 from arcli.definitions.agentspec.agent_reader import OWN_KEYS
 from arcli.definitions.agentspec.model_writer import Json
 from arcli.definitions.agentspec.tool_writer import ToolWriter
@@ -35,7 +36,7 @@ _NOT_METADATA = (
 _USUAL: AnyAgent = AgentConfig(prompt="")
 
 
-@dataclass(frozen=True)
+@frozen
 class SettingsWriter:
     agent: AnyAgent
     project: Project

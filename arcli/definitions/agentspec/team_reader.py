@@ -1,13 +1,13 @@
 """The components that take an agent's turns in place of its loop: flows, teams, remote agents."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from arcli.agent.config import AgentConfig, AnyAgent, Internal
 from arcli.agent.shapes import input_shape
 from arcli.agent.team import Team
 from arcli.core.errors import SetupError
+from arcli.core.frozen import frozen
 from arcli.core.model import ModelChoice
 from arcli.core.node import Node
 from arcli.core.schema import Schema
@@ -133,7 +133,7 @@ def _a2a_agent(node: Node, reader: "ComponentReader") -> AnyAgent:
     return _team_as_agent(node, reader, read_remote_agent(node), [])
 
 
-@dataclass(frozen=True)
+@frozen
 class OciAgent:
     """It is read, so that the rest of its file can be checked, but it cannot run."""
 

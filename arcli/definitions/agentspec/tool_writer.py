@@ -3,11 +3,11 @@
 import inspect
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from arcli.agent.config import AgentConfig, AgentTool
+from arcli.core.frozen import frozen
 from arcli.core.tool import Tool
 from arcli.definitions.agentspec.model_writer import Json, component, write_retry
 from arcli.definitions.agentspec.properties import fields_of, write_properties
@@ -25,7 +25,7 @@ from arcli.tools.procedure import ProcedureTool
 from arcli.tools.variables import VARIABLE
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolWriter:
     # Where the document will lie, which is where its relative paths start.
     folder: Path

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Generator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 from arcli.core.cancellation import OnCancel
 from arcli.core.errors import missing_extra
 from arcli.core.events import Event, Notice, Progress
+from arcli.core.frozen import frozen
 from arcli.core.model import Model, ModelConfig, Request
 from arcli.models.assembler import assemble
 from arcli.models.chunks import Chunks
@@ -40,7 +41,7 @@ def open_local(config: ModelConfig, env: Mapping[str, str] = os.environ) -> Mode
     return LocalModel(config, weights, thread_count(), env, MediaFallback(config.name, ()))
 
 
-@dataclass(frozen=True)
+@frozen
 class LocalModel:
     config: ModelConfig
     # None stands for the embedded model, which alone is coached.

@@ -7,7 +7,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from urllib.parse import quote
 
@@ -15,6 +15,7 @@ import httpx2
 
 from arcli.core.cancellation import OnCancel, never_cancelled
 from arcli.core.errors import ModelError
+from arcli.core.frozen import frozen
 from arcli.core.http import http_client
 
 _SILENCE_SECONDS = 60
@@ -26,7 +27,7 @@ class NotOnHub(ModelError):
     """The hub answered, and does not have this or will not give it out."""
 
 
-@dataclass(frozen=True)
+@frozen
 class HubAccess:
     """The variables that give the hub's address, token and proxy, and how to stop a download."""
 
@@ -34,7 +35,7 @@ class HubAccess:
     on_cancel: OnCancel = never_cancelled
 
 
-@dataclass(frozen=True)
+@frozen
 class HubFile:
     repository: str
     path: str

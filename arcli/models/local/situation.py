@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message, ToolCall
 from arcli.core.model import Ingredients, Request, ToolSpec
 
@@ -12,7 +13,7 @@ SHELL = "bash"
 _JOB_TOOL = "bash_job"
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     call: ToolCall
     result: Message
@@ -27,7 +28,7 @@ class UserTurn:
     answer: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Situation:
     # The author's prompt, without the catalog and the output instruction.
     prompt: str

@@ -3,12 +3,12 @@
 import mmap
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from arcli.core.errors import SetupError
 from arcli.core.files import expand_home, shown_path
 from arcli.core.folders import cache_folder
+from arcli.core.frozen import frozen
 
 _METADATA_BYTES = 32 * 2**20
 _WORD = r"\w[\w.-]*"
@@ -16,7 +16,7 @@ _HUB_NAME = re.compile(rf"({_WORD}/{_WORD}):({_WORD})", re.ASCII)
 _PART = re.compile(r"-\d{5}-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@frozen
 class HubModel:
     """One quantization of a repository on the hub."""
 

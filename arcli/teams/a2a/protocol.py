@@ -3,9 +3,9 @@
 import json
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from arcli.core.frozen import frozen
 from arcli.core.images import Image
 
 Json = Mapping[str, Any]
@@ -18,7 +18,7 @@ METHODS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class RemoteTask:
     """A direct message counts as a completed task without an id."""
 

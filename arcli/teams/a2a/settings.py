@@ -1,12 +1,13 @@
 """How a remote agent is reached."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from arcli.core.frozen import frozen
 from arcli.core.model import RetryPolicy
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class RemoteSettings:
     """`${NAME}` in the URL or a header is read from the environment at each turn."""
 

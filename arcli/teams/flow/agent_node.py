@@ -3,13 +3,14 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, cast
 
 from arcli.agent.config import AnyAgent
 from arcli.agent.shapes import Shape, output_shape
 from arcli.core.errors import ModelError
 from arcli.core.events import AgentFinished
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message, to_json
 from arcli.runtime.spending import require_prices
 from arcli.runtime.state import ConversationState
@@ -20,7 +21,7 @@ from arcli.tools.contract import object_schema
 _QUESTION = {"type": "string", "description": "A question for the user, if you must ask one first."}
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class AgentNode(GraphNode):
     agent: AnyAgent
 
@@ -100,7 +101,7 @@ class AgentNode(GraphNode):
         return values
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class _OutputsOrQuestion(Shape):
     """Reads a reply as the outputs or, if it makes no attempt at them, as text."""
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from arcli.core.errors import ArcliError
 from arcli.core.events import TextDelta
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message
 from arcli.core.model import Model
 from arcli.core.run import Run
@@ -72,7 +73,7 @@ class FlowTurn:
         self.scope.run.emit(TextDelta(separator + message.content))
 
 
-@dataclass(frozen=True)
+@frozen
 class FlowContext:
     """Where a node runs."""
 

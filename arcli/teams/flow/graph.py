@@ -1,9 +1,10 @@
 """A flow's graph, and what every node in it has."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
+from arcli.core.frozen import frozen
 from arcli.tools.contract import Properties
 
 if TYPE_CHECKING:
@@ -17,13 +18,13 @@ Values = Mapping[str, Any]
 SavedProgress = Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@frozen
 class NodeResult:
     outputs: Values = field(default_factory=dict)
     branch: str = NEXT
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class GraphNode:
     """Each subclass is named after its component type."""
 
@@ -58,13 +59,13 @@ class GraphNode:
         raise NotImplementedError
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class StartNode(GraphNode):
     def run(self, inputs: Values, context: "FlowContext") -> NodeResult:
         return NodeResult(inputs)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class EndNode(GraphNode):
     # The branch that the whole flow leaves by.
     branch_name: str = NEXT
@@ -77,7 +78,7 @@ class EndNode(GraphNode):
         return NodeResult(inputs, self.branch_name)
 
 
-@dataclass(frozen=True)
+@frozen
 class DataEdge:
     """Kept under the id of its source node."""
 
@@ -86,7 +87,7 @@ class DataEdge:
     input: str
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class Flow:
     name: str
     inputs: Properties

@@ -1,10 +1,9 @@
 """The node that makes one request to a model."""
 
-from dataclasses import dataclass
-
 from arcli.agent.shapes import Shape, output_shape
 from arcli.core.errors import ModelError
 from arcli.core.events import Retrying
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message
 from arcli.core.model import Ingredients, Model, ModelChoice, Request
 from arcli.runtime.asking import ask_model
@@ -19,7 +18,7 @@ from arcli.tools.contract import object_schema
 from arcli.tools.conversion import type_names
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class LlmNode(GraphNode):
     model: ModelChoice
     template: str

@@ -1,10 +1,10 @@
 """The nodes that run a subflow for each item of a list, or several subflows at once."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from arcli.core.errors import ArcliError
+from arcli.core.frozen import frozen
 from arcli.teams.flow.context import FlowContext, FlowStopped
 from arcli.teams.flow.graph import Flow, GraphNode, NodeResult, SavedProgress, Values
 from arcli.teams.flow.repeated_runs import SubflowRun, run_in_order, run_side_by_side
@@ -24,7 +24,7 @@ REDUCERS: Mapping[str, Callable[[list[Any]], Any]] = {
 _TAKE_EMPTY_LISTS = ("append", "sum")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class MapNode(GraphNode):
     subflow: Flow
     # From the titles of the subflow's outputs to names in `REDUCERS`.
@@ -90,7 +90,7 @@ class MapNode(GraphNode):
         return lists or ambiguous
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class ParallelMapNode(MapNode):
     def run_all(
         self, runs: Sequence[SubflowRun], context: FlowContext, saved: SavedProgress | None
@@ -98,7 +98,7 @@ class ParallelMapNode(MapNode):
         return run_side_by_side(runs, context, saved)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class ParallelFlowNode(GraphNode):
     flows: Sequence[Flow]
 

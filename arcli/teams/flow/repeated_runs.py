@@ -1,17 +1,18 @@
 """Several runs of subflows for one node, in order or side by side. Any of them may pause."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message
 from arcli.teams.flow.context import FlowContext, NodeFailed, Paused
 from arcli.teams.flow.graph import Flow, SavedProgress, Values
 from arcli.teams.flow.walk import run_flow
 
 
-@dataclass(frozen=True)
+@frozen
 class SubflowRun:
     # What a failure calls it, such as `item 3`.
     label: str

@@ -1,8 +1,8 @@
 """The nodes that branch, and those that speak to the user."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message
 from arcli.core.text import as_text
 from arcli.teams.flow.context import FlowContext, Paused
@@ -15,7 +15,7 @@ DEFAULT_BRANCH = "default"
 _OTHER_SPELLING = {"true": "yes", "false": "no"}
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class BranchingNode(GraphNode):
     # From the value of its one input to a branch.
     mapping: Mapping[str, str]
@@ -32,7 +32,7 @@ class BranchingNode(GraphNode):
         return NodeResult(branch=self.mapping.get(key, DEFAULT_BRANCH))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class OutputMessageNode(GraphNode):
     message: str
 
@@ -41,7 +41,7 @@ class OutputMessageNode(GraphNode):
         return NodeResult()
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class InputMessageNode(GraphNode):
     message: str
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from arcli.core.frozen import frozen
 from arcli.core.secrets import redact
 from arcli.teams.flow.context import FlowContext, NodeFailed, Paused
 from arcli.teams.flow.graph import NEXT, Flow, GraphNode, NodeResult, SavedProgress, Values
@@ -16,7 +17,7 @@ _PATH = re.compile(r"""(?<![\w:/.])(?:~|\.{1,2}|[A-Za-z]:)?[/\\][\w.][^\s'"`,;)]
 _LONGEST_INFO = 500
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class FlowNode(GraphNode):
     subflow: Flow
 
@@ -41,7 +42,7 @@ class FlowNode(GraphNode):
             return run_flow(self.subflow, inputs, child, saved)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class CatchExceptionNode(FlowNode):
     @property
     def branches(self) -> Sequence[str]:
@@ -58,7 +59,7 @@ class CatchExceptionNode(FlowNode):
         return NodeResult({**result.outputs, CAUGHT_OUTPUT: None}, result.branch)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class FlowAgentNode(FlowNode):
     """An `AgentNode` that holds a flow, whose agents do not see the earlier conversation."""
 

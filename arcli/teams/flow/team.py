@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from hashlib import sha256
 from typing import Any
 
 from arcli.core.errors import ArcliError
+from arcli.core.frozen import frozen
 from arcli.core.messages import Message
 from arcli.core.questions import InputRequested
 from arcli.runtime.history import last_turn_start
@@ -26,7 +27,7 @@ from arcli.teams.flow.walk import run_flow
 PROGRESS_VERSION = 1
 
 
-@dataclass(frozen=True)
+@frozen
 class FlowTeam:
     flow: Flow
     # Both hold for each run of the flow or of a subflow, within one turn.

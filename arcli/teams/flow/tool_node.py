@@ -3,13 +3,14 @@
 import json
 import os
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from arcli.agent.config import AgentTool
 from arcli.agent.context import Additions
 from arcli.core.errors import ToolError
 from arcli.core.events import ToolStarted
+from arcli.core.frozen import frozen
 from arcli.core.messages import ToolCall
 from arcli.core.model import Ingredients
 from arcli.core.secrets import redact
@@ -26,7 +27,7 @@ from arcli.tools.contract import DeclaredTool
 from arcli.tools.conversion import type_names
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class ToolNode(GraphNode):
     # Any entry of an agent's `tools` that stands for one tool.
     tool: Any
@@ -84,7 +85,7 @@ class ToolNode(GraphNode):
         return data
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class ApiNode(ToolNode):
     """Its tool is an `HttpTool` made from the node's own fields."""
 

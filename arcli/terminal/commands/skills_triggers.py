@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from arcli.agent.config import AnyAgent
 from arcli.api.editable import EditableConversation
 from arcli.core.errors import SetupError
 from arcli.core.files import shown_path
+from arcli.core.frozen import frozen
 from arcli.core.text import plural, suggest
 from arcli.skills.skill import Skill
 from arcli.terminal.commands.skills_scope import named_skill
@@ -26,7 +27,7 @@ _QUERIES = Path("evals", "eval_queries.json")
 _MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "error": ("!", "yellow")}
 
 
-@dataclass(frozen=True)
+@frozen
 class Trial:
     name: str
     queries: Path | None

@@ -7,8 +7,8 @@ once and remembers only what is open, so the work is linear and chunk boundaries
 import re
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
 
+from arcli.core.frozen import frozen
 from arcli.core.text import printable, well_formed
 from arcli.terminal.render.leaves import Code, Paragraph, Table, split_row, table_cells
 from arcli.terminal.render.lines import Line, restyled
@@ -37,7 +37,7 @@ _JSON = re.compile(r"""[{\[] *$|\{ *"|\[ *[{"]""")
 _UNDECIDED = re.compile(r"[\s\-=+*_#>|:`~]*")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Container:
     """A quote, or a list item whose text is `indent` columns in."""
 

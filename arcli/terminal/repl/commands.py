@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from arcli.core.errors import SetupError
+from arcli.core.frozen import frozen
 from arcli.core.text import nearest
 from arcli.terminal.output import say
 from arcli.terminal.repl import actions, choices, server_prompts, views
@@ -15,7 +15,7 @@ _COMMAND = re.compile(r"/([\w?-]*)(?:\s+(.*))?", re.DOTALL)
 _AS_TEXT = "To send it as a message, start with //."
 
 
-@dataclass(frozen=True)
+@frozen
 class SlashCommand:
     name: str
     about: str

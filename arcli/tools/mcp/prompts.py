@@ -1,12 +1,12 @@
 """A server's prompts, which the user sends as commands."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import anyio
 from mcp import types
 
 from arcli.core.events import Notice
+from arcli.core.frozen import frozen
 from arcli.core.tool import ToolContext
 from arcli.tools.mcp.connection import Connection
 from arcli.tools.mcp.listings import Listing, read_listing
@@ -17,7 +17,7 @@ from arcli.tools.names import provider_name
 _QUICK_SECONDS = 1
 
 
-@dataclass(frozen=True)
+@frozen
 class ServerPrompt:
     server: LiveServer
     listed: types.Prompt

@@ -2,11 +2,11 @@
 
 import os
 import sys
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 from arcli.core.errors import missing_extra
+from arcli.core.frozen import frozen
 from arcli.core.tool import ToolContext
 from arcli.tools.mcp.offered import ServerTools
 from arcli.tools.mcp.settings import HttpTransport, ServerSettings
@@ -14,7 +14,7 @@ from arcli.tools.mcp.settings import HttpTransport, ServerSettings
 _CONNECTIONS = "arcli.tools.mcp.connection"
 
 
-@dataclass(frozen=True)
+@frozen
 class McpServer(ServerSettings):
     @property
     def code(self) -> list[Path]:

@@ -1,9 +1,10 @@
 """An MCP server as a definition: how to reach it, and which of its tools an agent gets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
+from arcli.core.frozen import frozen
 from arcli.core.model import RetryPolicy
 from arcli.core.schema import Schema
 
@@ -14,7 +15,7 @@ MCP_FILE = ".mcp.json"
 _NO_RETRIES = RetryPolicy(retries=0)
 
 
-@dataclass(frozen=True)
+@frozen
 class StdioTransport:
     command: str
     args: Sequence[str] = ()
@@ -23,7 +24,7 @@ class StdioTransport:
     cwd: Path | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class OAuthSettings:
     """Needed only where a server does not let clients register themselves."""
 
@@ -34,7 +35,7 @@ class OAuthSettings:
     scopes: Sequence[str] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class HttpTransport:
     """Streamable HTTP or, with `sse`, the older protocol."""
 
@@ -50,7 +51,7 @@ class HttpTransport:
 Transport = StdioTransport | HttpTransport
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolChoice:
     """A tool that the server must have. What is given here overrides what the server says."""
 
@@ -61,7 +62,7 @@ class ToolChoice:
     inputs: Mapping[str, Schema] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class ServerSettings:
     """`${NAME}` in the command, arguments, environment, URL and headers is read when it opens."""
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from arcli.core.errors import Refused
+from arcli.core.frozen import frozen
 from arcli.tools.git_data import Neutral
 from arcli.tools.paths import real_path, with_parents
 from arcli.tools.shell.process import Invocation
@@ -26,7 +27,7 @@ _ISOLATION = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Mount:
     access: Literal["write", "read", "hide"]
     # What appears at the mount's path, or else what is hidden there.

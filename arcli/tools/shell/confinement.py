@@ -3,9 +3,10 @@
 import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from arcli.core.frozen import frozen
 from arcli.core.skill_environment import SkillEnvironment
 from arcli.tools.git_data import git_control_paths
 from arcli.tools.paths import folder_holding, real_path, with_parents
@@ -23,7 +24,7 @@ from arcli.tools.shell.skill_folders import FEW, SkillFolders
 from arcli.tools.shell.verdict import Surroundings, Verdict
 
 
-@dataclass(frozen=True)
+@frozen
 class Access:
     """What a person has granted one command, beyond its policy."""
 
@@ -31,7 +32,7 @@ class Access:
     folders: Sequence[Path] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Started:
     command: RunningCommand
     changes: ChangeSource
@@ -41,7 +42,7 @@ class Started:
     layout: Layout | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class CommandStarter:
     policy: ShellPolicy
     around: Surroundings

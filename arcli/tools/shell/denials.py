@@ -4,9 +4,9 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from arcli.core.frozen import frozen
 from arcli.core.secrets import is_env_name
 from arcli.tools.paths import folder_holding, real_path
 from arcli.tools.shell.bubblewrap import Layout
@@ -42,7 +42,7 @@ _LIBREOFFICE = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Denial:
     # For the model.
     hint: str

@@ -4,10 +4,10 @@ import re
 import shutil
 import sys
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from arcli.core.frozen import frozen
 from arcli.tools.paths import real_path
 from arcli.tools.shell.scripts import Script, find_script, language
 
@@ -23,7 +23,7 @@ _RUN_MODULE = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class ScriptStart:
     script: Script
     # What takes the place of some of the command's words, by position.
@@ -34,7 +34,7 @@ class ScriptStart:
         return max(self.changes) + 1
 
 
-@dataclass(frozen=True)
+@frozen
 class ScriptRecogniser:
     """Recognises the commands that start a script in `folders`."""
 

@@ -8,9 +8,9 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from arcli.core.frozen import frozen
 from arcli.core.secrets import is_env_name
 from arcli.tools.git_data import Neutral, git_control_paths
 from arcli.tools.paths import folder_holding, own_places, private_places, project_env, real_path
@@ -28,7 +28,7 @@ TMP = Path("/tmp")
 _RUNTIME_FOLDERS = ("/run", "/var/run")
 
 
-@dataclass(frozen=True)
+@frozen
 class Needs:
     """What one command asks of its sandbox."""
 

@@ -3,9 +3,10 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from arcli.core.frozen import frozen
 
 # In `ask_commands`: any line at all, once the user has approved that exact line.
 ANY_LINE = "*"
@@ -38,7 +39,7 @@ _HAS_SUBCOMMANDS = frozenset(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Sandbox:
     mode: Literal["auto", "required", "off", "external"] = "auto"
     # Writable besides the working folder and a private temporary one.
@@ -49,7 +50,7 @@ class Sandbox:
     hide: Sequence[Path] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class ShellPolicy:
     """Paths are absolute. An entry of several words matches whole leading arguments."""
 

@@ -9,11 +9,12 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
 from arcli.core.cancellation import OnCancel, never_cancelled
+from arcli.core.frozen import frozen
 
 # Of each of stdout and stderr, this much of the start is kept, and as much of the end.
 KEPT_BYTES = 7_000
@@ -26,7 +27,7 @@ _SERVE = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Invocation:
     """What the supervisor starts. It holds only what `marshal` can write."""
 
@@ -42,7 +43,7 @@ class Invocation:
     placeholders: dict[str, str | None] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@frozen
 class CommandOutput:
     # None if the command was stopped, or is still running.
     exit_code: int | None

@@ -3,9 +3,9 @@
 import os
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
+from arcli.core.frozen import frozen
 from arcli.tools.paths import folder_holding, real_path
 
 INTERPRETERS = {
@@ -21,7 +21,7 @@ INTERPRETERS = {
 _BINARY_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 
 
-@dataclass(frozen=True)
+@frozen
 class Script:
     path: Path
     folder: Path

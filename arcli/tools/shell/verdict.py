@@ -4,12 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from arcli.core.frozen import frozen
 from arcli.core.tool import ToolContext
 from arcli.tools.paths import folder_holding
 from arcli.tools.shell.scripts import Script
 
 
-@dataclass(frozen=True)
+@frozen
 class Surroundings:
     """Folders are real paths."""
 

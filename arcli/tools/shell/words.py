@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from math import prod
 from typing import Literal, NamedTuple
+
+from arcli.core.frozen import frozen
 
 MOST_EXPANDED_WORDS = 100_000
 
@@ -39,7 +40,7 @@ class Part(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Word:
     """`start` and `end` are its place in the line."""
 
