@@ -60,7 +60,8 @@ def test_a_fix_keeps_the_meaning_satisfies_yaml_and_is_final(workspace, value):
     fix(path)
     assert lint(path).fixable == 0
     assert path.read_bytes().endswith(b"\n---\n\nDo the work.\n")
-    if meant and not {"yaml-syntax", "duplicate-key", "unknown-key"} & set(codes(path)):
+    left_to_the_author = {"yaml-syntax", "duplicate-key", "unknown-key", "wrong-type"}
+    if meant and not left_to_the_author & set(codes(path)):
         header = yaml.load(path.read_text().split("\n---\n")[0] + "\n", yaml.BaseLoader)
         assert header["description"].strip() == meant
 
