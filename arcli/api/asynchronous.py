@@ -32,13 +32,13 @@ async def stream_events_async(
     # None marks the end of the turn.
     unread: asyncio.Queue[tuple[Event, threading.Event] | None] = asyncio.Queue()
 
-    def hand_over(event: Event) -> None:
+    def pass_to_reader(event: Event) -> None:
         taken = threading.Event()
         loop.call_soon_threadsafe(unread.put_nowait, (event, taken))
         with run.on_cancel(taken.set):
             taken.wait()
 
-    run = Run([hand_over], event_loop=loop)
+    run = Run([pass_to_reader], event_loop=loop)
     async with _running(take_turn, run, lock) as turn:
         turn.add_done_callback(lambda _: unread.put_nowait(None))
         while item := await unread.get():

@@ -32,13 +32,13 @@ def attach_all(message: str, attachments: Iterable[Attachment]) -> tuple[str, tu
 
 
 def read_attachments(
-    attachments: Iterable[Attachment], may_hold_secrets: Callable[[str], bool] = lambda name: False
+    attachments: Iterable[Attachment], confirm_secrets: Callable[[str], bool] = lambda name: False
 ) -> list[TextFile | Image]:
-    """`may_hold_secrets` asks a person whether a `.env` file is to be sent."""
+    """`confirm_secrets` asks a person whether a `.env` file is to be sent."""
     files = []
     size = 0
     for attachment in attachments:
-        file = _read(attachment, may_hold_secrets)
+        file = _read(attachment, confirm_secrets)
         size += _size(file)
         if size > MAX_ATTACHED_BYTES:
             raise _too_large(file.name or "The last attachment")
@@ -58,7 +58,7 @@ def join(message: str, files: Iterable[TextFile | Image]) -> tuple[str, tuple[Im
     return "\n\n".join(parts), tuple(images)
 
 
-def _read(attachment: Attachment, may_hold_secrets: Callable[[str], bool]) -> TextFile | Image:
+def _read(attachment: Attachment, confirm_secrets: Callable[[str], bool]) -> TextFile | Image:
     if isinstance(attachment, Image):
         return attachment
     if isinstance(attachment, bytes):
@@ -69,7 +69,7 @@ def _read(attachment: Attachment, may_hold_secrets: Callable[[str], bool]) -> Te
     if media_type_of(data):
         return Image.from_bytes(data, path.name)
     is_env_file = is_env_name(path.name) or is_env_name(path.resolve().name)
-    if is_env_file and not may_hold_secrets(name):
+    if is_env_file and not confirm_secrets(name):
         raise SetupError(
             f"{name} may hold secrets, so it was not attached.",
             "Only a person at a terminal can allow that. Attach a copy without the secrets.",

@@ -45,7 +45,6 @@ class Conversation:
     def __init__(
         self, state: ConversationState, options: Options | None = None, *, one_turn: bool = False
     ) -> None:
-        self._one_turn = one_turn
         self._state = state
         state.is_last_turn = one_turn
         self._options = checked(options or {})
@@ -208,7 +207,7 @@ class Conversation:
         if request.options.get("user"):
             host = replace(host, user=request.options["user"])
         with ExitStack() as undo:
-            if self._one_turn:
+            if state.is_last_turn:
                 undo.callback(self.close)
             if override.api_key:
                 undo.enter_context(secret_within(override.api_key))

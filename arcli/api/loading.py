@@ -14,7 +14,7 @@ def load_agent(
     tools: str | os.PathLike[str] | None = None,
     components: str | os.PathLike[str] | None = None,
 ) -> Agent:
-    """Read an agent from YAML, Python (`FILE.py` or `FILE.py:NAME`) or Agent Spec.
+    """Read an agent from YAML, Markdown, Python (`FILE.py` or `FILE.py:NAME`) or Agent Spec.
 
     `tools` and `components` are the files that `--tools` and `--components` take. Raises
     `DefinitionError` with every problem in the agent.

@@ -45,16 +45,20 @@ def checked(options: Options) -> Options:
     if callable(given.get("model")):
         raise SetupError("A request's `model` cannot be a function.", "Give a name or a mapping.")
     as_config(given.get("model"))
-    if "api_key" in given and not (isinstance(given["api_key"], str) and given["api_key"].strip()):
+    if "api_key" in given and not _is_nonblank_text(given["api_key"]):
         # Going on would spend the project's own key.
         raise SetupError("`api_key` is empty, or is not text.", "Give a key, or leave it out.")
-    if "user" in given and not (isinstance(given["user"], str) and given["user"].strip()):
+    if "user" in given and not _is_nonblank_text(given["user"]):
         # Everybody whose id is missing would share one memory.
         raise SetupError("`user` is empty, or is not text.", "Give an id, or leave it out.")
     if given.get("user") == TERMINAL_USER:
         raise SetupError(f"`user` cannot be {TERMINAL_USER}, who is the user of `arcli chat`.")
     result: Options = given
     return result
+
+
+def _is_nonblank_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip())
 
 
 def add_listeners(run: Run, options: Options) -> None:

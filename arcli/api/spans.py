@@ -1,6 +1,5 @@
 """A turn's events as spans, by OpenTelemetry's conventions for generative AI."""
 
-import json
 import threading
 import uuid
 from collections.abc import Mapping
@@ -20,7 +19,7 @@ from arcli.core import events
 from arcli.core.errors import AgentFailed, Cancelled
 from arcli.core.events import Event
 from arcli.core.secrets import redact, redact_data
-from arcli.core.text import well_formed
+from arcli.core.text import as_text, well_formed
 from arcli.core.version import __version__
 from arcli.runtime.history import for_the_model, is_turn_start
 from arcli.runtime.state import ConversationState
@@ -65,7 +64,7 @@ class _OpenSpans:
 class TurnSpans:
     """A listener for one turn, and for the agents that it asks."""
 
-    def __init__(self, env: Mapping[str, str], state: ConversationState | None) -> None:
+    def __init__(self, env: Mapping[str, str], state: ConversationState) -> None:
         self._tracer = trace.get_tracer("arcli", __version__)
         self._captures = env.get(CAPTURE_VARIABLE, "").strip().lower() in _CAPTURE_VALUES
         self._state = state
@@ -73,12 +72,9 @@ class TurnSpans:
         self._thread = threading.get_ident()
         self._outer_context = context.get_current()
         self._attached: Any = None
-        self._common: dict[str, Any] = {}
-        self._earlier_messages = 0
-        if state:
-            conversation = state.resources.get(_ConversationId, _ConversationId)
-            self._common["gen_ai.conversation.id"] = conversation.value
-            self._earlier_messages = len(state.messages)
+        conversation = state.resources.get(_ConversationId, _ConversationId)
+        self._common = {"gen_ai.conversation.id": conversation.value}
+        self._earlier_messages = len(state.messages)
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, events.AgentStarted):
@@ -127,7 +123,7 @@ class TurnSpans:
         run.outer.set_attributes(usage_attributes(event.usage))
         if not event.sensitive:
             self._capture(run.outer, "gen_ai.output.messages", output_messages(event.text, "stop"))
-        if self._captures and self._state and not event.depth:
+        if self._captures and not event.depth:
             # From the transcript, which holds the message as the input filters left it.
             added = self._state.messages[self._earlier_messages :]
             asked = [for_the_model(each).content for each in added if is_turn_start(each)]
@@ -239,12 +235,9 @@ class TurnSpans:
             span.set_status(StatusCode.ERROR)
 
     def _capture(self, span: Span, name: str, value: object) -> None:
-        if not self._captures:
-            return
-        value = redact_data(value)
-        if not isinstance(value, str):
-            value = json.dumps(value, ensure_ascii=False)
-        span.set_attribute(name, well_formed(value))
+        if self._captures:
+            text = as_text(redact_data(value))
+            span.set_attribute(name, well_formed(text))
 
     def _make_current(self, span: Span | None) -> None:
         """So that the spans of a tool's own code, and of MCP calls, nest under the call's."""

@@ -33,13 +33,13 @@ def stream_events(take_turn: Callable[[Run], object], lock: TurnLock) -> Events:
 def _in_greenlet(take_turn: Callable[[Run], object], lock: TurnLock) -> Events:
     unread: deque[Event] = deque()
 
-    def hand_over(event: Event) -> None:
+    def pass_to_reader(event: Event) -> None:
         unread.append(event)
         # On a thread that an author's function started, the event has to wait for the next one.
         if getcurrent() is turn and turn.parent is not None:
             turn.parent.switch()
 
-    run = Run([hand_over])
+    run = Run([pass_to_reader])
     turn = greenlet(lambda: take_turn(run))
     copy_context()  # A thread has no context to share until it first uses one.
     turn.gr_context = getcurrent().gr_context

@@ -20,9 +20,7 @@ _reported: set[str] = set()
 
 
 @contextmanager
-def tracing(
-    run: Run, env: Mapping[str, str], state: ConversationState | None = None
-) -> Iterator[None]:
+def tracing(run: Run, env: Mapping[str, str], state: ConversationState) -> Iterator[None]:
     """Around a turn, on its thread. `state` gives the conversation's id and the user's message."""
     problem = start_tracing(env)
     if problem:

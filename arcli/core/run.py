@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from arcli.core.cancellation import Cancellation
@@ -162,11 +162,9 @@ class Run:
         if self._cancellation.requested:
             raise Cancelled
 
-    @contextmanager
-    def on_cancel(self, stop: Callable[[], object]) -> Iterator[None]:
+    def on_cancel(self, stop: Callable[[], object]) -> AbstractContextManager[None]:
         """Within the block, cancelling calls `stop`, on the thread that cancels."""
-        with self._cancellation.calling(stop):
-            yield
+        return self._cancellation.calling(stop)
 
     # Waiting
 
