@@ -1,19 +1,19 @@
 """Downloading a URL that a model chose: every hop is approved, and bounded in size and time."""
 
+import os
 import socket
 import ssl
 from functools import partial
-from urllib.request import getproxies
 
 import httpx2
 
 from arcli.core.errors import InvalidArguments, ToolError, describe
 from arcli.core.frozen import frozen
-from arcli.core.http import CONNECT_TIMEOUT, proxy_for, shown_url, tls_context
+from arcli.core.http import CONNECT_TIMEOUT, USER_AGENT, shown_url, tls_context
 from arcli.core.images import MAX_IMAGE_BYTES
+from arcli.core.proxies import choose_proxy, read_proxies
 from arcli.core.run import WaitTimeout
 from arcli.core.tool import ToolContext
-from arcli.core.version import __version__
 from arcli.tools.web_access import WebGrants, is_plainly_private, port_of
 
 MAX_DOWNLOAD_BYTES = MAX_IMAGE_BYTES
@@ -21,7 +21,7 @@ MAX_PAGE_REDIRECTS = 10
 FETCH_SECONDS = 30.0
 
 _HEADERS = {
-    "User-Agent": f"arcli/{__version__}",
+    "User-Agent": USER_AGENT,
     "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8",
 }
 
@@ -68,7 +68,7 @@ def _request(url: httpx2.URL, context: ToolContext) -> WebResponse:
         # Before the DNS lookup, as that already sends the name to its owner.
         grants.require_host(url, context)
     seconds = context.timeout or FETCH_SECONDS
-    proxy = _proxy(url)
+    proxy = choose_proxy(str(url), read_proxies(os.environ))
     try:
         addresses = context.run.wait_in_thread(partial(_look_up, url, proxy), seconds)
         grants.require_addresses(url, addresses, context)
@@ -77,17 +77,6 @@ def _request(url: httpx2.URL, context: ToolContext) -> WebResponse:
         raise ToolError(f"{url.host} gave no whole answer within {seconds:g} s.") from None
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise ToolError(f"The request to {shown_url(str(url))} failed: {describe(error)}") from None
-
-
-def _proxy(url: httpx2.URL) -> str | None:
-    """The proxy that the environment names for this URL, with its login."""
-    if not proxy_for(str(url)):
-        return None
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies["all"]
-    if "://" in proxy:
-        return proxy
-    return f"http://{proxy}"
 
 
 def _look_up(url: httpx2.URL, proxy: str | None) -> list[str]:
