@@ -226,13 +226,13 @@ class _Judge:
     def script(self, command: Command, literals: list[str | None]) -> list[str] | None:
         """The command's words, if it runs a bundled script."""
         uv_entry = longest_entry(self.policy.allowed_commands, ["uv", "run"], unknown_matches=False)
-        launches = ScriptRecogniser(
+        recogniser = ScriptRecogniser(
             [self.folder or self.around.workdir, *self.around.loaded_folders],
             self.around.script_folders,
             self.around.environment.get("PATH", os.defpath),
             trusts_uv=bool(uv_entry),
         )
-        launch = launches.find(literals, list(map(self.path_text, command.words)))
+        launch = recogniser.find(literals, list(map(self.path_text, command.words)))
         if not launch:
             return None
         self.verdict.scripts.append(launch.script)
