@@ -1,8 +1,8 @@
 """Downloading a URL that a model chose: every hop is approved, and bounded in size and time."""
 
-import os
 import socket
 import ssl
+from collections.abc import Mapping
 from functools import partial
 
 import httpx2
@@ -68,11 +68,12 @@ def _request(url: httpx2.URL, context: ToolContext) -> WebResponse:
         # Before the DNS lookup, as that already sends the name to its owner.
         grants.require_host(url, context)
     seconds = context.timeout or FETCH_SECONDS
-    proxy = choose_proxy(str(url), read_proxies(os.environ))
+    proxy = choose_proxy(str(url), read_proxies(context.env))
     try:
         addresses = context.run.wait_in_thread(partial(_look_up, url, proxy), seconds)
         grants.require_addresses(url, addresses, context)
-        return context.run.wait_async(_get(url, addresses, proxy, _trust(url)), seconds)
+        trust = _trust(url, context.env)
+        return context.run.wait_async(_get(url, addresses, proxy, trust), seconds)
     except WaitTimeout:
         raise ToolError(f"{url.host} gave no whole answer within {seconds:g} s.") from None
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
@@ -90,9 +91,9 @@ def _look_up(url: httpx2.URL, proxy: str | None) -> list[str]:
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))
 
 
-def _trust(url: httpx2.URL) -> ssl.SSLContext:
+def _trust(url: httpx2.URL, env: Mapping[str, str]) -> ssl.SSLContext:
     if url.scheme == "https":
-        return tls_context()
+        return tls_context(env=env)
     # Loading the system's authorities is slow, and plain HTTP needs none.
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 

@@ -253,6 +253,12 @@ def test_a_proxy_is_used_for_a_name_that_only_it_knows(browser, site):
     assert site.received[0].target == "http://far.test/a"
 
 
+def test_the_proxy_is_the_projects_own(browser, site):
+    context = replace(browser.context, env={"HTTP_PROXY": site.url})
+    assert WEB_TOOLS["fetch_url"].run({"url": "http://far.test/a"}, context).text == "ok"
+    assert site.received[0].target == "http://far.test/a"
+
+
 def test_redirects_are_bounded_and_stay_on_the_web(browser, site):
     for _ in range(MAX_PAGE_REDIRECTS + 1):
         site.respond("", 302, Location="/again")
