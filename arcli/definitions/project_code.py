@@ -10,6 +10,7 @@ from pathlib import Path
 from arcli.core.files import MAX_TEXT_BYTES, absolute, expand_home, read_bytes
 from arcli.definitions.discovery import MARKDOWN_FOLDERS
 from arcli.tools.mcp.settings import MCP_FILE
+from arcli.tools.paths import is_test_file
 
 _DEFINITIONS = (".yaml", ".yml", ".json", ".py", ".md")
 # What an agent names and a model could use to widen its rights: code, and other agents.
@@ -21,13 +22,7 @@ _PROMPT_FILE = (
 )
 _FRONTMATTER = r"(?s)\W*?---(.*?)\n---"
 _FOLDER_VARIABLE = r"\$\{CLAUDE_\w+\}/"
-_TEST_FILE = r"(?i).+\.(?:arcli|recording)\.ya?ml"
 _MOST_FILES = 5_000
-
-
-def is_test_file(name: str) -> bool:
-    """Whether a file of this name holds test cases, or their recording."""
-    return bool(re.fullmatch(_TEST_FILE, name))
 
 
 def project_files(root: Path) -> list[Path]:

@@ -15,7 +15,7 @@ from arcli.tools.git_data import git_control_paths
 # and a skill.
 PROTECTED_NAMES = frozenset({".git", "arcli.yaml", "arcli.yml", "skill.md"})
 # `arcli test` finds its files by name, and loads the agents that they point to.
-_TEST_SUFFIXES = (".arcli.yaml", ".recording.yaml")
+_TEST_SUFFIXES = (".arcli.yaml", ".arcli.yml", ".recording.yaml", ".recording.yml")
 
 # In the home folder.
 _CREDENTIALS = """
@@ -52,6 +52,11 @@ def folder_holding(path: Path, folders: Iterable[Path]) -> Path | None:
     if not isinstance(folders, Set):
         folders = set(folders)
     return next((each for each in reversed(with_parents(path)) if each in folders), None)
+
+
+def is_test_file(name: str) -> bool:
+    """Whether a file of this name holds test cases, or their recording."""
+    return name.casefold().endswith(_TEST_SUFFIXES)
 
 
 def holds_secrets(path: Path, context: ToolContext) -> bool:
@@ -108,7 +113,7 @@ def is_protected(path: Path, context: ToolContext, also: Iterable[Path] = ()) ->
     spellings = {spelling for place in places for spelling in _spellings(place)}
     return holds_secrets(path, context) or any(
         PROTECTED_NAMES.intersection(each.parts)
-        or each.name.endswith(_TEST_SUFFIXES)
+        or is_test_file(each.name)
         or folder_holding(each, spellings)
         for each in _spellings(path)
     )

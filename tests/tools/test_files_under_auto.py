@@ -68,6 +68,17 @@ def test_what_the_agent_hides_from_commands_is_hidden_from_the_file_tools(worksp
     assert "notes.txt" in found and "may.csv" not in found
 
 
+@needs_bubblewrap
+@pytest.mark.parametrize("is_granted", [False, True])
+def test_the_write_flag_lets_commands_write_in_another_folder(workspace, server, home, is_granted):
+    reports = home / "reports"
+    reports.mkdir()
+    flags = ["--write", str(reports)] if is_granted else []
+    server.script(call("bash", command=f"touch {reports}/made"), "Done.")
+    workspace.run("run", "assistant", "Go", "--auto", *flags)
+    assert (reports / "made").exists() == is_granted
+
+
 def test_without_the_sandbox_nothing_runs_unasked(workspace, server, tmp_path):
     # It stands where bubblewrap is looked for, and confines nothing.
     stand_in = workspace.write("../bin/bwrap", "#!/bin/sh\nexit 1\n")

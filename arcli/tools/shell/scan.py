@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from arcli.core.errors import Refused
 from arcli.core.secrets import is_env_name
-from arcli.tools.paths import PROTECTED_NAMES
+from arcli.tools.paths import PROTECTED_NAMES, is_test_file
 
 MOST_FOLDERS = 50_000
 
@@ -90,7 +90,7 @@ def _list(folder: str) -> _Listing:
     except OSError:
         return listing
     for name, entry in entries.items():
-        if name.casefold() in PROTECTED_NAMES:
+        if name.casefold() in PROTECTED_NAMES or is_test_file(name):
             listing.protected.append(entry.path)
         if entry.is_dir(follow_symlinks=False):
             if name not in _NOT_ENTERED:

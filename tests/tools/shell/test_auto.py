@@ -172,6 +172,12 @@ class TestProtectedPaths:
         with pytest.raises(NotApproved, match="only a person"):
             shell("bash a/s/run.sh")
 
+    def test_a_test_file_is_read_only_and_a_new_one_is_reported(self, shell, workspace):
+        workspace.write("checks/old.arcli.yaml")
+        assert "Read-only" in shell("echo changed > checks/old.arcli.yaml")
+        shell("touch checks/a.arcli.yaml checks/a.recording.yml")
+        assert "checks/a.arcli.yaml, checks/a.recording.yml" in shell.notices[-1]
+
     def test_a_protected_symlink_is_put_back(self, shell, workspace, outside):
         (workspace / "agents").symlink_to(outside)
         shell("rm agents; mkdir agents; touch agents/planted.yaml")
