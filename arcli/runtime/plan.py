@@ -151,7 +151,7 @@ def _ingredients(
 
 
 def _system_message(prompt: str, ingredients: Ingredients, scope: Scope) -> str:
-    additions = [*project_notes(scope), *ingredients.instructions, *scope.server_instructions]
+    additions = [*project_notes(scope), *ingredients.instructions, *scope.tool_instructions]
     prompt = prompt.replace(ENVIRONMENT_MARK, ingredients.environment)
     system = with_catalog(prompt, scope.ctx.skills, additions)
     if ingredients.output_schema:

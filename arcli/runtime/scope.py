@@ -55,7 +55,7 @@ class Scope:
     additions: Additions = field(default_factory=Additions)
     repeats: Repeats = field(default_factory=Repeats)
     # What tools add to the prompt: MCP servers' instructions, and the notes of `memory`.
-    server_instructions: list[str] = field(default_factory=list)
+    tool_instructions: list[str] = field(default_factory=list)
     # The MCP servers whose tools are offered, as their lists may change during the turn.
     servers: list[ServerTools] = field(default_factory=list)
     # A tool marked `sensitive` was called.

@@ -51,7 +51,7 @@ def request_tools(scope: Scope, skills: Sequence[Skill]) -> dict[str, Tool]:
         tools = _as_the_assistants(tools)
     _check_names(tools, agent)
     if any(tool.run is MEMORY.run for tool in tools):
-        scope.server_instructions += notes_for_the_prompt(scope.ctx)
+        scope.tool_instructions += notes_for_the_prompt(scope.ctx)
     # A replay runs no command, and must pass on a machine without the sandbox.
     if scope.auto_approve and scope.host.proves_sandbox_early:
         check_sandbox(agent)
@@ -136,7 +136,7 @@ def _expand(entry: Any, scope: Scope) -> Iterator[Tool]:
         if isinstance(tools, ServerTools):
             scope.servers.append(tools)
             if tools.instructions:
-                scope.server_instructions.append(tools.instructions)
+                scope.tool_instructions.append(tools.instructions)
         yield from tools
     elif callable(entry):
         yield FunctionTool(entry).as_tool
