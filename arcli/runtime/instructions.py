@@ -32,11 +32,12 @@ def project_notes(scope: Scope) -> list[str]:
 
 
 def _folders(workdir: Path, root: Path) -> list[Path]:
+    """From the nearest git repository, or else the project's root, down to `workdir`."""
     upward = [workdir, *workdir.parents]
-    tops = [at for at, folder in enumerate(upward) if folder == root or (folder / ".git").exists()]
-    repository = [at for at in tops if (upward[at] / ".git").exists()]
-    top = (repository or tops or [0])[0]
-    return upward[top::-1]
+    top = next((folder for folder in upward if (folder / ".git").exists()), root)
+    if top not in upward:
+        return [workdir]
+    return upward[upward.index(top) :: -1]
 
 
 def _notes_in(folder: Path, top: Path) -> Path | None:
