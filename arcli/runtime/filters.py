@@ -9,14 +9,18 @@ from arcli.core.events import FilterApplied
 from arcli.runtime.scope import Scope
 
 
+def filter_name(function: Filter) -> str:
+    """Never a pattern, which may spell out the very text that it hides."""
+    return getattr(function, "__name__", type(function).__name__.lower())
+
+
 def apply_filters(
     filters: Sequence[Filter], text: str, stage: Literal["input", "output"], scope: Scope
 ) -> str | None:
     """Run the filters in order. None means that one of them dropped the text."""
     for each in filters:
         result = each(text, scope.ctx)
-        # Never a pattern, which may spell out the very text that it hides.
-        name = getattr(each, "__name__", type(each).__name__.lower())
+        name = filter_name(each)
         scope.run.emit(FilterApplied(stage, name, changed=result != text))
         if result is None:
             return None

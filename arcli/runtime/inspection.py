@@ -60,7 +60,7 @@ def preview(
         inputs = check_inputs(draft, "")
     scope = new_scope(draft, Run(), host, history=draft.messages, message=message, inputs=inputs)
     try:
-        user_message = take_in(scope, images)
+        user_message = take_in(scope, images, scope.agent.filter_input)
         if text is not None:
             draft.messages.append(user_message)
         return make_plan(_speakers_scope(scope))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from arcli.agent.config import AnyAgent
+from arcli.agent.config import AnyAgent, Filter
 from arcli.agent.shapes import input_shape, json_types
 from arcli.core.errors import ArcliError
 from arcli.core.images import Image
@@ -51,25 +51,27 @@ def _answers_a_question(state: ConversationState) -> bool:
     return any("progress" in message.team_state for message in state.messages[-1:])
 
 
-def take_in(scope: Scope, images: Sequence[Image]) -> Message:
+def take_in(scope: Scope, images: Sequence[Image], filters: Sequence[Filter]) -> Message:
     """Filter `ctx.message` and `ctx.inputs`, and give the message for the transcript."""
     ctx = scope.ctx
     filled = None
     if ctx.message:
         if not _answers_a_question(scope.state):
             filled = message_input(scope.agent, scope.state.inputs)
-        text = apply_filters(scope.agent.filter_input, ctx.message, "input", scope)
+        text = apply_filters(filters, ctx.message, "input", scope)
         if not text:
             raise ArcliError("The input filters left nothing to send, so no model was called.")
         ctx.message = text
-    inputs = {**ctx.inputs, **_filter_inputs(scope, filled)}
+    inputs = {**ctx.inputs, **_filter_inputs(scope, filled, filters)}
     if filled:
         inputs[filled] = ctx.message
     ctx.inputs = inputs
     return _user_message(scope, filled, tuple(images))
 
 
-def _filter_inputs(scope: Scope, filled: str | None) -> Mapping[str, Any]:
+def _filter_inputs(
+    scope: Scope, filled: str | None, filters: Sequence[Filter]
+) -> Mapping[str, Any]:
     state = scope.state
     # A default is the author's own text. Anything else came from the user, if only by way of a
     # validator or a computed field.
@@ -79,7 +81,7 @@ def _filter_inputs(scope: Scope, filled: str | None) -> Mapping[str, Any]:
         for name, value in scope.ctx.inputs.items()
         if name != filled and (name in state.inputs or (name, value) not in defaults.items())
     }
-    filtered: Mapping[str, Any] = filter_value(scope.agent.filter_input, given, scope)
+    filtered: Mapping[str, Any] = filter_value(filters, given, scope)
     state.filtered_inputs = {name: filtered[name] for name in filtered if name in state.inputs}
     return filtered
 

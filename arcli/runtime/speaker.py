@@ -18,7 +18,7 @@ from arcli.core.messages import Message
 from arcli.core.model import Model
 from arcli.core.run import Run
 from arcli.core.secrets import redact
-from arcli.runtime.filters import apply_filters
+from arcli.runtime.filters import apply_filters, filter_name
 from arcli.runtime.history import answer_text, fill_missing_results
 from arcli.runtime.intake import check_inputs, take_in
 from arcli.runtime.limits import take_permit
@@ -188,18 +188,14 @@ class Speaker:
 
     def filtered_request(self, scope: Scope) -> Message:
         """Every filter runs, even after one has handed over: the target must get no more."""
-        if self.agent.filter_input:
-            filters = [_outlasting_hand_over(each, scope) for each in self.agent.filter_input]
-            self.state.agent = replace(self.agent, filter_input=filters)
+        filters = [_deferring_hand_over(each, scope) for each in self.agent.filter_input]
         try:
-            return take_in(scope, self.turn.images)
+            return take_in(scope, self.turn.images, filters)
         except BaseException:
-            if self.agent.filter_input and not self.is_first:
+            if filters and not self.is_first:
                 # Its filters did not pass the message, so no later turn may send it.
                 self.amend_request(Message("user", WITHHELD))
             raise
-        finally:
-            self.state.agent = self.agent
 
     def amend_request(self, own: Message) -> None:
         """Put the user's message as a later speaker's filters left it, and add its inputs."""
@@ -291,7 +287,9 @@ class Speaker:
         return answer
 
 
-def _outlasting_hand_over(function: Filter, scope: Scope) -> Filter:
+def _deferring_hand_over(function: Filter, scope: Scope) -> Filter:
+    """The filter, with an immediate hand-over noted in the scope instead of raised."""
+
     def run(text: str, ctx: Context) -> str | None:
         try:
             return function(text, ctx)
@@ -299,7 +297,7 @@ def _outlasting_hand_over(function: Filter, scope: Scope) -> Filter:
             scope.additions.hand_over = signal.hand_over
             return text
 
-    run.__name__ = getattr(function, "__name__", type(function).__name__.lower())
+    run.__name__ = filter_name(function)
     return run
 
 
