@@ -45,7 +45,7 @@ class StubbedResult:
 
 
 @frozen
-class Turn:
+class CaseTurn:
     say: str
     # Skills that the user loads first.
     load: Sequence[str] = ()
@@ -60,7 +60,7 @@ class Turn:
 class Case:
     name: str
     line: int
-    turns: Sequence[Turn]
+    turns: Sequence[CaseTurn]
     inputs: Mapping[str, Node] = field(default_factory=dict)
     run_tools: Sequence[str] = ()
     ignore: Sequence[re.Pattern[str]] = ()
@@ -167,7 +167,7 @@ def _read_case(node: Node, file: Node) -> Case:
     problems_before = len(node.source.diagnostics)
     node.mapping(_CASE_KEYS)
     inputs = file["inputs"].mapping() | node["inputs"].mapping()
-    turns: list[Turn] = []
+    turns: list[CaseTurn] = []
     for item in node["turns"].items():
         if isinstance(item.value, dict):
             item.mapping(_TURN_KEYS)
@@ -197,7 +197,7 @@ def _read_case(node: Node, file: Node) -> Case:
     )
 
 
-def _read_turn(say: Node, own: Node, scopes: Sequence[Node]) -> Turn:
+def _read_turn(say: Node, own: Node, scopes: Sequence[Node]) -> CaseTurn:
     """`scopes` are the nodes that the turn inherits from, innermost first."""
     approve = next((scope["approve"] for scope in scopes if scope["approve"].given), None)
     approved: Sequence[str] = ()
@@ -205,7 +205,7 @@ def _read_turn(say: Node, own: Node, scopes: Sequence[Node]) -> Turn:
         approved = approve.texts()
     elif approve and approve.boolean():
         approved = [EVERY_TOOL]
-    return Turn(
+    return CaseTurn(
         say=say.text(),
         load=[name for scope in reversed(scopes) for name in scope["load"].texts()],
         approve=approved,

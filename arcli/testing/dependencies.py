@@ -24,7 +24,7 @@ from arcli.testing.recording import RecordedCase
 _USERS_MODEL = "the user's default"
 
 
-class Dependencies:
+class CaseDependencies:
     """What one run of a case has used."""
 
     def __init__(self, config: Config, paths: PathPlaceholders) -> None:

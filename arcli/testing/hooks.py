@@ -13,7 +13,7 @@ from arcli.core.text import nearest
 from arcli.core.tool import Arguments, Tool, Toolbox, ToolContext, ToolResult
 from arcli.testing.available import AvailableTools
 from arcli.testing.cases import Case, StubbedResult, covers
-from arcli.testing.dependencies import Dependencies
+from arcli.testing.dependencies import CaseDependencies
 from arcli.testing.outcomes import Halt
 from arcli.testing.recorder import Recorder
 from arcli.testing.replayer import Replayer
@@ -40,7 +40,7 @@ class Hooks:
         case: Case,
         recording: Recorder | Replayer,
         available: AvailableTools,
-        dependencies: Dependencies,
+        dependencies: CaseDependencies,
     ) -> None:
         self.case = case
         self.recording = recording

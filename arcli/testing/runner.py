@@ -19,8 +19,8 @@ from arcli.definitions.config import Config
 from arcli.runtime.intake import message_input
 from arcli.runtime.state import ConversationState
 from arcli.testing.available import AvailableTools
-from arcli.testing.cases import Case, Turn
-from arcli.testing.dependencies import Dependencies
+from arcli.testing.cases import Case, CaseTurn
+from arcli.testing.dependencies import CaseDependencies
 from arcli.testing.expectations import Expect, FailedCheck, Observed
 from arcli.testing.hooks import Hooks
 from arcli.testing.outcomes import Halt
@@ -61,7 +61,7 @@ class CaseRunner:
         self.case = case
         self.recording = recording
         self.available = AvailableTools(agent)
-        self.dependencies = Dependencies(config, recording.paths)
+        self.dependencies = CaseDependencies(config, recording.paths)
         self.hooks = Hooks(case, recording, self.available, self.dependencies)
         inputs = recording.paths.unpack(_typed_inputs(case, agent))
         self.state = ConversationState(agent, self.hooks.installed_in(host), inputs=inputs)
@@ -157,7 +157,7 @@ class CaseRunner:
         for expect in self.case.expectations:
             yield from self.available.vacuous_checks(expect, self._whole)
 
-    def _play_turn(self, turn: Turn, watch: Watch) -> Observed:
+    def _play_turn(self, turn: CaseTurn, watch: Watch) -> Observed:
         self.hooks.turn = turn
         recording = self.recording
         rounds = recording.rounds
