@@ -30,12 +30,9 @@ class FlowNode(GraphNode):
         return (self.subflow,)
 
     def run(self, inputs: Values, context: FlowContext) -> NodeResult:
-        return self.run_subflow(inputs, context, None)
+        return self.resume(inputs, context, None)
 
-    def resume(self, inputs: Values, context: FlowContext, saved: SavedProgress) -> NodeResult:
-        return self.run_subflow(inputs, context, saved)
-
-    def run_subflow(
+    def resume(
         self, inputs: Values, context: FlowContext, saved: SavedProgress | None
     ) -> NodeResult:
         with context.child() as child:
@@ -48,11 +45,11 @@ class CatchExceptionNode(FlowNode):
     def branches(self) -> Sequence[str]:
         return [*self.subflow.exits, CAUGHT_BRANCH]
 
-    def run_subflow(
+    def resume(
         self, inputs: Values, context: FlowContext, saved: SavedProgress | None
     ) -> NodeResult:
         try:
-            result = super().run_subflow(inputs, context, saved)
+            result = super().resume(inputs, context, saved)
         except NodeFailed as failure:
             # The other outputs take their defaults.
             return NodeResult({CAUGHT_OUTPUT: _safe_to_pass_on(failure.message)}, CAUGHT_BRANCH)
@@ -71,7 +68,7 @@ class FlowAgentNode(FlowNode):
     def branches(self) -> Sequence[str]:
         return (NEXT,)
 
-    def run_subflow(
+    def resume(
         self, inputs: Values, context: FlowContext, saved: SavedProgress | None
     ) -> NodeResult:
         first_visible = len(context.conversation())
@@ -81,7 +78,7 @@ class FlowAgentNode(FlowNode):
             subflow_progress = saved["subflow"]
         separate = replace(context, first_visible=first_visible)
         try:
-            return NodeResult(super().run_subflow(inputs, separate, subflow_progress).outputs)
+            return NodeResult(super().resume(inputs, separate, subflow_progress).outputs)
         except Paused as pause:
             pause.progress = {"first_visible": first_visible, "subflow": pause.progress}
             raise
