@@ -29,9 +29,10 @@ class Members:
     def take_turn(self) -> Any:
         """Give the output of the member that speaks last."""
         host = self._scope.host
-        for member in self.lineup.members if host.budget else ():
-            if not member.internal.team and not callable(member.model):
-                require_prices(host.open_model(member.model), member, host)
+        if host.budget:
+            for member in self.lineup.members:
+                if not member.internal.team and not callable(member.model):
+                    require_prices(host.open_model(member.model), member, host)
         speakers = Speakers(self._scope, self.lineup)
         try:
             return speakers.follow(speakers.resume()).output
