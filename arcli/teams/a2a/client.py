@@ -32,7 +32,7 @@ MAX_RESPONSE_BYTES = 20 * 2**20
 _CARD_PATH = "/.well-known/agent-card.json"
 _CARD_TIMEOUT = 10.0
 _CANCEL_TIMEOUT = 1.0
-# Doubled after each look, up to `poll_interval`, so that a quick task is not waited for.
+# Doubled after each poll, up to `poll_interval`, so that a quick task is not waited for.
 _FIRST_POLL_DELAY = 0.05
 _ANSWERED = ("completed", "input-required")
 _FAILED = ("failed", "canceled", "rejected", "auth-required")

@@ -21,8 +21,8 @@ class RemoteSettings:
     cert_file: str | None = None
     key_file: str | None = None
     retry: RetryPolicy = field(default_factory=lambda: RetryPolicy(retries=0))
-    # Seconds until a task must have ended or asked something, and between two looks at it.
+    # Seconds until a task must have ended or asked something, and between two polls.
     task_timeout: float = 60.0
     poll_interval: float = 2.0
-    # How many looks at a task may fail in a row.
+    # How many polls of a task may fail in a row.
     max_poll_errors: int = 5
