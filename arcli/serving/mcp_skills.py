@@ -15,14 +15,12 @@ from arcli.core.tool import ToolContext
 from arcli.skills.disclosure import catalog_entry, skill_tool
 from arcli.skills.discovery import FILE_NAME, bundled_files, skill_file_at
 from arcli.skills.document import read_document
+from arcli.skills.fields import LONGEST
 from arcli.skills.skill import Skill
 
 logger = logging.getLogger("arcli.serving")
 
 LOAD_SKILL = "load_skill"
-
-_LONGEST_DESCRIPTION = 1_024
-_LONGEST_COMPATIBILITY = 500
 
 
 def skill_catalog(skills: Sequence[Skill]) -> SkillCatalog:
@@ -39,7 +37,7 @@ def skill_catalog(skills: Sequence[Skill]) -> SkillCatalog:
 def _definition(skill: Skill) -> SkillDefinition:
     return SkillDefinition(
         name=skill.name,
-        description=skill.description[:_LONGEST_DESCRIPTION],
+        description=skill.description[: LONGEST["description"]],
         instructions=redact(skill.instructions),
         files=_bundled(skill),
         frontmatter=_frontmatter(skill),
@@ -82,7 +80,7 @@ def _frontmatter(skill: Skill) -> dict[str, Any]:
         if key in written:
             text = " ".join(item.written for item in written[key].items() if item.written)
             if key == "compatibility":
-                text = text[:_LONGEST_COMPATIBILITY]
+                text = text[: LONGEST["compatibility"]]
             if text:
                 fields[key] = text
     if "metadata" in written and isinstance(written["metadata"].value, dict):
