@@ -17,7 +17,7 @@ from arcli.core.cancellation import OnCancel, never_cancelled
 from arcli.core.errors import Cancelled, ContextWindowExceeded, ModelError
 from arcli.core.files import shown_path
 from arcli.models.failures import timed_out
-from arcli.models.wire import encode
+from arcli.models.wire import encode, stream_fields
 
 LlamaChunk = dict[str, Any]
 # Hands a chunk to the reader, and says whether the reader has gone.
@@ -60,7 +60,7 @@ class Engine:
     ) -> Generator[LlamaChunk, None, None]:
         """Complete the body's `prompt` or `messages`. Closing the generator stops the work."""
         # Progress reports are also the only chances to cancel while the prompt is being read.
-        streamed = {"stream": True, "stream_options": {"include_usage": True}}
+        streamed = stream_fields(is_streamed=True)
         request = json.loads(encode({**body, **streamed, "return_progress": True}))
 
         def work(deliver: Deliver) -> None:
