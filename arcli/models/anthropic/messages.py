@@ -46,8 +46,8 @@ def mark_for_caching(body: Json) -> None:
     prompt = body.get("system") or body.get("tools")
     if prompt:
         prompt[-1]["cache_control"] = CACHE_MARK
-    # Roles alternate, and the last is the user's.
-    for turn in body["messages"][-1:-4:-2]:
+    user_turns = [turn for turn in body["messages"] if turn["role"] == "user"]
+    for turn in user_turns[-2:]:
         turn["content"][-1]["cache_control"] = CACHE_MARK
 
 
