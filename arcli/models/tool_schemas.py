@@ -16,10 +16,10 @@ from arcli.models.json_schemas import (
 )
 
 _REFUSED_AT_THE_TOP = (*COMBINATORS, "enum", "not")
-_MOST_REMEMBERED = 2048
+_CACHE_SIZE = 2048
 
 
-def _remembered(adapt: Callable[[Schema], Schema]) -> Callable[[Schema], Schema]:
+def _cached_by_identity(adapt: Callable[[Schema], Schema]) -> Callable[[Schema], Schema]:
     """Every round sends the same schemas. Each is kept, so that its id is not reused."""
     results: dict[int, tuple[Schema, Schema]] = {}
 
@@ -27,7 +27,7 @@ def _remembered(adapt: Callable[[Schema], Schema]) -> Callable[[Schema], Schema]
     def look_up(schema: Schema) -> Schema:
         entry = results.get(id(schema))
         if entry is None:
-            if len(results) >= _MOST_REMEMBERED:
+            if len(results) >= _CACHE_SIZE:
                 results.clear()
             entry = results[id(schema)] = (schema, adapt(schema))
         return entry[1]
@@ -35,13 +35,13 @@ def _remembered(adapt: Callable[[Schema], Schema]) -> Callable[[Schema], Schema]
     return look_up
 
 
-@_remembered
+@_cached_by_identity
 def for_openai(schema: Schema) -> Schema:
     """A plain object at the top, and `items` in every array."""
     return _with_items(_plain_object(schema))
 
 
-@_remembered
+@_cached_by_identity
 def for_anthropic(schema: Schema) -> Schema:
     """A plain object at the top."""
     return _plain_object(schema)

@@ -85,7 +85,7 @@ class ServedTask:
         try:
             update: TaskUpdate = self.snapshot()
             yield update
-            while not _is_at_rest(update):
+            while not _ends_stream(update):
                 update = await unread.get()
                 yield update
         finally:
@@ -172,7 +172,7 @@ class ServedTask:
             unread.put_nowait(update)
 
 
-def _is_at_rest(update: TaskUpdate) -> bool:
+def _ends_stream(update: TaskUpdate) -> bool:
     if isinstance(update, types.TaskArtifactUpdateEvent):
         return False
     return update.status.state != TaskState.TASK_STATE_WORKING

@@ -65,7 +65,7 @@ class _Transport:
 
 
 @contextmanager
-def _worded_errors() -> Iterator[None]:
+def _as_request_errors() -> Iterator[None]:
     """The SDK would pass on the text of any exception."""
     try:
         yield
@@ -115,7 +115,7 @@ class _EditorAgent:
     async def new_session(
         self, cwd: str, mcp_servers: list[Any] | None = None, **_: Any
     ) -> schema.NewSessionResponse:
-        with _worded_errors():
+        with _as_request_errors():
             agent, setup = self._open(cwd)
             session = EditorSession(self._service, self._editor, agent, setup, mcp_servers or ())
         self._add(session)
@@ -134,7 +134,7 @@ class _EditorAgent:
         return schema.ResumeSessionResponse()
 
     async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
-        with _worded_errors(), closing(Store()) as store:
+        with _as_request_errors(), closing(Store()) as store:
             _agent, setup = self._open(cwd or str(Path.cwd()))
             found = store.summaries(
                 root=Path(setup.root), references=[setup.reference], limit=_MOST_SESSIONS_LISTED
@@ -156,7 +156,7 @@ class _EditorAgent:
         return schema.CloseSessionResponse()
 
     async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> schema.PromptResponse:
-        with _worded_errors():
+        with _as_request_errors():
             stop_reason = await self._session(session_id).prompt(prompt)
         return schema.PromptResponse(stop_reason=stop_reason)
 
@@ -173,7 +173,7 @@ class _EditorAgent:
     async def _restore(
         self, cwd: str, session_id: str, mcp_servers: list[Any] | None, *, replay: bool
     ) -> None:
-        with _worded_errors():
+        with _as_request_errors():
             agent, setup = self._open(cwd)
             with closing(Store()) as store:
                 own = store.summaries(references=[setup.reference])

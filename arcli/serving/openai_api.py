@@ -143,7 +143,7 @@ class _Completion:
         self._turn = turn
         self._disconnected = disconnected
         self._wants_usage = bool((body.get("stream_options") or {}).get("include_usage"))
-        self._heading = {
+        self._common_fields = {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
             "created": int(time.time()),
             "model": body["model"],
@@ -161,7 +161,7 @@ class _Completion:
         message = {"role": "assistant", "content": well_formed(finished.text), "refusal": None}
         choice = {"index": 0, "message": message, "finish_reason": "stop", "logprobs": None}
         fields = {"choices": [choice], "usage": _usage(finished.usage)}
-        return JSONResponse({**self._heading, "object": "chat.completion", **fields})
+        return JSONResponse({**self._common_fields, "object": "chat.completion", **fields})
 
     def streamed(self) -> Response:
         if self._disconnected:
@@ -197,7 +197,7 @@ class _Completion:
         return self._chunk(choices=[{"index": 0, "delta": delta, "finish_reason": finish_reason}])
 
     def _chunk(self, **fields: Any) -> str:
-        return _event({**self._heading, "object": "chat.completion.chunk", **fields})
+        return _event({**self._common_fields, "object": "chat.completion.chunk", **fields})
 
 
 def _event(data: Mapping[str, Any]) -> str:

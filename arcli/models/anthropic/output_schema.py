@@ -11,7 +11,7 @@ _FORMATS = (
     *("date-time", "time", "date", "duration", "email"),
     *("hostname", "uri", "ipv4", "ipv6", "uuid"),
 )
-_SAYS_WHAT_IT_IS = frozenset({"type", "anyOf", "allOf", "enum", "const", "$ref"})
+_TYPE_KEYWORDS = frozenset({"type", "anyOf", "allOf", "enum", "const", "$ref"})
 
 
 class _NotEnforceable(Exception):
@@ -32,7 +32,7 @@ def _adapted(original: Schema) -> Schema:
     if "oneOf" in schema and "anyOf" not in schema:
         schema["anyOf"] = schema.pop("oneOf")
     types = declared_types(schema)
-    if _SAYS_WHAT_IT_IS.isdisjoint(schema):
+    if _TYPE_KEYWORDS.isdisjoint(schema):
         raise _NotEnforceable
     if "array" in types and ("prefixItems" in schema or not isinstance(schema.get("items"), dict)):
         raise _NotEnforceable
