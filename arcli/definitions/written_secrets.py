@@ -52,7 +52,7 @@ def _candidates(field: str, value: Any) -> Iterator[str]:
     elif field in ("headers", "env") and isinstance(value, dict):
         for name, item in value.items():
             yield from [str(item)] if is_secret_header(name, str(item)) else _in_url(str(item))
-    elif field == "url" and isinstance(value, str):
+    elif field in ("url", "agent_url") and isinstance(value, str):
         yield from _in_url(value)
     elif field == "args" and isinstance(value, list):
         yield from _in_arguments([str(item) for item in value])

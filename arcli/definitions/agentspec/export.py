@@ -32,7 +32,7 @@ from arcli.tools.http_template import placeholders
 
 _TEMPLATES = ("url", "http_method", "api_spec_uri", "data", "query_params", "headers")
 # With a key cut out these would no longer work, so they are supplied whole.
-_SENT_WHOLE = ("url", "args", "env", "headers", "query_params", "data")
+_SENT_WHOLE = ("url", "agent_url", "args", "env", "headers", "query_params", "data")
 
 
 @frozen
@@ -50,7 +50,7 @@ def export(
     models = Models(project.config, project.env, flag)
     tools = ToolWriter(folder, lost)
     first = definition.agent
-    pairs = related.handoff_pairs(first)
+    pairs = [(one, other) for one, other in related.handoff_pairs(first) if one is not other]
     definitions = {**related.definitions, first: definition}
     written: dict[AnyAgent, Json] = {}
     taken: set[str] = set()
@@ -98,7 +98,7 @@ def _swarm(members: Mapping[AnyAgent, Json], pairs: Sequence[tuple[AnyAgent, Any
         first.name,
         description=first.description or None,
         first_agent=members[first],
-        relationships=[[members[one], members[other]] for one, other in pairs if one is not other],
+        relationships=[[members[one], members[other]] for one, other in pairs],
         handoff="always",
     )
 

@@ -107,7 +107,7 @@ _FIELDS = {
 }
 # What `metadata.arcli` may hold. An agent's takes the keys of arcli's own YAML.
 _OWN_SETTINGS = {
-    **dict.fromkeys(MODELS, "api_key_env context_window"),
+    **dict.fromkeys(MODELS, "api_key_env context_window price stream"),
     **dict.fromkeys(("RemoteTool", "BuiltinTool", "ApiNode"), "timeout sensitive parallel"),
     **dict.fromkeys(("MCPTool", "MCPToolBox"), "prefix confirm"),
     "ServerTool": "timeout sensitive parallel function",

@@ -77,9 +77,9 @@ def read_llm(node: Node) -> ModelConfig | UnusableModel | None:
         timeout=timeout,
         retry=retry,
         parameters=_read_parameters(node["default_generation_parameters"]),
-        ca_file=_file(node["ca_file"]),
-        cert_file=_file(node["cert_file"]),
-        key_file=_file(node["key_file"]),
+        ca_file=read_file_name(node["ca_file"]),
+        cert_file=read_file_name(node["cert_file"]),
+        key_file=read_file_name(node["key_file"]),
     )
     if kind != "OciGenAiConfig":
         config = replace(
@@ -268,7 +268,7 @@ def _oci(node: Node, config: ModelConfig) -> ModelConfig:
     return config
 
 
-def _file(node: Node) -> str | None:
+def read_file_name(node: Node) -> str | None:
     if node.written and node.given:
         return str(read_path(node))
     return None

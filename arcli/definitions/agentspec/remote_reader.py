@@ -3,10 +3,9 @@
 from arcli.core.model import RetryPolicy
 from arcli.core.node import Node
 from arcli.definitions.agentspec.kinds import REFERENCE, kind_of, warn_of_unknown
-from arcli.definitions.agentspec.models import read_retry
+from arcli.definitions.agentspec.models import read_file_name, read_retry
 from arcli.definitions.agentspec.tool_fields import read_pairs
 from arcli.definitions.declared_entries import note_unset_variables
-from arcli.definitions.keys import read_path
 from arcli.teams.remote import RemoteAgent
 from arcli.tools.http import is_address
 from arcli.tools.variables import VARIABLE
@@ -41,9 +40,9 @@ def read_remote_agent(node: Node) -> RemoteAgent:
         timeout=request_timeout or _seconds(connection["timeout"], _USUAL.timeout),
         headers=read_pairs(connection["headers"]),
         verify=connection["verify"].boolean(True),
-        ca_file=_file(connection["ssl_ca_cert"]),
-        cert_file=_file(connection["cert_file"]),
-        key_file=_file(connection["key_file"]),
+        ca_file=read_file_name(connection["ssl_ca_cert"]),
+        cert_file=read_file_name(connection["cert_file"]),
+        key_file=read_file_name(connection["key_file"]),
         retry=retry,
         task_timeout=_seconds(session["timeout"], _USUAL.task_timeout),
         poll_interval=_seconds(session["poll_interval"], _USUAL.poll_interval),
@@ -64,9 +63,3 @@ def _seconds(node: Node, default: float) -> float:
     if seconds <= 0:
         node.expected("a number of seconds above zero")
     return seconds
-
-
-def _file(node: Node) -> str | None:
-    if node.written:
-        return str(read_path(node))
-    return None

@@ -19,6 +19,7 @@ MAY_BE_WITHHELD = (
     *_PRIVATE_FIELDS,
     *FREE_FIELDS,
     "url",
+    "agent_url",
     "headers",
     "env",
     "args",

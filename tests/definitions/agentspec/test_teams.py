@@ -122,3 +122,27 @@ def test_a_flow_is_exported_with_another_model_and_loads_again(workspace):
     models = {each.llm_config.model_id for each in exported.nodes if hasattr(each, "llm_config")}
     assert models == {"gpt-4.1-mini"}
     assert len(load(save(json.loads(text))).agent.internal.team.flow.nodes) == 6
+
+
+def test_a_remote_agents_null_certificates_are_none():
+    connection = dict.fromkeys(("key_file", "cert_file", "ssl_ca_cert"))
+    remote = load(_remote(connection_config=connection)).agent.internal.team
+    assert (remote.key_file, remote.cert_file, remote.ca_file) == (None, None, None)
+
+
+def test_an_export_withholds_a_remote_agents_password(workspace):
+    path = save(_remote(agent_url="https://ann:swordfish-77@agent.invalid/a2a"))
+    assert "swordfish-77" not in workspace.run("agents", "export", path).stdout
+
+
+def test_an_exported_price_and_stream_are_known_keys(workspace):
+    model = "{name: openai/gpt-4.1-mini, stream: false, price: {input: 1, output: 2}}"
+    workspace.write("agents/paid.yaml", f"prompt: Hi.\nmodel: {model}\n")
+    document = json.loads(workspace.run("agents", "export", "paid").stdout)
+    assert "warning unknown-key" not in codes(document)
+
+
+def test_an_agent_that_hands_over_only_to_itself_is_exported_alone(workspace):
+    workspace.write("agents/solo.yaml", "prompt: Hi.\nhandoffs: [solo]\n")
+    text = workspace.run("agents", "export", "solo", "-m", "openai/gpt-4.1-mini").stdout
+    assert json.loads(text)["component_type"] == "Agent"
