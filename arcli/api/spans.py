@@ -141,6 +141,8 @@ class TurnSpans:
             run.chat.add_event("retry", {"arcli.attempt": event.attempt}, _nanoseconds(event))
         elif isinstance(event, events.ModelFinished) and run.chat:
             run.chat.set_attributes(usage_attributes(event.usage))
+            if event.failed:
+                return  # The span ends with the error that follows.
             reason = "stop"
             if event.tool_calls:
                 reason = "tool_call"

@@ -3,8 +3,12 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from arcli.core.diagnostics import Diagnostic, in_reading_order
+
+if TYPE_CHECKING:
+    from arcli.core.messages import Usage
 
 
 class ArcliError(Exception):
@@ -38,6 +42,9 @@ class DefinitionError(SetupError):
 
 class ModelError(ArcliError):
     """A provider refused a request, or did not finish its reply."""
+
+    # What the failed attempts cost. None if nothing was paid for.
+    usage: "Usage | None" = None
 
 
 class ContextWindowExceeded(ModelError):

@@ -101,6 +101,8 @@ class ModelFinished(Event):
     usage: Usage
     duration: float
     tool_calls: int
+    # The request gave no reply, but its attempts were paid for.
+    failed: bool = False
 
 
 @frozen

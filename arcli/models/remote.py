@@ -44,7 +44,6 @@ class RemoteModel:
         self._media = MediaFallback(self.name, endpoint.media_types)
 
     def stream(self, request: Request) -> ReplyStream:
-        """A `ModelError` from here has the attribute `usage`, if any attempt was paid for."""
         meter = UsageMeter(self._endpoint.config.price, self._endpoint.listing)
         send = partial(self._send_with_valid_thinking, meter=meter)
         current = request
@@ -73,7 +72,7 @@ class RemoteModel:
             )
         except ModelError as error:
             if meter.total() != Usage():
-                vars(error)["usage"] = meter.total()
+                error.usage = meter.total()
             raise
 
     def _send_with_valid_thinking(self, request: Request, meter: UsageMeter) -> ReplyStream:

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import cast
 
+from arcli.core.errors import ModelError
 from arcli.core.events import Event, ModelFinished, ModelStarted, Notice, Retrying, TextDelta
 from arcli.core.messages import Message, Usage
 from arcli.core.model import Model, Reply, Request
@@ -45,9 +46,14 @@ def ask_model(
                     if shown and isinstance(item, Retrying):
                         shown.clear()
                     run.emit(item)
-    except Exception:
+    except Exception as error:
         # Cancelling shuts the connection, which the model may report as any error.
         run.check()
+        if isinstance(error, ModelError) and error.usage:
+            if budget:
+                budget.spend(error.usage.cost or 0)
+            duration = time.monotonic() - started
+            run.emit(ModelFinished(model.name, error.usage, duration, 0, failed=True))
         raise
     duration = time.monotonic() - started
     if budget:

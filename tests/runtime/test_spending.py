@@ -35,6 +35,20 @@ def test_a_turn_stops_before_the_request_after_its_limit_and_keeps_its_work(serv
     assert chat.ask("Go on").startswith("The next turn")
 
 
+def test_a_request_that_fails_after_it_was_paid_for_is_counted(server, workspace):
+    server.fallback = lambda request: dear(model_server.text(""))
+    agent = Agent(
+        prompt="p",
+        model={**MODEL, "retries": 1},
+        max_cost=3,
+        on_fail=lambda error, ctx: ctx.retry(),
+    )
+    chat = agent.conversation()
+    with pytest.raises(AgentFailed, match=r"Stopped at \$4.00"):
+        chat.ask("Go")
+    assert (len(server.requests), chat.usage.cost) == (2, 4)
+
+
 def test_nested_agents_spend_the_same_budget(server, workspace):
     inner = Agent(name="inner", prompt="i", model=MODEL, tools=["list_files"])
     server.script(dear(model_server.call("inner", message="Go")))
