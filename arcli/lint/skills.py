@@ -25,7 +25,7 @@ from arcli.lint.references import check_references
 from arcli.lint.scripts import check_python, check_shell, is_template, language_of
 from arcli.lint.selection import LintSettings
 from arcli.skills.discovery import DATA_FOLDERS, FILE_NAME, FolderEntries, SkillFile, bundled_files
-from arcli.skills.document import Document, read_document
+from arcli.skills.document import Document, read_document, with_line_feeds
 from arcli.skills.report import FileReport
 from arcli.skills.sources import SkillSource
 
@@ -245,11 +245,8 @@ def _bundled_texts(
         encoding = json.detect_encoding(data)
         text = data.decode(encoding, "replace")
         if text and not _is_binary(name, text):
-            if "\r" in text:
-                text = text.replace("\r\n", "\n").replace("\r", "\n")
-            yield FileReport(
-                path, text, main.diagnostics, utf8=data if encoding == "utf-8" else b""
-            )
+            utf8 = data if encoding == "utf-8" else b""
+            yield FileReport(path, with_line_feeds(text), main.diagnostics, utf8=utf8)
 
 
 def _is_binary(name: str, text: str) -> bool:

@@ -119,7 +119,7 @@ def _decode(data: bytes, report: FileReport) -> str | None:
         text = data.decode()
         # UTF-16 without a byte order mark can be valid UTF-8, with a zero after each letter.
         if not text.startswith("\ufeff") and "\0" not in text[:2]:
-            report.text = _with_line_feeds(text)
+            report.text = with_line_feeds(text)
             report.utf8 = data
             return "utf-8"
     except UnicodeDecodeError as error:
@@ -131,7 +131,7 @@ def _decode(data: bytes, report: FileReport) -> str | None:
     encoding = chardet.detect(data, max_bytes=len(data))["encoding"]
     remedy = "Save it as plain UTF-8."
     try:
-        report.text = _with_line_feeds(data.decode(encoding or "utf-8"))
+        report.text = with_line_feeds(data.decode(encoding or "utf-8"))
     except UnicodeDecodeError:
         encoding = None
     if encoding is None:
@@ -148,7 +148,7 @@ def _decode(data: bytes, report: FileReport) -> str | None:
     return encoding
 
 
-def _with_line_feeds(text: str) -> str:
+def with_line_feeds(text: str) -> str:
     if "\r" not in text:
         return text
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -156,7 +156,7 @@ def _with_line_feeds(text: str) -> str:
 
 def parse_document(text: str, label: str) -> Document:
     """Read text that came from no file."""
-    text = _with_line_feeds(text.removeprefix("\ufeff"))
+    text = with_line_feeds(text.removeprefix("\ufeff"))
     return _parse(Document(FileReport(label, text), encoding="utf-8"))
 
 
