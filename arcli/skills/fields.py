@@ -156,11 +156,11 @@ def _meant_key(key: str) -> str | None:
         return "description"
     # Only a slip of a letter or two: `filename` and `descriptions-url` are keys of their own.
     close = nearest(key, (*SPECIFIED_KEYS, *(known for known in VENDOR_KEYS if "-" in known)))
-    if close and abs(len(close) - len(key)) <= 1 and close[0] == letters[:1]:
-        if len(set(close) ^ set(key.lower())) <= 2:
-            return close
+    if not close or abs(len(close) - len(key)) > 1 or close[0] != letters[:1]:
         return None
-    return None
+    if len(set(close) ^ set(key.lower())) > 2:
+        return None
+    return close
 
 
 def _letters(text: str) -> str:
