@@ -34,6 +34,11 @@ class BuiltEnvironment:
     def node_startup(self) -> Path:
         return self.node / "node_startup.cjs"
 
+    @property
+    def bin_folders(self) -> tuple[Path, Path]:
+        """Where its packages put their programs. Either may be absent."""
+        return self.python / "bin", self.node / "node_modules" / ".bin"
+
 
 @frozen(slots=True)
 class EnvironmentPlace:

@@ -26,8 +26,7 @@ def skill_environment(name: str, folder: Path, project_root: Path) -> SkillEnvir
     variables = {f"ARCLI_SKILL_{place.id.upper()}": f"{built.folder}\n{folder.resolve()}"}
     if built.node.is_dir():
         variables["NODE_OPTIONS"] = _node_options(built)
-    programs = (built.python / "bin", built.node / "node_modules" / ".bin")
-    path = [each for each in programs if each.is_dir()]
+    path = [each for each in built.bin_folders if each.is_dir()]
     readable = [built.folder, *_python_installation(built)]
     return SkillEnvironment(name, folder, path, variables, readable, explain_failure)
 

@@ -103,7 +103,7 @@ def _uv_hint(skill: str, built: BuiltEnvironment | None) -> str:
 
 
 def _browser_hint(built: BuiltEnvironment) -> Iterator[str]:
-    for programs in (built.python / "bin", built.node / "node_modules" / ".bin"):
+    for programs in built.bin_folders:
         if (programs / "playwright").exists():
             command = shlex.join([str(programs / "playwright"), "install", "chromium"])
             yield (
