@@ -17,7 +17,7 @@ class Summariser:
     # What the agent's model reads, with `{{summary}}` for the summary.
     template: str = ""
 
-    def word(self, summary: str) -> str:
+    def fill_template(self, summary: str) -> str:
         return PLACEHOLDER.sub(lambda match: summary, self.template)
 
 

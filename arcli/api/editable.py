@@ -11,8 +11,8 @@ from arcli.runtime import inspection
 from arcli.runtime.exchanges import Exchanges
 from arcli.runtime.handover import HasLineup
 from arcli.runtime.plan import Plan
+from arcli.runtime.speaker import choose_model
 from arcli.runtime.state import ConversationState
-from arcli.runtime.turn import choose_model
 
 
 class EditableConversation(Conversation):

@@ -13,9 +13,7 @@ from arcli.core.files import read_text
 from arcli.core.jsonfile import escape_backslashes, find_fault, json_events
 from arcli.core.misreadings import Misreadings
 from arcli.core.node import Node, Source
-from arcli.core.node_builder import MAX_DEPTH, MAX_VALUES, NodeBuilder, plain_scalar
-
-__all__ = ["MAX_DEPTH", "MAX_VALUES", "ReadableDumper", "dump_yaml", "parse_yaml", "read_yaml"]
+from arcli.core.node_builder import NodeBuilder, plain_scalar
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NO_BREAK_SPACE = re.compile(r"(?m)^ *\u00a0|:\u00a0")

@@ -17,7 +17,8 @@ CONTENT_RULES = (
         "The description is only a title.",
         "A model chooses by the description alone. The rule finds one of at most four words, or "
         "of little but filler such as `helps with various tasks`, that does not say when to use "
-        "the skill. It passes over other languages than English, skills with `when_to_use`, and "
+        "the skill. It passes over other languages than English, skills with `when_to_use` or "
+        "`triggers`, and "
         "skills that only the user can load.",
         "description: Formats reports.",
         "description: Formats reports. Use when asked for one.",
@@ -83,7 +84,8 @@ CONTENT_RULES = (
         "Scripts are parsed, never run: by the Python that runs arcli, and by `bash -n` where "
         "bash is installed. A script whose `requires-python` asks for a newer Python is skipped. "
         "So is a template: a file with blanks such as `{{ name }}` or `<NAME>` that lies outside "
-        "`scripts/` or is named as one. So is a file in the skill's `tests/` or `fixtures/`.",
+        "`scripts/` or is named as one. So is a file in the skill's `tests/`, `test/`, "
+        "`__tests__/`, `fixtures/` or `testdata/`.",
     ),
     Rule(
         "undeclared-import",

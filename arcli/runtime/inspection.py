@@ -24,8 +24,9 @@ from arcli.runtime.loaded_skills import takes_arguments
 from arcli.runtime.plan import Plan, make_plan
 from arcli.runtime.scope import Scope
 from arcli.runtime.skillset import find_skills, request_skills, skill_search
+from arcli.runtime.speaker import choose_model
 from arcli.runtime.state import ConversationState
-from arcli.runtime.turn import choose_model, new_scope
+from arcli.runtime.turn import new_scope
 from arcli.skills.disclosure import skill_text
 from arcli.skills.skill import Skill
 

@@ -29,7 +29,7 @@ def with_long_messages_summarised(
     shown = list(messages)
     for index, message in enumerate(messages):
         if message.content in summaries:
-            text = rule.long_messages.summariser.word(summaries[message.content])
+            text = rule.long_messages.summariser.fill_template(summaries[message.content])
             # A message that filled an input is there a second time.
             inputs = {k: text if v == message.content else v for k, v in message.inputs.items()}
             shown[index] = replace(message, content=text, inputs=inputs, bare=None)

@@ -67,7 +67,9 @@ class Plan:
         history = list(fill_missing_results(with_summary(transcript, state.summary)))
         rule = state.agent.internal.summary_rule
         if state.summary and rule and rule.summariser.template:
-            history[0] = replace(history[0], content=rule.summariser.word(state.summary.text))
+            history[0] = replace(
+                history[0], content=rule.summariser.fill_template(state.summary.text)
+            )
         current = last_turn_start(history) or 0
         # After earlier turns it is sent all the same, as the prompt comes before those.
         if self.message_in_prompt and not any(map(is_turn_start, history[:current])):

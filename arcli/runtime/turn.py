@@ -25,7 +25,6 @@ from arcli.runtime.handover import Lineup, Speakers
 from arcli.runtime.history import answer_text
 from arcli.runtime.scope import Scope, Spoken
 from arcli.runtime.speaker import Speaker, TurnProgress
-from arcli.runtime.speaker import choose_model as choose_model
 from arcli.runtime.spending import with_turn_budget
 from arcli.runtime.state import ConversationState
 

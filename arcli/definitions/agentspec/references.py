@@ -6,8 +6,8 @@ from arcli.core.errors import DefinitionError
 from arcli.core.files import shown_path
 from arcli.core.frozen import frozen
 from arcli.core.node import Node
+from arcli.core.node_builder import MAX_DEPTH, MAX_VALUES
 from arcli.core.text import nearest
-from arcli.core.yamlfile import MAX_DEPTH, MAX_VALUES
 from arcli.definitions.agentspec.kinds import (
     COMPONENTS,
     DATA_FIELDS,

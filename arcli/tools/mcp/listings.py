@@ -26,7 +26,7 @@ _problems: ContextVar[list[str]] = ContextVar("listing_problems")
 
 
 @dataclass
-class Listing:
+class ServerListing:
     items: list[Any] = field(default_factory=list)
     # Each goes on from the server's name: "... lists a tool that ...".
     problems: list[str] = field(default_factory=list)
@@ -50,9 +50,9 @@ def error_text(error: Exception) -> str:
 
 async def read_listing(
     fetch: Callable[..., Awaitable[Any]], items: str, *, most_pages: int = MOST_PAGES
-) -> Listing:
+) -> ServerListing:
     """Every page of a list, such as `client.list_tools`. Only the first page's error is raised."""
-    listing = Listing()
+    listing = ServerListing()
     noun = items.replace("_", " ")
     _problems.set(listing.problems)
     cursors: set[str] = set()

@@ -9,7 +9,7 @@ from arcli.core.events import Notice
 from arcli.core.frozen import frozen
 from arcli.core.tool import ToolContext
 from arcli.tools.mcp.connection import Connection
-from arcli.tools.mcp.listings import Listing, read_listing
+from arcli.tools.mcp.listings import ServerListing, read_listing
 from arcli.tools.mcp.live import LiveServer
 from arcli.tools.mcp.results import text_of
 from arcli.tools.names import provider_name
@@ -60,10 +60,10 @@ def list_prompts(server: LiveServer, context: ToolContext) -> list[ServerPrompt]
 def prompts_at_hand(server: LiveServer, context: ToolContext) -> list[ServerPrompt]:
     """The prompts of a server that is running and answers at once. Otherwise, none."""
 
-    async def list_quickly(connection: Connection) -> Listing:
+    async def list_quickly(connection: Connection) -> ServerListing:
         with anyio.move_on_after(_QUICK_SECONDS):
             return await _list(connection)
-        return Listing()
+        return ServerListing()
 
     if not server.is_running:
         return []
@@ -71,7 +71,7 @@ def prompts_at_hand(server: LiveServer, context: ToolContext) -> list[ServerProm
     return [ServerPrompt(server, listed) for listed in listing.items]
 
 
-async def _list(connection: Connection) -> Listing:
+async def _list(connection: Connection) -> ServerListing:
     if not connection.client.server_capabilities.prompts:
-        return Listing()
+        return ServerListing()
     return await read_listing(connection.client.list_prompts, "prompts")

@@ -9,7 +9,7 @@ from mcp import types
 
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.tools.mcp.connection import Connection
-from arcli.tools.mcp.listings import Listing, error_text, is_answer, read_listing
+from arcli.tools.mcp.listings import ServerListing, error_text, is_answer, read_listing
 from arcli.tools.mcp.live import LiveServer
 from arcli.tools.mcp.results import tool_result
 from arcli.tools.names import provider_name
@@ -87,14 +87,14 @@ def _run(live: LiveServer, arguments: Arguments, context: ToolContext) -> ToolRe
     return tool_result(types.CallToolResult(content=blocks))
 
 
-async def _list(connection: Connection, most_pages: int = MOST_PAGES) -> Listing:
+async def _list(connection: Connection, most_pages: int = MOST_PAGES) -> ServerListing:
     """Resources and templates. Many servers implement only one of the two lists."""
     client = connection.client
     lists = {
         "resources": client.list_resources,
         "resource_templates": client.list_resource_templates,
     }
-    both = Listing()
+    both = ServerListing()
     for items, fetch in lists.items():
         try:
             listing = await read_listing(fetch, items, most_pages=most_pages)

@@ -18,7 +18,7 @@ from arcli.core.text import keep_ends, nearest, suggest
 from arcli.core.tool import Arguments, Tool, ToolContext, ToolResult
 from arcli.tools.mcp.connection import Connection
 from arcli.tools.mcp.exchange import current_exchange
-from arcli.tools.mcp.listings import Listing, read_listing
+from arcli.tools.mcp.listings import ServerListing, read_listing
 from arcli.tools.mcp.live import LiveServer
 from arcli.tools.mcp.offered import ServerTools
 from arcli.tools.mcp.resources import has_resources, resource_tool
@@ -100,7 +100,7 @@ class _ToolList:
             self._context.run.emit(Notice(redact(error.message)))
             return None
 
-    async def _list(self, connection: Connection) -> Listing:
+    async def _list(self, connection: Connection) -> ServerListing:
         client = connection.client
         declared = client.server_capabilities.tools
         is_http = isinstance(connection.transport, HttpTransport)
@@ -119,7 +119,7 @@ class _ToolList:
         except MCPError as error:
             if declared or error.code != types.METHOD_NOT_FOUND:
                 raise
-            listing = Listing()  # It has only resources or prompts.
+            listing = ServerListing()  # It has only resources or prompts.
         wants_resources = self._settings.resources
         if wants_resources is None:
             wants_resources = self._settings.only is None
