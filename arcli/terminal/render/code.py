@@ -16,7 +16,7 @@ _STYLES = {
     "Comment": "dim",
     "Comment.Preproc": "magenta",
     "Generic.Deleted": "red",
-    "Generic.SessionSummary": "bold",
+    "Generic.Heading": "bold",
     "Generic.Inserted": "green",
     "Generic.Prompt": "dim",
     "Generic.Subheading": "cyan",

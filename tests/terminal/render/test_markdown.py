@@ -124,6 +124,10 @@ def test_code_is_exactly_what_was_written_even_in_a_list():
     assert [text_of(line) for line in lines_of(source)][2:-1] == code
 
 
+def test_a_heading_in_highlighted_code_is_bold():
+    assert screen_of(lines_of("```markdown\n# Title\n```")).cell("Title").bold
+
+
 def test_a_long_string_keeps_its_colour():
     source = '```python\nx = """\n' + "if this\n" * 20 + '"""\nreturn\n```'
     screen = screen_of(lines_of(source))
