@@ -13,7 +13,7 @@ from arcli.core.files import shown_path
 from arcli.core.secrets import redact
 from arcli.core.text import keep_ends, plural
 from arcli.terminal.output import console, plain, say, table, warn
-from arcli.terminal.problems import print_diagnostics
+from arcli.terminal.problems import print_diagnostics, print_without_notes
 from arcli.testing.junit import CaseOutcome
 from arcli.testing.runner import Result, Status
 from arcli.testing.suite import Suite
@@ -54,8 +54,7 @@ class CaseReport:
     def begin(self, suite: Suite) -> None:
         """Start on a test file."""
         own = in_reading_order(suite.file.root.source.diagnostics)
-        warnings = [*suite.project.warnings, *suite.definition.warnings, *own]
-        print_diagnostics((each for each in warnings if each.severity != "note"), stderr=True)
+        print_without_notes([*suite.project.warnings, *suite.definition.warnings, *own])
         self._file = shown_path(suite.file.path)
         self._last_diff = ""
         self._warned.clear()

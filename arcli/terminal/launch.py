@@ -33,7 +33,7 @@ from arcli.sessions.store import Store, StoredSession
 from arcli.terminal.approval import Prompter
 from arcli.terminal.message import decode_for_user
 from arcli.terminal.output import can_ask, say, warn
-from arcli.terminal.problems import print_diagnostics
+from arcli.terminal.problems import print_diagnostics, print_without_notes
 from arcli.terminal.questions import choose_model, settle_trust
 from arcli.terminal.resuming import latest_session, references
 
@@ -208,7 +208,7 @@ def launch(flags: Flags, store: Store | None = None) -> Launch:
     if stored:
         flags = _with_files_of(stored[0].setup, flags, project)
     definition = load_definition(flags, project)
-    print_diagnostics((d for d in definition.warnings if d.severity != "note"), stderr=True)
+    print_without_notes(definition.warnings)
     started = Launch(flags, project, definition, store)
     if stored:
         started.restore(stored)

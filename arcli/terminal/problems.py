@@ -33,6 +33,11 @@ def print_diagnostics(diagnostics: Iterable[Diagnostic], *, stderr: bool = False
     print_lines(lines, sys.stderr if stderr else sys.stdout)
 
 
+def print_without_notes(diagnostics: Iterable[Diagnostic]) -> None:
+    """Print the errors and warnings to stderr."""
+    print_diagnostics((found for found in diagnostics if found.severity != "note"), stderr=True)
+
+
 def print_error(error: ArcliError) -> None:
     cause = _root(error)
     if isinstance(cause, DefinitionError):

@@ -1,13 +1,12 @@
 """From the arguments of `arcli serve` to the agents and skills that it serves."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from arcli.api.agent import Agent
 from arcli.api.hosts import project_host
-from arcli.core.diagnostics import Diagnostic
 from arcli.core.errors import ArcliError, SetupError
 from arcli.core.text import suggest
 from arcli.definitions.discovery import ASSISTANT, list_agents
@@ -18,7 +17,7 @@ from arcli.skills.search import resolve_skills
 from arcli.skills.skill import Skill
 from arcli.terminal.launch import Flags, load_definition, open_project_for
 from arcli.terminal.output import warn
-from arcli.terminal.problems import print_diagnostics
+from arcli.terminal.problems import print_without_notes
 from arcli.terminal.questions import settle_trust
 
 
@@ -31,7 +30,7 @@ def load_agents(names: Sequence[str], flags: Flags) -> tuple[Project, list[Serve
         agents = list(map(_load, each_flags, projects))
     else:
         project = open_project()
-        _print_warnings(project.warnings)
+        print_without_notes(project.warnings)
         agents = _load_all(project, flags)
     for name, count in Counter(agent.name for agent in agents).items():
         if count > 1:
@@ -51,7 +50,7 @@ def _load_all(project: Project, flags: Flags) -> list[ServedAgent]:
 
 def _load(flags: Flags, project: Project) -> ServedAgent:
     definition = load_definition(flags, project)
-    _print_warnings(definition.warnings)
+    print_without_notes(definition.warnings)
     host = project_host(project, Agent, model=flags.model, protect=definition.rights)
     return ServedAgent(definition, replace(host, auto_approve=flags.auto))
 
@@ -96,9 +95,5 @@ def load_for_editor(flags: Flags, folder: Path) -> tuple[ServedAgent, Setup]:
 def project_skills(project: Project) -> Sequence[Skill]:
     """Those that `skills: ["*"]` gives an agent. Those in the home folder stay private."""
     found = resolve_skills(["*"], project.skill_search())
-    _print_warnings(found.diagnostics)
+    print_without_notes(found.diagnostics)
     return found.skills
-
-
-def _print_warnings(diagnostics: Iterable[Diagnostic]) -> None:
-    print_diagnostics((each for each in diagnostics if each.severity != "note"), stderr=True)

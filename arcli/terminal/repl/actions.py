@@ -9,7 +9,7 @@ from arcli.definitions.project import Project
 from arcli.runtime.toolset import check_sandbox
 from arcli.terminal.launch import Flags, Launch, launch, load_definition, open_project_for
 from arcli.terminal.output import say
-from arcli.terminal.problems import print_diagnostics
+from arcli.terminal.problems import print_without_notes
 from arcli.terminal.questions import ask
 from arcli.terminal.render.turn import TurnView
 from arcli.terminal.repl import choices, views
@@ -41,7 +41,7 @@ def switch_agent(chat: Chat, name: str) -> None:
     flags = replace(current.flags, agent=name, components=None, implied=False)
     project = open_project_for(flags)
     definition = load_definition(flags, project)
-    print_diagnostics((d for d in definition.warnings if d.severity != "note"), stderr=True)
+    print_without_notes(definition.warnings)
     _become(chat, flags, project, definition)
     chat.reloader = Reloader(current)
     chat.complete_inputs()
