@@ -13,8 +13,8 @@ def latest_session(store: Store, project: Project, agent: str | None) -> str:
     """The id of the newest session of this project and agent. None is the default agent."""
     name = agent or project.config.agent or ASSISTANT
     spellings = references(name, project.root, None if agent else project.root)
-    for heading in store.summaries(root=project.root, references=spellings, limit=1):
-        return heading.id
+    for summary in store.summaries(root=project.root, references=spellings, limit=1):
+        return summary.id
     raise SetupError(
         f"`{name}` has no session in {project.root} to continue.",
         "Leave out --continue to start one, or see: arcli sessions list --all",

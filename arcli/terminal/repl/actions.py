@@ -138,15 +138,15 @@ def resume(chat: Chat, wanted: str) -> None:
 def _pick_session(chat: Chat, search: str) -> str | None:
     from arcli.terminal.transcript import print_headings
 
-    recorder = chat.launch.saver.writer
+    writer = chat.launch.saver.writer
     root = chat.launch.project.root
-    found = recorder.store.summaries(root=root, search=search, limit=_SESSIONS_OFFERED + 1)
-    others = [heading for heading in found if heading.id != recorder.id][:_SESSIONS_OFFERED]
+    found = writer.store.summaries(root=root, search=search, limit=_SESSIONS_OFFERED + 1)
+    others = [summary for summary in found if summary.id != writer.id][:_SESSIONS_OFFERED]
     if not others:
         say(f"No other session here{' matches' if search else ''}.", "dim")
         return None
     print_headings(others, numbered=True)
-    numbered = {str(number): heading.id for number, heading in enumerate(others, 1)}
+    numbered = {str(number): summary.id for number, summary in enumerate(others, 1)}
     if not chat.interactive:
         return None
     answer = ask(f"\nResume which? (1-{len(others)}, or Enter to stay) ")

@@ -38,8 +38,8 @@ def models(chat: Chat) -> Choices:
 
 
 def sessions(chat: Chat) -> Choices:
-    recorder = chat.launch.saver.writer
+    writer = chat.launch.saver.writer
     with suppress(StoreError):
-        found = recorder.store.summaries(root=chat.launch.project.root, limit=50)
-        return {each.id: each.title for each in found if each.id != recorder.id}
+        found = writer.store.summaries(root=chat.launch.project.root, limit=50)
+        return {each.id: each.title for each in found if each.id != writer.id}
     return {}

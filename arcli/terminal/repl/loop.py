@@ -88,7 +88,7 @@ def attempt(chat: Chat, line: str) -> int:
 
 
 def _remember(chat: Chat, line: str) -> None:
-    recorder = chat.launch.saver.writer
+    writer = chat.launch.saver.writer
     if chat.may_keep_line and not chat.launch.saver.is_behind:
         with suppress(StoreError):  # Saving the session reports it.
-            recorder.store.add_prompt(recorder.id, line)
+            writer.store.add_prompt(writer.id, line)
