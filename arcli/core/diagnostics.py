@@ -1,6 +1,7 @@
 """A problem in a user's file, as data."""
 
 from collections.abc import Iterable
+from dataclasses import field
 from typing import Literal
 
 from arcli.core.frozen import frozen
@@ -22,6 +23,8 @@ class Diagnostic:
     length: int = 1
     # The offending line, for text that cannot be read again from `path` (a zip, a provider).
     source_line: str | None = None
+    # The further lines of what was found, by which a change to them is noticed.
+    later_lines: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     def __str__(self) -> str:
         text = f"{self.path}:{self.line}:{self.column}: {self.code} {self.message}"

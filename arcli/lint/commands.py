@@ -155,7 +155,13 @@ def check_automatic_commands(document: Document) -> None:
     matches = re.compile(_ON_LOAD).finditer(report.text, document.body_start)
     for match in islice(matches, MOST_PER_FILE):
         command = (match[1] or match[2]).strip()[:80]
-        place = report.place(*match.span())
+        end = match.end()
+        if match[2] is not None:
+            # The block's other commands run too.
+            end = report.text.find("```", end)
+            if end < 0:
+                end = len(report.text)
+        place = report.place(match.start(), end)
         message = f"Claude Code runs `{command}` on loading the skill, and arcli does not."
         remedy = "Tell the model to run it, which works in every host."
         if report.line(place.line).count("`", 0, place.column - 1) % 2:

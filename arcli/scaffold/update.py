@@ -110,7 +110,8 @@ def _fingerprint(found: Diagnostic) -> tuple[str, ...]:
     """Stays the same when a finding only moves to another line."""
     if found.code not in RISKY_RULES:
         return found.path, found.code
-    return found.path, found.code, found.message, (found.source_line or "").strip()
+    lines = (found.source_line or "", *found.later_lines)
+    return found.path, found.code, found.message, *map(str.strip, lines)
 
 
 def _changes(installed: Path, staged: StagedSkill) -> list[FileChange]:

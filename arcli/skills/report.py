@@ -16,6 +16,8 @@ class Place(NamedTuple):
     line: int = 1
     column: int = 1
     length: int = 1
+    # Of what goes on over several lines: the line on which it ends.
+    last_line: int = 0
 
     @classmethod
     def of(cls, node: Node) -> "Place":
@@ -61,8 +63,10 @@ class FileReport:
     def place(self, start: int, end: int) -> Place:
         """Where a slice of `text` is, up to the end of its first line."""
         line = bisect(self._line_starts, start)
+        last_line = bisect(self._line_starts, end - 1)
+        column = start - self._line_starts[line - 1] + 1
         end = min(end, self._line_starts[line] - 1)
-        return Place(line, start - self._line_starts[line - 1] + 1, max(end - start, 1))
+        return Place(line, column, max(end - start, 1), last_line)
 
     def add(
         self,
@@ -76,12 +80,15 @@ class FileReport:
         fixable: bool = False,
     ) -> None:
         """`fixable` marks a problem that is mended by other means than edits to the text."""
-        line, column, length = place
+        line, column, length, last_line = place
         shown = "".join(self._shown_lines[line - 1 : line])
         length = max(min(length, len(shown) - column + 1), 1)
         message = mask_credentials(message)
         remedy = mask_credentials(remedy)
-        found = Diagnostic(self.path, line, column, code, severity, message, remedy, length, shown)
+        later = tuple(self._shown_lines[line:last_line])
+        found = Diagnostic(
+            self.path, line, column, code, severity, message, remedy, length, shown, later
+        )
         self.diagnostics.append(found)
         edits = tuple(edits)
         if edits or fixable:
