@@ -1,6 +1,5 @@
 """Showing what a model would get, for `--dry-run` and `/context`."""
 
-import json
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
@@ -11,7 +10,7 @@ from arcli.core.secrets import redact, redact_data
 from arcli.definitions.model_choice import NoModel
 from arcli.runtime.inspection import RequestPart, request_parts
 from arcli.terminal.launch import Launch
-from arcli.terminal.output import say
+from arcli.terminal.output import print_json, say
 
 
 def print_dry_run(launch: Launch, message: str, images: Sequence[Image], *, as_json: bool) -> None:
@@ -30,7 +29,7 @@ def print_dry_run(launch: Launch, message: str, images: Sequence[Image], *, as_j
         model = launch.model()
     if as_json:
         report = {"model": model and model.name, "parts": list(map(asdict, parts))}
-        print(json.dumps(redact_data(report)))
+        print_json(redact_data(report))
         return
     if model:
         settings = "".join(f", {name} {value}" for name, value in model.parameters.items())
