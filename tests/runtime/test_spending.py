@@ -102,3 +102,12 @@ def test_the_flag_bounds_a_whole_chat_and_cost_shows_it(server, priced):
     assert len(server.requests) == 2
     assert "This session has used 1,000,000 tokens in, 1 out, $2.00." in done.stderr
     assert "This chat has spent $4.00 of its $3.00." in done.stderr
+
+
+def test_the_flag_and_what_was_spent_outlast_resume(server, priced):
+    server.fallback = lambda request: dear(model_server.text("Hello."))
+    session = json.loads(priced.run("run", "a", "Earlier", "--json").stdout)["session"]
+    server.requests.clear()
+    lines = f"One\n/resume {session}\nTwo\nThree\n"
+    priced.run("chat", "a", "--max-cost", "3", stdin=lines, code=1)
+    assert len(server.requests) == 2

@@ -127,7 +127,17 @@ def resume(chat: Chat, wanted: str) -> None:
     if session_id is None or not chat.reloader.agreed_to_switch():
         return
     current.save()
-    resumed = launch(Flags(yes=current.flags.yes, resume=session_id, save=True), store)
+    flags = Flags(
+        yes=current.flags.yes,
+        resume=session_id,
+        save=True,
+        max_rounds=current.flags.max_rounds,
+        max_cost=current.flags.max_cost,
+    )
+    resumed = launch(flags, store)
+    # `--max-cost` bounds the whole chat, so what it has spent still counts.
+    resumed.budget = current.budget
+    resumed.state.host = resumed.host()
     check_model(resumed)
     chat.say_how_to_resume()
     chat.open(resumed)
